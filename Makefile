@@ -1,0 +1,178 @@
+VERSION = 0.1.0
+
+prefix ?= /usr/local
+bindir ?= $(prefix)/bin
+sbindir ?= $(prefix)/sbin
+datadir ?= $(prefix)/share
+# These three are where PAM, systemd and D-Bus look, whatever the prefix.
+pamdir ?= $(or $(shell pkg-config --variable=libdir pam 2>/dev/null),/usr/lib)/security
+unitdir ?= $(or $(shell pkg-config --variable=systemdsystemunitdir systemd 2>/dev/null),/usr/lib/systemd/system)
+dbusdir ?= /usr/share/dbus-1
+
+# The virtual node's Debian release.
+SUITE ?= $(if $(shell grep -s '^VERSION_CODENAME=trixie' /etc/os-release),trixie,bookworm)
+FUZZ_SECONDS ?= 600
+
+CFLAGS ?= -O2 -g
+CPPFLAGS ?= -D_FORTIFY_SOURCE=2
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wconversion -Wno-sign-conversion -Wvla \
+	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wundef
+HARDENING = -fPIC -fvisibility=hidden -fstack-protector-strong -fstack-clash-protection
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. \
+	$(shell pkg-config --cflags libsystemd $(LAUNCHER_PACKAGES) 2>/dev/null)
+COMPILE = $(LANGUAGE) $(WARNINGS) $(WERROR) $(HARDENING) -ffunction-sections -fdata-sections -MMD -MP
+LINK = -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)
+# nodelete: libsystemd keeps the journal's descriptor, which each unloading would leak.
+LINK_MODULE = -shared -Wl,-z,defs,-z,nodelete,--version-script=pam_gres/module/exports.map
+SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+LAUNCHER_PACKAGES = libcap hwloc jansson expat
+MODULE_LIBS = -lpam $(shell pkg-config --libs libsystemd)
+LAUNCHER_LIBS = $(shell pkg-config --libs libsystemd $(LAUNCHER_PACKAGES)) -ldl
+
+MODULE = $(wildcard pam_gres/module/*.c)
+CORE = $(filter-out $(MODULE),$(wildcard pam_gres/*/*.c))
+MAINS = launcher/cli/main.c launcher/broker/main.c
+LIBRARY = $(CORE) $(filter-out $(MAINS),$(wildcard launcher/*/*.c))
+UNIT_TESTS = $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT = $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+FUZZERS = $(patsubst tests/fuzz/%.c,build/fuzz/%,$(wildcard tests/fuzz/fuzz_*.c))
+NODE_TOOLS = $(patsubst tests/node/tools/%.c,build/tools/%,$(wildcard tests/node/tools/*.c))
+C_FILES = $(shell find pam_gres launcher tests -name '*.[ch]')
+SHELL_FILES = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci conf debian tests)
+
+objects = $(patsubst %.c,build/$(1)/%.o,$(2))
+# Installs what is missing, then builds on every core.
+prepare = tests/install-packages $(1) && $(MAKE) --no-print-directory -s -j"$$(nproc)" $(2)
+
+all: build/pam_gres.so build/gres build/gresd
+
+build/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+build/obj/library.a: $(call objects,obj,$(LIBRARY))
+build/asan/library.a: $(call objects,asan,$(LIBRARY))
+build/fuzz/library.a: $(call objects,fuzz,$(LIBRARY))
+build/%/library.a:
+	rm -f $@ && $(AR) qcs $@ $^
+
+build/pam_gres.so: $(call objects,obj,$(MODULE) $(CORE)) pam_gres/module/exports.map
+	$(CC) $(CFLAGS) $(LINK_MODULE) $(LINK) $(filter %.o,$^) $(MODULE_LIBS) -o $@
+
+build/gres: build/obj/launcher/cli/main.o build/obj/library.a
+build/gresd: build/obj/launcher/broker/main.o build/obj/library.a
+build/gres build/gresd:
+	$(CC) $(CFLAGS) -pie $(LINK) $^ $(LAUNCHER_LIBS) -o $@
+
+# Installs a file with the directories of this build filled in.
+fill = install -d $(dir $(2)) && sed 's|@bindir@|$(bindir)|; s|@sbindir@|$(sbindir)|' $(1) >$(2) && chmod $(3) $(2)
+
+install: all
+	install -D -m 644 build/pam_gres.so $(DESTDIR)$(pamdir)/pam_gres.so
+	install -D -m 755 build/gres $(DESTDIR)$(bindir)/gres
+	install -D -m 755 build/gresd $(DESTDIR)$(sbindir)/gresd
+	$(call fill,conf/gresd.service,$(DESTDIR)$(unitdir)/gresd.service,644)
+	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system.d conf/org.pam_gres.Broker1.conf
+	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system-services conf/org.pam_gres.Broker1.service
+	$(foreach hook,slurm-hook torque-prologue torque-epilogue,\
+		$(call fill,conf/$(hook),$(DESTDIR)$(or $(hookdir),/etc/gres)/$(hook),755) &&) true
+	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres/examples conf/pam_gres.conf
+	install -D -m 644 conf/gres.bash $(DESTDIR)$(datadir)/bash-completion/completions/gres
+	$(foreach n,1 5 8,install -D -m 644 -t $(DESTDIR)$(datadir)/man/man$(n) docs/man/*.$(n) &&) true
+
+# The package, built from a copy so that the tree stays clean.
+DEB = build/pam-gres.deb
+$(DEB): $(shell find Makefile README.md SECURITY.md conf debian docs launcher pam_gres -type f 2>/dev/null)
+	mkdir -p build/deb/source && rm -rf build/deb/*.deb build/deb/source/[!b]*
+	cp -a Makefile *.md conf debian docs launcher pam_gres build/deb/source
+	cd build/deb/source && env -u MAKEFLAGS dpkg-buildpackage -us -uc -b -nc >../log 2>&1 || { cat ../log; exit 1; }
+	cp build/deb/pam-gres_*.deb $@
+deb:
+	@$(call prepare,build,$(DEB)) && ls build/deb/pam-gres_*.deb
+
+# Unit tests, under ASan and UBSan
+build/asan/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(SANITIZE) -c $< -o $@
+
+build/unit/%: build/asan/tests/unit/%.o $(call objects,asan,$(UNIT_SUPPORT)) build/asan/library.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ $(LAUNCHER_LIBS) -lpam -lcmocka -o $@
+
+build/unit/pam_gres.so: $(call objects,asan,$(MODULE) $(CORE))
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) -shared $^ $(MODULE_LIBS) -o $@
+
+build/unit/libnvidia-ml.so.1: tests/unit/nvml/stand_in.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) -shared -fPIC $< -o $@
+
+unit-programs: $(UNIT_TESTS) build/unit/pam_gres.so build/unit/libnvidia-ml.so.1 build/pam_gres.so
+unit:
+	@$(call prepare,build,unit-programs) && tests/tally tests/unit/run
+
+# Fuzzing
+build/fuzz/%.o: %.c
+	@mkdir -p $(@D)
+	clang $(LANGUAGE) -MMD -MP $(SANITIZE) -fsanitize=fuzzer-no-link -c $< -o $@
+
+build/fuzz/fuzz_%: build/fuzz/tests/fuzz/fuzz_%.o build/fuzz/library.a
+	clang $(SANITIZE) -fsanitize=fuzzer $^ $(LAUNCHER_LIBS) -o $@
+
+fuzz-programs: $(FUZZERS)
+fuzz:
+	@$(call prepare,build fuzz,fuzz-programs) && tests/tally "tests/fuzz/run $(FUZZ_SECONDS)"
+
+# The virtual node
+build/tools/%: tests/node/tools/%.c build/obj/library.a
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(CFLAGS) $(LINK) $< build/obj/library.a $(MODULE_LIBS) -o $@
+
+# The module with its allocations and system calls wrapped, so that a test can make each fail.
+FAULTY = calloc open read write fstat stat lstat statfs faccessat access realpath opendir readdir \
+	mkostemp rename mkdir memfd_create syscall getpwnam_r getgrnam_r getgrouplist pam_putenv \
+	sd_bus_start sd_bus_call sd_bus_message_append sd_bus_process
+build/tools/pam_gres_faulty.so: tests/node/faults.c $(MODULE) $(CORE) $(wildcard pam_gres/*/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(HARDENING) -O1 -U_FORTIFY_SOURCE $(LINK_MODULE) \
+		$(foreach call,$(FAULTY),-Wl,--wrap=$(call)) $(filter %.c,$^) $(MODULE_LIBS) -o $@
+
+node-programs: $(DEB) $(NODE_TOOLS) build/tools/pam_gres_faulty.so
+NODE = env SUITE=$(SUITE) PYTHONPATH=tests/node python3 -B
+
+check:
+	@$(call prepare,build node,unit-programs node-programs) && \
+		tests/tally tests/unit/run "$(NODE) tests/node/run.py $(ONLY)"
+stress:
+	@$(call prepare,build node,node-programs) && tests/tally "env STRESS=full $(NODE) tests/node/run.py stress"
+bench:
+	@$(call prepare,build node,node-programs) && $(NODE) tests/bench/bench.py $(ONLY)
+demo:
+	@$(call prepare,build node,node-programs) && $(NODE) tests/node/demo.py
+demo-shell:
+	@$(call prepare,build node,node-programs) && $(NODE) tests/node/demo.py --shell
+
+build/lint/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) -Werror -O2 -c $< -o /dev/null
+	clang-tidy --quiet $< -- $(LANGUAGE) 2>$@.log || { cat $@.log; exit 1; }
+	@touch $@
+lint-sources: $(patsubst %.c,build/lint/%.ok,$(filter %.c,$(C_FILES)))
+lint:
+	@$(call prepare,build lint,-k lint-sources $(DEB))
+	@clang-format --dry-run --Werror $(C_FILES)
+	@shellcheck $(SHELL_FILES)
+	lintian --fail-on error,warning build/deb/pam-gres_*.deb
+
+format:
+	clang-format -i $(C_FILES)
+
+clean:
+	rm -rf build
+
+.PHONY: all install deb unit fuzz check stress bench demo demo-shell lint format clean \
+	unit-programs fuzz-programs node-programs lint-sources
+.SECONDARY:
+.DELETE_ON_ERROR:
+-include $(shell find build -path build/deb -prune -o -name '*.d' -print 2>/dev/null)

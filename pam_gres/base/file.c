@@ -1,0 +1,190 @@
+#include "pam_gres/base/file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static int fail_too_large(const char *path, struct error *error)
+{
+    return fail(error, EFBIG, "%s is larger than the limit of %zu MiB", path,
+                FILE_SIZE_LIMIT >> 20);
+}
+
+static int read_to_end(struct pool *pool, int fd, struct file *file, struct error *error)
+{
+    struct text content = {.pool = pool};
+    char chunk[16384];
+
+    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) != 0;) {
+        if (got < 0)
+            return fail_errno(error, "cannot read %s", file->path);
+        if (content.length + (size_t)got > FILE_SIZE_LIMIT)
+            return fail_too_large(file->path, error);
+        text_add_bytes(&content, chunk, (size_t)got);
+    }
+    file->data = text_get(&content);
+    file->size = content.length;
+    return file->data ? 0 : fail_memory(error);
+}
+
+int file_read(struct pool *pool, const char *path, struct file *ret, struct error *error)
+{
+    struct file file = {.path = path};
+
+    if (!path)
+        return fail_memory(error);
+    /* O_NONBLOCK, so that a FIFO in the file's place cannot hang a login. */
+    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd < 0 || fstat(fd, &file.status) < 0)
+        return fail_errno(error, "cannot read %s", path);
+    if (!S_ISREG(file.status.st_mode))
+        return fail(error, EINVAL, "%s is not a regular file", path);
+    if ((size_t)file.status.st_size > FILE_SIZE_LIMIT)
+        return fail_too_large(path, error);
+
+    int r = read_to_end(pool, fd, &file, error);
+    if (r >= 0)
+        *ret = file;
+    return r;
+}
+
+static int check_writers(const char *path, const struct stat *status, bool sticky_is_safe,
+                         struct error *error)
+{
+    bool sticky = sticky_is_safe && S_ISDIR(status->st_mode) && (status->st_mode & S_ISVTX);
+
+    if (status->st_uid != 0 && status->st_uid != geteuid())
+        return fail(error, EPERM, "%s is not trusted, as root does not own it; run: chown root %s",
+                    path, path);
+    if ((status->st_mode & (S_IWGRP | S_IWOTH)) && !sticky)
+        return fail(error, EPERM, "%s is not trusted, as others can write it; run: chmod go-w %s",
+                    path, path);
+    return 0;
+}
+
+int file_read_trusted(struct pool *pool, const char *path, struct file *ret, struct error *error)
+{
+    int r = file_read(pool, path, ret, error);
+    return r < 0 ? r : check_writers(path, &ret->status, false, error);
+}
+
+int path_check_trusted(const char *path, struct error *error)
+{
+    char real[PATH_MAX];
+    struct stat status;
+
+    if (!path)
+        return fail_memory(error);
+    if (!realpath(path, real))
+        return fail_errno(error, "cannot read %s", path);
+
+    /* In a sticky directory above, others can add names but cannot replace ours. */
+    for (bool above = false; real[0]; above = true) {
+        if (stat(real, &status) < 0)
+            return fail_errno(error, "cannot read %s", real);
+        int r = check_writers(real, &status, above, error);
+        if (r < 0)
+            return r;
+        *strrchr(real, '/') = '\0';
+    }
+    return 0;
+}
+
+const char *file_value(struct pool *pool, const char *path_format, ...)
+{
+    struct error ignored;
+    struct file file;
+    va_list args;
+
+    va_start(args, path_format);
+    const char *path = pool_vprintf(pool, path_format, args);
+    va_end(args);
+    if (file_read(pool, path, &file, &ignored) < 0)
+        return NULL;
+    return pool_strndup(pool, file.data, file.size - ends_with(file.data, "\n"));
+}
+
+uint32_t file_stamp(const struct stat *status)
+{
+    char identity[96];
+
+    (void)snprintf(identity, sizeof(identity), "%ju %jd %jd.%ld", (uintmax_t)status->st_ino,
+                   (intmax_t)status->st_size, (intmax_t)status->st_ctim.tv_sec,
+                   status->st_ctim.tv_nsec);
+    return hash_text(0, identity);
+}
+
+static int write_all(int fd, const char *data)
+{
+    for (size_t left = strlen(data); left;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, data, left));
+        if (written < 0)
+            return -1;
+        data += written;
+        left -= (size_t)written;
+    }
+    return 0;
+}
+
+int file_write(const char *path, const char *data, mode_t mode, struct error *error)
+{
+    char draft[PATH_MAX];
+
+    if (!path || !data)
+        return fail_memory(error);
+    /* The dot hides a draft from directory_list(). */
+    const char *slash = strrchr(path, '/');
+    int directory_length = slash ? (int)(slash - path) + 1 : 0;
+    if (snprintf(draft, sizeof(draft), "%.*s.draft-XXXXXX", directory_length, path) >= PATH_MAX)
+        return fail(error, ENAMETOOLONG, "cannot write %s: the path is too long", path);
+
+    AUTO_FD int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(error, "cannot write %s", path);
+    if (write_all(fd, data) < 0 || fchmod(fd, mode) < 0 || fsync(fd) < 0 ||
+        rename(draft, path) < 0) {
+        int r = fail_errno(error, "cannot write %s", path);
+        (void)unlink(draft);
+        return r;
+    }
+    return 0;
+}
+
+int directory_make(const char *path, struct error *error)
+{
+    if (!path)
+        return fail_memory(error);
+    if (mkdir(path, 0755) < 0)
+        return errno == EEXIST ? 0 : fail_errno(error, "cannot create %s", path);
+    return chmod(path, 0755) < 0 ? fail_errno(error, "cannot create %s", path) : 0;
+}
+
+static void close_directory(DIR **directory)
+{
+    if (*directory)
+        (void)closedir(*directory);
+}
+
+int directory_list(struct pool *pool, const char *path, struct strv *names, struct error *error)
+{
+    if (!path)
+        return fail_memory(error);
+    CLEANUP(close_directory) DIR *directory = opendir(path);
+    if (!directory)
+        return fail_errno(error, "cannot read %s", path);
+
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(directory);
+        if (!entry)
+            break;
+        if (entry->d_name[0] != '.' && strv_add(pool, names, pool_strdup(pool, entry->d_name)) < 0)
+            return fail_memory(error);
+    }
+    if (errno)
+        return fail_errno(error, "cannot read %s", path);
+    strv_sort(names);
+    return 0;
+}

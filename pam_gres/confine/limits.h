@@ -1,0 +1,25 @@
+/* The unit properties that confine a scope or a slice. */
+#pragma once
+
+#include "pam_gres/grant/store.h"
+
+struct limits {
+    struct strv devices; /* DeviceAllow=, under DevicePolicy=strict; none: no filter */
+    struct idset cpus;   /* AllowedCPUs=; empty: those of the parent */
+    int64_t memory;      /* MemoryMax=; 0: no limit */
+};
+
+/* systemd has only an allow-list: all that is no GRES, and then these GRES files by number. */
+int limits_allow(struct pool *pool, const struct node *node, const struct strv *files,
+                 struct limits *limits);
+
+/* A scope without a grant gets no limit but its memory: the fence holds it. */
+int limits_of_scope(struct pool *pool, const struct node *node, const struct scope *scope,
+                    struct limits *ret);
+
+/* The union of the grants that are not ending; the shared cores too if asked for or needed. */
+int fence_compute(struct pool *pool, const struct node *node, const struct holdings *holdings,
+                  bool with_shared, struct fence *ret);
+
+/* Whether the fence was made from the node as it is now. */
+bool fence_is_current(const struct fence *fence, const struct node *node);

@@ -1,0 +1,205 @@
+#include "pam_gres/confine/unit.h"
+
+#include <inttypes.h>
+
+#define JOB_TIMEOUT (25 * USEC_PER_SEC)
+
+struct job_watch {
+    const char *unit;
+    bool removed, done;
+};
+
+const char *unit_scope_name(struct pool *pool, const char *kind, pid_t pid)
+{
+    return pool_printf(pool, "gres-%s-%d-%" PRIx64 ".scope", kind, pid, monotonic_usec() / 1000);
+}
+
+const char *unit_slice_name(struct pool *pool, uid_t uid)
+{
+    return pool_printf(pool, "user-%u.slice", uid);
+}
+
+static int open_property(sd_bus_message *call, const char *name, const char *signature)
+{
+    int r = sd_bus_message_open_container(call, 'r', "sv");
+    if (r >= 0)
+        r = sd_bus_message_append(call, "s", name);
+    return r < 0 ? r : sd_bus_message_open_container(call, 'v', signature);
+}
+
+static int close_containers(sd_bus_message *call, int r, int count)
+{
+    for (; r >= 0 && count > 0; count--)
+        r = sd_bus_message_close_container(call);
+    return r;
+}
+
+static int append_device_list(sd_bus_message *call, const char *const *entries, size_t count)
+{
+    int r = open_property(call, "DeviceAllow", "a(ss)");
+    if (r >= 0)
+        r = sd_bus_message_open_container(call, 'a', "(ss)");
+    for (size_t i = 0; r >= 0 && i < count; i++)
+        r = sd_bus_message_append(call, "(ss)", entries[i], "rwm");
+    return close_containers(call, r, 3);
+}
+
+static int append_devices(sd_bus_message *call, const struct strv *devices, bool first_time)
+{
+    /* With no entries at all, systemd leaves the old filter attached. */
+    static const char *const everything[] = {"char-*", "block-*"};
+
+    if (first_time && !devices->n)
+        return 0;
+    int r =
+        sd_bus_message_append(call, "(sv)", "DevicePolicy", "s", devices->n ? "strict" : "auto");
+    /* Entries append; only an empty list clears. */
+    if (r >= 0 && !first_time)
+        r = append_device_list(call, NULL, 0);
+    if (r < 0)
+        return r;
+    return devices->n ? append_device_list(call, devices->at, devices->n)
+                      : append_device_list(call, everything, ARRAY_SIZE(everything));
+}
+
+static int append_cpus(sd_bus_message *call, const struct idset *cpus)
+{
+    uint8_t mask[IDSET_SIZE / 8] = {0};
+    size_t size = 0;
+
+    EACH_ID (cpu, cpus) {
+        mask[cpu / 8] |= (uint8_t)(1U << cpu % 8);
+        size = (size_t)cpu / 8 + 1;
+    }
+    int r = open_property(call, "AllowedCPUs", "ay");
+    if (r >= 0)
+        r = sd_bus_message_append_array(call, 'y', mask, size);
+    return close_containers(call, r, 2);
+}
+
+static int append_limits(sd_bus_message *call, const struct limits *limits, unsigned which)
+{
+    bool first_time = which & LIMIT_FIRST_TIME;
+    int r = 0;
+
+    if (which & LIMIT_DEVICES)
+        r = append_devices(call, &limits->devices, first_time);
+    if (r >= 0 && (which & LIMIT_CPUS) && !(first_time && idset_empty(&limits->cpus)))
+        r = append_cpus(call, &limits->cpus);
+    if (r >= 0 && (which & LIMIT_MEMORY) && !(first_time && !limits->memory))
+        r = sd_bus_message_append(call, "(sv)", "MemoryMax", "t",
+                                  limits->memory ? (uint64_t)limits->memory : UINT64_MAX);
+    return r;
+}
+
+static int new_call(sd_bus *bus, const char *method, sd_bus_message **call)
+{
+    return sd_bus_message_new_method_call(bus, call, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
+                                          method);
+}
+
+int unit_set_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
+                    struct error *error)
+{
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    AUTO_MESSAGE sd_bus_message *call = NULL;
+
+    int r = new_call(bus, "SetUnitProperties", &call);
+    if (r >= 0)
+        r = sd_bus_message_append(call, "sb", unit, /* runtime = */ true);
+    if (r >= 0)
+        r = sd_bus_message_open_container(call, 'a', "(sv)");
+    if (r >= 0)
+        r = close_containers(call, append_limits(call, limits, which), 1);
+    if (r >= 0)
+        r = sd_bus_call(bus, call, 0, &bus_error, NULL);
+    return r < 0 ? bus_fail(error, r, &bus_error, "systemd did not limit", unit) : 0;
+}
+
+static int append_scope(sd_bus_message *call, const struct new_scope *scope, bool oom_policy)
+{
+    int r = sd_bus_message_append(call, "(sv)(sv)(sv)(sv)", "Slice", "s", scope->slice,
+                                  "Description", "s", scope->description, "SendSIGHUP", "b", true,
+                                  "CollectMode", "s", "inactive-or-failed");
+    if (r >= 0 && scope->pidfd)
+        r = sd_bus_message_append(call, "(sv)", "PIDFDs", "ah", 1, *scope->pidfd);
+    else if (r >= 0)
+        r = sd_bus_message_append(call, "(sv)", "PIDs", "au", 1, (uint32_t)scope->pid);
+    /* As logind does: the slice already has a limit on tasks. */
+    if (r >= 0)
+        r = sd_bus_message_append(call, "(sv)", "TasksMax", "t", UINT64_MAX);
+    if (r >= 0 && oom_policy)
+        r = sd_bus_message_append(call, "(sv)", "OOMPolicy", "s", "continue");
+    if (r >= 0 && scope->wants)
+        r = sd_bus_message_append(call, "(sv)(sv)", "Wants", "as", 1, scope->wants, "After", "as",
+                                  1, scope->wants);
+    return r < 0 ? r : append_limits(call, &scope->limits, LIMIT_ALL | LIMIT_FIRST_TIME);
+}
+
+static int call_start(sd_bus *bus, const struct new_scope *scope, bool oom_policy,
+                      sd_bus_error *bus_error)
+{
+    AUTO_MESSAGE sd_bus_message *call = NULL;
+
+    int r = new_call(bus, "StartTransientUnit", &call);
+    if (r >= 0)
+        r = sd_bus_message_append(call, "ss", scope->unit, "fail");
+    if (r >= 0)
+        r = sd_bus_message_open_container(call, 'a', "(sv)");
+    if (r >= 0)
+        r = close_containers(call, append_scope(call, scope, oom_policy), 1);
+    if (r >= 0)
+        r = sd_bus_message_append(call, "a(sa(sv))", 0);
+    return r < 0 ? r : sd_bus_call(bus, call, 0, bus_error, NULL);
+}
+
+static int on_job_removed(sd_bus_message *signal, void *data, sd_bus_error *unused)
+{
+    struct job_watch *watch = data;
+    const char *unit, *result;
+
+    (void)unused;
+    if (sd_bus_message_read(signal, "uoss", NULL, NULL, &unit, &result) >= 0 &&
+        streq(unit, watch->unit) && !watch->removed) {
+        watch->removed = true;
+        watch->done = streq(result, "done");
+    }
+    return 0;
+}
+
+static int await_job(sd_bus *bus, const struct job_watch *watch)
+{
+    int64_t deadline = monotonic_usec() + JOB_TIMEOUT;
+
+    while (!watch->removed) {
+        int64_t left = deadline - monotonic_usec();
+        int r = left > 0 ? sd_bus_process(bus, NULL) : -ETIMEDOUT;
+        if (r == 0)
+            r = sd_bus_wait(bus, (uint64_t)left);
+        if (r < 0 && r != -EINTR)
+            return r;
+    }
+    return watch->done ? 0 : -ECANCELED;
+}
+
+int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *error)
+{
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    CLEANUP(sd_bus_slot_unrefp) sd_bus_slot *match = NULL;
+    struct job_watch watch = {.unit = scope->unit};
+
+    if (!scope->unit || !scope->slice || !scope->description)
+        return fail_memory(error);
+    int r = sd_bus_match_signal_async(bus, &match, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
+                                      "JobRemoved", on_job_removed, NULL, &watch);
+    if (r >= 0)
+        r = call_start(bus, scope, true, &bus_error);
+    /* Scopes have OOMPolicy= from systemd 252.5; before that they always continue. */
+    if (sd_bus_error_has_name(&bus_error, SD_BUS_ERROR_PROPERTY_READ_ONLY)) {
+        sd_bus_error_free(&bus_error);
+        r = call_start(bus, scope, false, &bus_error);
+    }
+    if (r >= 0)
+        r = await_job(bus, &watch);
+    return r < 0 ? bus_fail(error, r, &bus_error, "systemd did not start", scope->unit) : 0;
+}

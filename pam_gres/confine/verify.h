@@ -1,0 +1,31 @@
+/* The read-back. systemd reports success when a filter or a cpuset does not take; the kernel does
+ * not. */
+#pragma once
+
+#include "pam_gres/grant/store.h"
+
+enum device_access { DEVICE_DENIED, DEVICE_ALLOWED, DEVICE_ABSENT, DEVICE_UNKNOWN };
+
+/* The device filter's verdict for this process. It opens nothing, so no driver wakes. */
+enum device_access device_access(const char *path);
+
+/* Fails if this process can reach a GRES file outside `files`. */
+int verify_only(struct pool *pool, const struct node *node, const struct strv *files,
+                struct error *error);
+
+/* Fails if the filter keeps this process from one of `files`. */
+int verify_reachable(const struct strv *files, struct error *error);
+
+/* Fails unless the cgroup runs on `cpus` or on some of them. An empty set asks for nothing. */
+int verify_cpus(struct pool *pool, const char *cgroup, const struct idset *cpus,
+                struct error *error);
+
+/* For a cgroup whose filter this process cannot feel: fails unless one is attached. */
+int verify_filter_attached(struct pool *pool, const char *cgroup, struct error *error);
+
+/* Checks from outside that the user's slice has a filter and the fence's CPUs. */
+int verify_fence(struct pool *pool, uid_t uid, const struct fence *fence, struct error *error);
+
+/* Checks from outside that the process is in the scope, and that its CPUs and memory took. */
+int verify_scope(struct pool *pool, pid_t pid, const char *cgroup, const struct scope *scope,
+                 struct error *error);

@@ -1,0 +1,16 @@
+/* The variables that a login or command gets from its grant. */
+#pragma once
+
+#include "pam_gres/grant/grant.h"
+
+enum visible_devices { VISIBLE_AUTO, VISIBLE_INDEX, VISIBLE_UUID };
+
+struct visibility {
+    enum visible_devices style;
+    bool several_grants; /* a tmux pane may see them all, so counting from 0 would mislead */
+    bool unfiltered;     /* audit mode: the drivers see every GPU */
+};
+
+/* Appends NAME=VALUE for each variable to set, and NAME alone for each to remove. */
+int grant_environment(struct pool *pool, const struct grant *grant, struct visibility visibility,
+                      struct strv *variables);

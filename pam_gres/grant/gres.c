@@ -1,0 +1,62 @@
+#include "pam_gres/grant/gres.h"
+
+#include <inttypes.h>
+
+static const struct field gres_fields[] = {
+    FIELD("Name", struct gres, name),         FIELD("Type", struct gres, type),
+    FIELD("Index", struct gres, index),       FIELD("Count", struct gres, count),
+    FIELD("Capacity", struct gres, capacity), FIELD("Files", struct gres, files),
+    FIELD("Named", struct gres, n_named),     FIELD("Cores", struct gres, cores),
+    FIELD("Cpus", struct gres, cpus),         FIELD("Uuid", struct gres, uuid),
+    FIELD("Pci", struct gres, pci),           FIELD("Links", struct gres, links),
+    FIELD("Env", struct gres, env),           FIELD("NoConsume", struct gres, no_consume),
+    FIELD("Withheld", struct gres, withheld),
+};
+
+const struct row_type gres_row = ROW_TYPE("Gres", struct gres, gres_fields);
+
+bool gres_name_is_shared(const char *name)
+{
+    return strcaseeq(name, "shard") || strcaseeq(name, "mps");
+}
+
+bool gres_is_shared(const struct gres *gres)
+{
+    return gres->index != NO_INDEX && gres_name_is_shared(gres->name);
+}
+
+bool gres_is_gpu(const struct gres *gres)
+{
+    return gres_is_shared(gres) || (gres->index != NO_INDEX && strcaseeq(gres->name, "gpu"));
+}
+
+bool gres_is_slice(const struct gres *gres)
+{
+    EACH_STRING (file, gres->files)
+        if (after_prefix(*file, "/dev/nvidia-caps/"))
+            return true;
+    return false;
+}
+
+bool gres_same(const struct gres *a, const struct gres *b)
+{
+    /* Files, not indexes: an edit of gres.conf can renumber a device that someone holds. */
+    if (!strcaseeq(a->name, b->name) || a->n_named != b->n_named)
+        return false;
+    for (size_t i = 0; i < a->n_named; i++)
+        if (i >= a->files.n || i >= b->files.n || !streq(a->files.at[i], b->files.at[i]))
+            return false;
+    return a->n_named || strcaseeq(a->type, b->type);
+}
+
+void gres_describe(struct text *text, const struct gres *gres)
+{
+    if (gres->index == NO_INDEX)
+        text_add(text, "%" PRId64 " %s", gres->count, gres->name);
+    else if (gres_is_shared(gres))
+        text_add(text, "%" PRId64 " %s of gpu %d", gres->count, gres->name, gres->index);
+    else
+        text_add(text, "%s %d", gres->name, gres->index);
+    if (gres->type)
+        text_add(text, " (%s)", gres->type);
+}

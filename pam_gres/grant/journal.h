@@ -1,0 +1,18 @@
+/* One structured journal entry for each admission, refusal, grant, end and kill. */
+#pragma once
+
+#include "pam_gres/grant/grant.h"
+
+struct event {
+    const char *name; /* GRES_EVENT: admit, refuse, exempt, grant, end or kill */
+    int priority;
+    uid_t uid;
+    const char *user;
+    const struct grant *grant; /* may be NULL, as may the two below */
+    const char *reason;
+    const char *service;
+    bool audit;
+};
+
+/* Returns a negative errno if the entry was not sent. */
+int journal_event(struct pool *pool, const struct event *event, const char *format, ...) PRINTF(3);

@@ -1,0 +1,63 @@
+#include "pam_gres/grant/node.h"
+
+static const struct field node_fields[] = {
+    FIELD("Name", struct node, name),
+    CHOICE("Source", struct node, source, source_names),
+    FIELD("SetUp", struct node, set_up),
+    FIELD("Audit", struct node, audit),
+    FIELD("Problem", struct node, problem),
+    FIELD("Surveyed", struct node, surveyed),
+    FIELD("SlurmConfines", struct node, slurm_confines),
+    FIELD("PolicyStamp", struct node, policy_stamp),
+    FIELD("UtcOffset", struct node, utc_offset),
+    FIELD("Systemd", struct node, systemd_version),
+    FIELD("SharedCpus", struct node, shared_cpus),
+    FIELD("OpenDevices", struct node, open_devices),
+};
+
+static const struct field device_fields[] = {
+    FIELD("Path", struct device, path),
+    FIELD("Number", struct device, number),
+};
+
+static const struct row_type node_row = ROW_TYPE("Node", struct node, node_fields);
+static const struct row_type device_row = ROW_TYPE("Device", struct device, device_fields);
+
+const struct device *node_find_device(const struct node *node, const char *path)
+{
+    EACH (device, node->devices, node->n_devices)
+        if (streq(device->path, path))
+            return device;
+    return NULL;
+}
+
+uint32_t node_device_stamp(const struct node *node)
+{
+    uint32_t stamp = 0;
+
+    EACH_STRING (entry, node->open_devices)
+        stamp = hash_text(stamp, *entry);
+    EACH (device, node->devices, node->n_devices)
+        stamp = hash_text(hash_text(stamp, device->path), or_else(device->number, ""));
+    return stamp;
+}
+
+void node_write(struct text *body, const struct node *node)
+{
+    row_write(body, &node_row, node);
+    rows_write(body, &device_row, node->devices, node->n_devices);
+}
+
+int node_read(const struct record *record, struct node *ret, struct error *error)
+{
+    int r = record_get(record, &node_row, ret, error);
+    if (r >= 0)
+        r = record_list(record, &device_row, &ret->devices, &ret->n_devices, error);
+    if (r < 0)
+        return r;
+
+    bool whole = ret->name != NULL;
+    EACH (device, ret->devices, ret->n_devices)
+        whole = whole && device->path;
+    return whole ? 0 : fail(error, EINVAL, "%s: the record is damaged", record->path);
+}

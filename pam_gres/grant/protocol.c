@@ -1,0 +1,87 @@
+#include "pam_gres/grant/protocol.h"
+
+#include <sys/mman.h>
+
+static const char *const binding_names[] = {"prefer", "enforce", "disable", NULL};
+
+static const struct field call_fields[] = {
+    FIELD("Id", struct call, id),
+    FIELD("Gres", struct call, request.gres),
+    FIELD("Indexes", struct call, request.indexes),
+    FIELD("Cpus", struct call, request.cpus),
+    FIELD("Memory", struct call, request.memory),
+    FIELD("Time", struct call, request.time),
+    CHOICE("Binding", struct call, request.binding, binding_names),
+    FIELD("Note", struct call, request.note),
+    CHOICE("Kind", struct call, kind, grant_kind_names),
+    FIELD("Immediate", struct call, immediate),
+    FIELD("Token", struct call, token),
+    FIELD("Since", struct call, since),
+    FIELD("Until", struct call, until),
+    FIELD("InStep", struct call, in_step),
+    FIELD("StepGpus", struct call, step_gpus),
+    FIELD("StepCpus", struct call, step_cpus),
+    FIELD("User", struct call, user),
+    FIELD("Service", struct call, service),
+    FIELD("From", struct call, from),
+    FIELD("FindJobs", struct call, find_jobs),
+    FIELD("Force", struct call, force),
+};
+
+static const struct field reply_fields[] = {
+    FIELD("Id", struct reply, id),
+    FIELD("Queued", struct reply, queued),
+    FIELD("Notice", struct reply, notice),
+    FIELD("Variables", struct reply, variables),
+};
+
+const struct row_type call_row = ROW_TYPE("Call", struct call, call_fields);
+const struct row_type reply_row = ROW_TYPE("Reply", struct reply, reply_fields);
+
+bool request_asks(const struct request *request)
+{
+    return request->gres || !idset_empty(&request->indexes) || request->cpus || request->memory;
+}
+
+static int exchange(sd_bus *bus, const char *method, const char *text, int64_t timeout_usec,
+                    sd_bus_message **answer, struct error *error)
+{
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    AUTO_MESSAGE sd_bus_message *message = NULL;
+    /* gresd finds this among our descriptors, which shows that the pid it has is still ours. */
+    AUTO_FD int proof = memfd_create("gres-caller", MFD_CLOEXEC);
+
+    int r = proof < 0 ? negative_errno()
+                      : sd_bus_message_new_method_call(bus, &message, BROKER_NAME, BROKER_PATH,
+                                                       BROKER_NAME, method);
+    if (r >= 0)
+        r = sd_bus_message_append(message, "sh", text, proof);
+    if (r >= 0)
+        r = sd_bus_call(bus, message, (uint64_t)timeout_usec, &bus_error, answer);
+    if (sd_bus_error_has_name(&bus_error, BROKER_REFUSED))
+        return fail(error, EREMOTEIO, "%s", or_else(bus_error.message, "gresd refused"));
+    return r < 0 ? bus_fail(error, r, &bus_error, "could not ask", "gresd") : 0;
+}
+
+int broker_call(struct pool *pool, sd_bus **bus, const char *method, const struct call *call,
+                int64_t timeout_usec, struct reply *ret, struct record *rows, struct error *error)
+{
+    AUTO_MESSAGE sd_bus_message *answer = NULL;
+    struct text body = {.pool = pool};
+    struct record record;
+
+    row_write(&body, &call_row, call);
+    const char *text = record_seal(&body);
+    int r = text ? bus_connect(bus, error) : fail_memory(error);
+    if (r >= 0)
+        r = exchange(*bus, method, text, timeout_usec, &answer, error);
+    if (r < 0)
+        return r;
+
+    r = sd_bus_message_read(answer, "s", &text);
+    if (r < 0)
+        return fail_result(error, r, "cannot read gresd's reply");
+    rows = rows ? rows : &record;
+    r = record_parse(pool, "gresd's reply", text, rows, error);
+    return r < 0 ? r : record_get(rows, &reply_row, ret, error);
+}

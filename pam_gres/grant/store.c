@@ -1,0 +1,205 @@
+#include "pam_gres/grant/store.h"
+
+struct choice {
+    const char *id;
+};
+
+static const struct field fence_fields[] = {
+    FIELD("Files", struct fence, files),
+    FIELD("Cpus", struct fence, cpus),
+    FIELD("HasShared", struct fence, has_shared),
+    FIELD("SharedCpus", struct fence, shared_cpus),
+    FIELD("DeviceStamp", struct fence, device_stamp),
+};
+
+static const struct field scope_fields[] = {
+    FIELD("Unit", struct scope, unit),
+    FIELD("Grants", struct scope, grants),
+    FIELD("Command", struct scope, command),
+    FIELD("Stays", struct scope, stays),
+    FIELD("Files", struct scope, files),
+    FIELD("Cpus", struct scope, cpus),
+    FIELD("Memory", struct scope, memory),
+    FIELD("Parent", struct scope, parent.pid),
+    FIELD("ParentStarted", struct scope, parent.started),
+};
+
+static const struct field choice_fields[] = {FIELD("Id", struct choice, id)};
+
+static const struct row_type fence_row = ROW_TYPE("Fence", struct fence, fence_fields);
+static const struct row_type scope_row = ROW_TYPE("Scope", struct scope, scope_fields);
+static const struct row_type choice_row = ROW_TYPE("Choice", struct choice, choice_fields);
+
+const char *store_user_path(const struct store *store, uid_t uid, const char *prefix,
+                            const char *name)
+{
+    return pool_printf(store->pool, "%s/users/%u/%s%s", store->directory, uid, prefix, name);
+}
+
+int store_load_node(const struct store *store, struct node *ret, struct error *error)
+{
+    struct record record;
+    int r = path_check_trusted(store->directory, error);
+
+    if (r >= 0)
+        r = record_load(store->pool, pool_printf(store->pool, "%s/node", store->directory), &record,
+                        error);
+    return r < 0 ? r : node_read(&record, ret, error);
+}
+
+int store_load_grant(const struct store *store, uid_t uid, const char *id, struct grant *ret,
+                     struct error *error)
+{
+    struct record record;
+
+    if (!grant_id_valid(id))
+        return fail(error, ENOENT, "'%.60s' is not the id of a job or lease", or_else(id, ""));
+    int r = record_load(store->pool, store_user_path(store, uid, "grant.", id), &record, error);
+    if (r >= 0)
+        r = grant_read(&record, ret, error);
+    if (r >= 0 && (ret->uid != uid || !streq(ret->id, id)))
+        return fail(error, EINVAL, "%s: the record is of another grant", record.path);
+    return r;
+}
+
+static int add_grant(const struct store *store, const char *id, struct holdings *holdings,
+                     struct error *error)
+{
+    struct grant grant, *added;
+    int r = store_load_grant(store, holdings->uid, id, &grant, error);
+
+    if (r == -ENOENT) /* it ended since the directory was listed */
+        return 0;
+    if (r == -EINVAL || r == -EPERM) {
+        holdings->damage = *error;
+        return strv_add(store->pool, &holdings->damaged_ids, id) < 0 ? fail_memory(error) : 0;
+    }
+    if (r < 0)
+        return r;
+    added = PUSH(store->pool, holdings->grants, holdings->n_grants);
+    if (!added)
+        return fail_memory(error);
+    *added = grant;
+    return 0;
+}
+
+static int list_user_records(const struct store *store, uid_t uid, struct strv *names,
+                             struct error *error)
+{
+    const char *directory = store_user_path(store, uid, "", "");
+    int r = path_check_trusted(directory, error);
+
+    if (r >= 0)
+        r = directory_list(store->pool, directory, names, error);
+    return r == -ENOENT ? 0 : r;
+}
+
+int store_load_holdings(const struct store *store, uid_t uid, struct holdings *ret,
+                        struct error *error)
+{
+    struct strv names = {0};
+    struct choice choice;
+
+    *ret = (struct holdings){.uid = uid};
+    int r = list_user_records(store, uid, &names, error);
+    for (size_t i = 0; r >= 0 && i < names.n; i++) {
+        const char *name = names.at[i], *id = after_prefix(name, "grant.");
+        if (id)
+            r = add_grant(store, id, ret, error);
+        else if (streq(name, "fence"))
+            ret->fenced = row_load(store->pool, store_user_path(store, uid, name, ""), &fence_row,
+                                   &ret->fence, error) >= 0;
+        else if (streq(name, "choice") &&
+                 row_load(store->pool, store_user_path(store, uid, name, ""), &choice_row, &choice,
+                          error) >= 0)
+            ret->choice = choice.id;
+    }
+    return r;
+}
+
+int store_load_scopes(const struct store *store, uid_t uid, struct scope **scopes, size_t *count,
+                      struct error *error)
+{
+    struct strv names = {0};
+    int r = list_user_records(store, uid, &names, error);
+
+    EACH_STRING (name, names) {
+        const char *unit = after_prefix(*name, "scope.");
+        struct scope scope;
+        if (!unit ||
+            row_load(store->pool, store_user_path(store, uid, *name, ""), &scope_row, &scope,
+                     error) < 0 ||
+            !streq(scope.unit, unit))
+            continue;
+        struct scope *added = PUSH(store->pool, *scopes, *count);
+        if (!added)
+            return fail_memory(error);
+        *added = scope;
+    }
+    return r;
+}
+
+int store_save_user_record(const struct store *store, uid_t uid, const char *prefix,
+                           const char *name, const struct text *body, struct error *error)
+{
+    int r = directory_make(store_user_path(store, uid, "", ""), error);
+    return r < 0 ? r : record_save(store_user_path(store, uid, prefix, name), body, error);
+}
+
+static int save_row(const struct store *store, uid_t uid, const char *prefix, const char *name,
+                    const struct row_type *type, const void *object, struct error *error)
+{
+    struct text body = {.pool = store->pool};
+
+    row_write(&body, type, object);
+    return store_save_user_record(store, uid, prefix, name, &body, error);
+}
+
+int store_save_grant(const struct store *store, const struct grant *grant, struct error *error)
+{
+    struct text body = {.pool = store->pool};
+
+    grant_write(&body, grant);
+    return store_save_user_record(store, grant->uid, "grant.", grant->id, &body, error);
+}
+
+int store_save_scope(const struct store *store, uid_t uid, const struct scope *scope,
+                     struct error *error)
+{
+    return save_row(store, uid, "scope.", scope->unit, &scope_row, scope, error);
+}
+
+int store_save_fence(const struct store *store, uid_t uid, const struct fence *fence,
+                     struct error *error)
+{
+    return save_row(store, uid, "fence", "", &fence_row, fence, error);
+}
+
+int store_save_choice(const struct store *store, uid_t uid, const char *id, struct error *error)
+{
+    return save_row(store, uid, "choice", "", &choice_row, &(struct choice){id}, error);
+}
+
+void store_remove(const struct store *store, uid_t uid, const char *prefix, const char *name)
+{
+    const char *path = store_user_path(store, uid, prefix, name);
+    if (path)
+        (void)unlink(path);
+}
+
+struct grant *holdings_find(const struct holdings *holdings, const char *id)
+{
+    EACH (grant, holdings->grants, holdings->n_grants)
+        if (streq(grant->id, id))
+            return grant;
+    return NULL;
+}
+
+size_t holdings_count_live(const struct holdings *holdings)
+{
+    size_t live = 0;
+
+    EACH (grant, holdings->grants, holdings->n_grants)
+        live += grant->state != GRANT_ENDING;
+    return live;
+}

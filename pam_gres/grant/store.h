@@ -1,0 +1,81 @@
+/*
+ * The records under /run/gres. Root writes them, everyone reads them.
+ *
+ *   node                     struct node
+ *   users/UID/grant.ID       struct grant
+ *   users/UID/scope.UNIT     struct scope, written by the module as well
+ *   users/UID/fence          struct fence
+ *   users/UID/choice         the grant that `gres use` named
+ */
+#pragma once
+
+#include "pam_gres/grant/node.h"
+
+#define STATE_DIRECTORY "/run/gres"
+
+struct store {
+    struct pool *pool;
+    const char *directory;
+};
+
+/* What was last put on the user's slice. */
+struct fence {
+    struct strv files;
+    struct idset cpus;
+    bool has_shared;          /* the shared cores are in it ... */
+    struct idset shared_cpus; /* ... as they were then */
+    unsigned device_stamp;
+};
+
+/* A login or command in the user's slice. */
+struct scope {
+    const char *unit;
+    struct strv grants; /* none: it has only the fence */
+    bool command;       /* from `gres run`: always stopped with its grant */
+    bool stays;         /* policy admits this login without a grant */
+    struct strv files;
+    struct idset cpus;
+    int64_t memory;
+    struct process_id parent; /* if set, the scope ends with this process */
+};
+
+/* One user's records. */
+struct holdings {
+    uid_t uid;
+    struct grant *grants;
+    size_t n_grants;
+    bool fenced;
+    struct fence fence;
+    const char *choice;
+    struct strv damaged_ids; /* grants whose records do not read; they give nothing */
+    struct error damage;     /* what is wrong with the last of them */
+};
+
+/* The path of a user's record, or with an empty prefix and name, of the user's directory. */
+const char *store_user_path(const struct store *store, uid_t uid, const char *prefix,
+                            const char *name);
+
+int store_load_node(const struct store *store, struct node *ret, struct error *error);
+int store_load_grant(const struct store *store, uid_t uid, const char *id, struct grant *ret,
+                     struct error *error);
+/* A user who has no records holds nothing. */
+int store_load_holdings(const struct store *store, uid_t uid, struct holdings *ret,
+                        struct error *error);
+/* Appends the user's scopes, skipping records that do not read. */
+int store_load_scopes(const struct store *store, uid_t uid, struct scope **scopes, size_t *count,
+                      struct error *error);
+
+int store_save_grant(const struct store *store, const struct grant *grant, struct error *error);
+int store_save_scope(const struct store *store, uid_t uid, const struct scope *scope,
+                     struct error *error);
+int store_save_fence(const struct store *store, uid_t uid, const struct fence *fence,
+                     struct error *error);
+int store_save_choice(const struct store *store, uid_t uid, const char *id, struct error *error);
+/* Writes any record into the user's directory, which it creates. */
+int store_save_user_record(const struct store *store, uid_t uid, const char *prefix,
+                           const char *name, const struct text *body, struct error *error);
+void store_remove(const struct store *store, uid_t uid, const char *prefix, const char *name);
+
+struct grant *holdings_find(const struct holdings *holdings, const char *id);
+/* How many grants are not ending. */
+size_t holdings_count_live(const struct holdings *holdings);

@@ -1,0 +1,217 @@
+/* Puts the calling process where the decision says, and proves it to the kernel's satisfaction. */
+#include <stdlib.h>
+
+#include "pam_gres/base/quantity.h"
+#include "pam_gres/confine/cgroup.h"
+#include "pam_gres/confine/unit.h"
+#include "pam_gres/confine/verify.h"
+#include "pam_gres/module/login.h"
+
+/* The unit that this process is in, if that lies in the user's slice. */
+static const char *unit_in_fence(struct login *login)
+{
+    const char *cgroup = cgroup_of_process(&login->pool, getpid());
+    return cgroup_unit_in_slice(&login->pool, cgroup, login->subject.account.uid);
+}
+
+/* Whether logind has just made the scope for this very login: nobody else is in it. */
+static bool is_fresh_session(struct login *login, const char *unit)
+{
+    const char *cgroup = cgroup_of_user(&login->pool, login->subject.account.uid, unit);
+    int64_t only;
+
+    return cgroup && after_prefix(unit, "session-") && ends_with(unit, ".scope") &&
+           parse_number(file_value(&login->pool, CGROUP_ROOT "%s/cgroup.procs", cgroup), INT32_MAX,
+                        &only) &&
+           only == getpid();
+}
+
+/* `unmasked`: this process is in the slice with no filter of its own, so it feels the fence. */
+static int read_fence_back(struct login *login, bool unmasked)
+{
+    const struct fence *fence = &login->holdings.fence;
+    struct pool *pool = &login->pool;
+    uid_t uid = login->subject.account.uid;
+
+    if (!login->has_node || !login->holdings.fenced)
+        return fail(&login->error, ENOENT, "the user's fence is gone");
+    if (!unmasked)
+        return verify_fence(pool, uid, fence, &login->error);
+
+    int r = verify_only(pool, &login->node, &fence->files, &login->error);
+    return r < 0 ? r
+                 : verify_cpus(pool, cgroup_of_user(pool, uid, NULL), &fence->cpus, &login->error);
+}
+
+/* gresd may be moving the fence just now, or someone reverted it: have it set again, once. */
+static int check_fence(struct login *login, bool unmasked)
+{
+    struct reply reply;
+
+    if (read_fence_back(login, unmasked) >= 0)
+        return 0;
+    (void)login_ask_broker(login, "Prepare", (struct call){.force = true}, &reply);
+    return read_fence_back(login, unmasked);
+}
+
+static int start_scope(struct login *login, const char *slice, const struct limits *limits)
+{
+    struct pool *pool = &login->pool;
+    const struct account *account = &login->subject.account;
+    bool is_login = login->role == ROLE_LOGIN;
+    struct new_scope scope = {
+        .unit = unit_scope_name(pool, is_login ? "login" : "batch", getpid()),
+        .slice = slice,
+        .description = pool_printf(pool, "pam_gres session of uid %u", account->uid),
+        /* Without logind, nothing else starts the user's manager and runtime directory. */
+        .wants = is_login ? pool_printf(pool, "user@%u.service", account->uid) : NULL,
+        .pid = getpid(),
+        .limits = *limits,
+    };
+
+    login->decision.scope.unit = scope.unit;
+    int r = bus_connect(&login->bus, &login->error);
+    return r < 0 ? r : unit_start_scope(login->bus, &scope, &login->error);
+}
+
+static int limit_session(struct login *login, const char *unit, const struct limits *limits)
+{
+    login->decision.scope.unit = unit;
+    if (!limits->devices.n)
+        return 0;
+
+    int r = bus_connect(&login->bus, &login->error);
+    return r < 0 ? r
+                 : unit_set_limits(login->bus, unit, limits, LIMIT_ALL | LIMIT_FIRST_TIME,
+                                   &login->error);
+}
+
+static int enter_scope(struct login *login)
+{
+    const char *unit = unit_in_fence(login);
+    bool fresh = unit && is_fresh_session(login, unit);
+    struct limits limits;
+
+    int r = fresh ? check_fence(login, true) : 0;
+    if (r < 0)
+        return r;
+    if (limits_of_scope(&login->pool, &login->node, &login->decision.scope, &limits) < 0)
+        return fail_memory(&login->error);
+    if (fresh && login->settings.of[SET_SCOPE].value == SCOPE_AUTO)
+        return limit_session(login, unit, &limits);
+
+    r = start_scope(login, unit_slice_name(&login->pool, login->subject.account.uid), &limits);
+    return r < 0 || fresh ? r : check_fence(login, !limits.devices.n);
+}
+
+static int read_scope_back(struct login *login)
+{
+    const struct scope *scope = &login->decision.scope;
+    const char *cgroup = cgroup_of_user(&login->pool, login->subject.account.uid, scope->unit);
+
+    int r = verify_scope(&login->pool, getpid(), cgroup, scope, &login->error);
+    if (r >= 0 && scope->grants.n)
+        r = verify_only(&login->pool, &login->node, &scope->files, &login->error);
+    return r < 0 ? r : verify_reachable(&scope->files, &login->error);
+}
+
+/*
+ * gresd marks a grant as ending before it lists the scopes, and we record the scope before we
+ * read the grant again. So either it sees this scope or we see the mark, without a lock.
+ */
+static int record_scope(struct login *login)
+{
+    const struct scope *scope = &login->decision.scope;
+    uid_t uid = login->subject.account.uid;
+
+    int r = store_save_scope(&login->store, uid, scope, &login->error);
+    if (r < 0)
+        return r;
+    EACH_STRING (id, scope->grants) {
+        const struct grant *decided = holdings_find(&login->holdings, *id);
+        struct grant now;
+        if (!decided || store_load_grant(&login->store, uid, *id, &now, &login->error) < 0 ||
+            now.state != GRANT_ACTIVE || now.recorded != decided->recorded) {
+            store_remove(&login->store, uid, "scope.", scope->unit);
+            return fail(&login->error, ESTALE, "%s %s has just ended",
+                        grant_noun(&login->decision.grant), *id);
+        }
+    }
+    return 0;
+}
+
+static int confine_in_scope(struct login *login)
+{
+    struct reply reply;
+    int r = enter_scope(login);
+
+    if (r >= 0)
+        r = read_scope_back(login);
+    if (r >= 0)
+        r = record_scope(login);
+    /* With the scope on record, gresd adds the shared cores. The login is safe without them. */
+    if (r >= 0 && login->decision.scope.stays && !login->holdings.fence.has_shared)
+        (void)login_ask_broker(login, "Prepare", (struct call){0}, &reply);
+    return r;
+}
+
+static int confine_in_lease(struct login *login)
+{
+    struct decision *decision = &login->decision;
+    struct call call = {.kind = GRANT_LOGIN, .immediate = true};
+    struct reply reply;
+
+    call.request.gres = strchr(login->settings.of[SET_NO_GRANT].text, ':') + 1;
+    int r = login_ask_broker(login, "Lease", call, &reply);
+    if (r < 0)
+        return r;
+
+    const struct grant *lease = holdings_find(&login->holdings, reply.id);
+    if (!lease)
+        return fail(&login->error, ESTALE, "the login's lease has just ended");
+    decision->grant = *lease;
+    r = decide_within_grant(&login->pool, &login->settings, &login->holdings, decision) < 0
+            ? fail_memory(&login->error)
+            : confine_in_scope(login);
+    if (r < 0) {
+        struct error reason = login->error;
+        (void)login_ask_broker(login, "Release", (struct call){.id = reply.id}, &reply);
+        login->error = reason;
+    }
+    return r;
+}
+
+/*
+ * The fence belongs to the user, so a login that is exempt only by Service= or From= has to
+ * leave the slice. If that fails it gets in all the same.
+ */
+static void leave_fence(struct login *login)
+{
+    struct subject user = login->subject;
+    struct settings settings;
+    struct error ignored;
+
+    user.service = user.from = NULL;
+    if (login->role != ROLE_MANAGER && login->settings.of[SET_EXEMPT].line &&
+        unit_in_fence(login) && policy_resolve(&login->policy, &user, &settings, &ignored) >= 0 &&
+        !settings.of[SET_EXEMPT].value)
+        (void)start_scope(login, "user.slice", &(struct limits){0});
+}
+
+int login_confine(struct login *login)
+{
+    if (login->decision.verdict == VERDICT_EXEMPT) {
+        leave_fence(login);
+        return 0;
+    }
+
+    int r = cgroup_check_version(&login->error);
+    if (r < 0)
+        return r;
+    if (login->role == ROLE_MANAGER)
+        return unit_in_fence(login)
+                   ? check_fence(login, true)
+                   : fail(&login->error, ESRCH, "the user's manager is outside the user's slice");
+    return login->decision.verdict == VERDICT_LEASE ? confine_in_lease(login)
+                                                    : confine_in_scope(login);
+}

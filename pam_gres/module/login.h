@@ -1,0 +1,52 @@
+/* One pass of one login through the module. Nothing outlives the call. */
+#pragma once
+
+#include <security/pam_modules.h>
+
+#include "pam_gres/grant/protocol.h"
+#include "pam_gres/policy/decision.h"
+#include "pam_gres/policy/policy.h"
+
+struct options {
+    const char *policy, *state;
+    struct strv services; /* treated like sshd, beside the built-in ones */
+    int64_t timeout_usec;
+    bool quiet;
+};
+
+struct login {
+    pam_handle_t *pam;
+    struct pool pool;
+    sd_bus *bus;
+    struct error error;
+    struct options options;
+    bool session; /* the session phase, not the account phase */
+
+    enum role role;
+    struct subject subject;
+    bool audit;
+    struct store store;
+    struct policy policy;
+    struct settings settings;
+    bool has_node;
+    struct node node;
+    struct holdings holdings;
+    struct decision decision;
+};
+
+/* Fills in the options that it understood even when it fails. */
+int options_parse(struct pool *pool, int argc, const char **argv, struct options *ret,
+                  struct error *error);
+
+/* Reaches login->decision, or fails with the reason to give the user. */
+int login_assess(struct login *login);
+
+/* Calls gresd for this login's user, then reads the records again. */
+int login_ask_broker(struct login *login, const char *method, struct call call, struct reply *ret);
+
+/* Carries the decision out on the calling process, and reads the result back. */
+int login_confine(struct login *login);
+
+/* Sets the variables, and tells an interactive user what the login has. */
+int login_export(struct login *login);
+void login_greet(struct login *login);

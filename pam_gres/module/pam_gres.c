@@ -1,0 +1,138 @@
+/* The PAM entry points: who is ignored, what is logged, and which code is returned. */
+#include <security/pam_ext.h>
+#include <syslog.h>
+
+#include "pam_gres/grant/journal.h"
+#include "pam_gres/module/login.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define REFUSAL_LOGGED "pam_gres.refusal_logged"
+
+static const char *text_item(pam_handle_t *pam, int item)
+{
+    const void *value = NULL;
+    return pam_get_item(pam, item, &value) == PAM_SUCCESS ? value : NULL;
+}
+
+static void log_outcome(struct login *login, const char *name, const char *reason)
+{
+    const struct decision *decision = &login->decision;
+    const struct subject *subject = &login->subject;
+    bool refused = streq(name, "refuse");
+    struct event event = {
+        .name = name,
+        .priority = refused ? LOG_NOTICE : LOG_INFO,
+        .uid = subject->account.uid,
+        .user = subject->account.name,
+        .grant = decision->verdict == VERDICT_GRANT ? &decision->grant : NULL,
+        .reason = reason,
+        .service = subject->service,
+        .audit = login->audit,
+    };
+    const char *verb = refused ? "refused" : "admitted";
+    const char *detail =
+        event.grant && !refused ? grant_describe(&login->pool, event.grant, time(NULL)) : reason;
+
+    if (journal_event(&login->pool, &event, "%s%s %s (%s%s%s): %s%s",
+                      login->audit ? "would have " : "", verb, event.user, subject->service,
+                      *subject->from ? " from " : "", subject->from,
+                      streq(name, "exempt") ? "exempt, " : "", or_else(detail, reason)) < 0)
+        pam_syslog(login->pam, event.priority, "%s uid %u: %s", verb, event.uid, reason);
+}
+
+static int refuse(struct login *login, int flags)
+{
+    const void *logged = NULL;
+
+    /* In audit mode a login that the account phase would have refused goes on to the session. */
+    if (!login->audit || pam_get_data(login->pam, REFUSAL_LOGGED, &logged) != PAM_SUCCESS)
+        log_outcome(login, "refuse", login->error.text);
+    if (login->audit) {
+        (void)pam_set_data(login->pam, REFUSAL_LOGGED, login->pam, NULL);
+        return PAM_IGNORE;
+    }
+    if (!(flags & PAM_SILENT))
+        (void)pam_error(login->pam, "pam_gres: access denied: %s", login->error.text);
+    return login->session ? PAM_SESSION_ERR : PAM_PERM_DENIED;
+}
+
+static int open_session(struct login *login, int flags)
+{
+    bool exempt = login->decision.verdict == VERDICT_EXEMPT;
+
+    if (!login->audit && (login_confine(login) < 0 || (!exempt && login_export(login) < 0)))
+        return refuse(login, flags);
+    /* The user's manager starts for a login, which has its own entry. */
+    if (login->role != ROLE_MANAGER)
+        log_outcome(login, exempt ? "exempt" : "admit", login->decision.why);
+    if (login->audit)
+        return PAM_IGNORE;
+    if (login->role == ROLE_LOGIN && !exempt && !login->options.quiet && !(flags & PAM_SILENT))
+        login_greet(login);
+    return PAM_SUCCESS;
+}
+
+static int handle(struct login *login, int flags, int argc, const char **argv)
+{
+    struct subject *subject = &login->subject;
+    struct account account;
+    struct error bad_option;
+
+    int options = options_parse(&login->pool, argc, argv, &login->options, &bad_option);
+    const char *service = text_item(login->pam, PAM_SERVICE),
+               *user = text_item(login->pam, PAM_USER);
+    login->role = service_role(service);
+    /* If the options did not parse, the admin may have meant to name this service. */
+    if (login->role == ROLE_NONE && (options < 0 || strv_has(&login->options.services, service)))
+        login->role = ROLE_LOGIN;
+    if (service && login->role == ROLE_NONE)
+        return PAM_IGNORE;
+
+    if (!service || !user || account_by_name(&login->pool, user, &account, &login->error) < 0) {
+        pam_syslog(login->pam, LOG_NOTICE, "refused: %s", user ? login->error.text : "no user");
+        return login->session ? PAM_SESSION_ERR : PAM_USER_UNKNOWN;
+    }
+    if (uid_is_system(account.uid))
+        return PAM_SUCCESS;
+
+    *subject = subject_at(&account, 0);
+    subject->service = service;
+    subject->from = or_else(text_item(login->pam, PAM_RHOST), "");
+    int r = login_assess(login);
+    if (options < 0 && login->decision.verdict != VERDICT_EXEMPT)
+        r = fail(&login->error, EINVAL, "%s", bad_option.text);
+    if (r < 0)
+        return refuse(login, flags);
+    if (login->session)
+        return open_session(login, flags);
+    return login->audit ? PAM_IGNORE : PAM_SUCCESS;
+}
+
+static int run_phase(pam_handle_t *pam, bool session, int flags, int argc, const char **argv)
+{
+    struct login login = {.pam = pam, .session = session};
+    int code = handle(&login, flags, argc, argv);
+
+    /* The caller forks next, and a bus must not cross a fork. */
+    sd_bus_close_unref(login.bus);
+    pool_free(&login.pool);
+    return code;
+}
+
+EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char **argv)
+{
+    return run_phase(pamh, false, flags, argc, argv);
+}
+
+/* Decides afresh: sshd may have run the account phase in another process, or not at all. */
+EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
+{
+    return run_phase(pamh, true, flags, argc, argv);
+}
+
+/* A scope outlives its login while tmux or nohup runs in it; gresd clears up after it. */
+EXPORT int pam_sm_close_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
+{
+    (void)pamh, (void)flags, (void)argc, (void)argv;
+    return PAM_SUCCESS;
+}

@@ -1,0 +1,141 @@
+#include "pam_gres/policy/account.h"
+
+#include <grp.h>
+#include <inttypes.h>
+#include <pwd.h>
+
+#include "pam_gres/base/file.h"
+#include "pam_gres/base/quantity.h"
+
+#define FIRST_BUFFER ((size_t)4096)
+#define LARGEST_BUFFER ((size_t)16 << 20)
+#define DEFAULT_UID_MIN 1000
+
+static int look_up_user(struct pool *pool, const char *name, uid_t uid, struct account *ret)
+{
+    struct passwd entry, *found = NULL;
+    int code = ERANGE;
+
+    for (size_t size = FIRST_BUFFER; code == ERANGE && size <= LARGEST_BUFFER; size *= 4) {
+        char *buffer = pool_alloc(pool, size, 1);
+        if (!buffer)
+            return -ENOMEM;
+        code = name ? getpwnam_r(name, &entry, buffer, size, &found)
+                    : getpwuid_r(uid, &entry, buffer, size, &found);
+    }
+    if (!found)
+        return code > 0 ? -code : -ENOENT;
+    *ret = (struct account){entry.pw_name, entry.pw_shell, entry.pw_uid, entry.pw_gid};
+    return 0;
+}
+
+int account_by_name(struct pool *pool, const char *name, struct account *ret, struct error *error)
+{
+    int r = look_up_user(pool, name, 0, ret);
+    if (r == -ENOENT)
+        return fail(error, ENOENT, "there is no user '%.60s'", name);
+    return r < 0 ? fail_result(error, r, "cannot look up user '%.60s'", name) : 0;
+}
+
+int account_by_uid(struct pool *pool, uid_t uid, struct account *ret, struct error *error)
+{
+    int r = look_up_user(pool, NULL, uid, ret);
+    if (r == -ENOENT)
+        return fail(error, ENOENT, "there is no user with uid %u", uid);
+    return r < 0 ? fail_result(error, r, "cannot look up uid %u", uid) : 0;
+}
+
+static struct strv lines_of(struct pool *pool, const char *path)
+{
+    const char *content = file_value(pool, "%s", path);
+    struct strv lines = {0};
+
+    if (content)
+        (void)strv_split(pool, content, "\n", &lines);
+    return lines;
+}
+
+static int64_t first_ordinary_uid(struct pool *pool)
+{
+    struct strv lines = lines_of(pool, "/etc/login.defs");
+    int64_t uid;
+
+    EACH_STRING (line, lines) {
+        const char *value = after_prefix(*line + strspn(*line, " \t"), "UID_MIN");
+        if (value)
+            value += strspn(value, " \t");
+        if (value && scan_number(&value, &uid))
+            return uid;
+    }
+    /* If the file did not read, UID_MIN may be lower than the default: exempt nobody by it. */
+    return lines.n || (access("/etc/login.defs", F_OK) < 0 && errno == ENOENT) ? DEFAULT_UID_MIN
+                                                                               : 0;
+}
+
+bool uid_is_system(uid_t uid)
+{
+    AUTO_POOL struct pool pool = {0};
+
+    if (uid == 0)
+        return true;
+    if (uid >= first_ordinary_uid(&pool))
+        return false;
+
+    /* A directory user with a low uid is an ordinary user. */
+    struct strv lines = lines_of(&pool, "/etc/passwd");
+    EACH_STRING (line, lines) {
+        const char *password = strchr(*line, ':');
+        const char *digits = password ? strchr(password + 1, ':') : NULL;
+        int64_t listed;
+        if (digits && (digits++, scan_number(&digits, &listed)) && listed == uid)
+            return true;
+    }
+    return false;
+}
+
+static int look_up_group(struct pool *pool, const char *name, struct group *ret)
+{
+    struct group *found = NULL;
+    int code = ERANGE;
+
+    for (size_t size = FIRST_BUFFER; code == ERANGE && size <= LARGEST_BUFFER; size *= 4) {
+        char *buffer = pool_alloc(pool, size, 1);
+        code = buffer ? getgrnam_r(name, ret, buffer, size, &found) : ENOMEM;
+    }
+    if (!found)
+        return code > 0 ? -code : -ENOENT;
+    return 0;
+}
+
+/* Directory services may leave a group's member list empty, so ask from the user's side. */
+static int has_supplementary_group(struct pool *pool, const struct account *account, gid_t gid)
+{
+    for (int room = 64, count = room;; room = count) {
+        gid_t *groups = pool_alloc(pool, (size_t)room, sizeof(*groups));
+        if (!groups)
+            return -ENOMEM;
+        if (getgrouplist(account->name, account->gid, groups, &count) >= 0) {
+            EACH (group, groups, count)
+                if (*group == gid)
+                    return 1;
+            return 0;
+        }
+        if (count <= room)
+            return -EIO;
+    }
+}
+
+int account_in_group(const struct account *account, const char *group, struct error *error)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct group entry;
+    int r = look_up_group(&pool, group, &entry);
+
+    if (r == -ENOENT)
+        return fail(error, ESRCH,
+                    "cannot find group '%.60s'; create it, or take it out of the policy", group);
+    if (r >= 0)
+        r = entry.gr_gid == account->gid ? 1
+                                         : has_supplementary_group(&pool, account, entry.gr_gid);
+    return r < 0 ? fail_result(error, r, "cannot look up group '%.60s'", group) : r;
+}

@@ -1,0 +1,23 @@
+/* Users and groups, from the name service. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "pam_gres/base/error.h"
+#include "pam_gres/base/pool.h"
+
+struct account {
+    const char *name, *shell;
+    uid_t uid;
+    gid_t gid;
+};
+
+/* Both return -ENOENT if there is no such user. */
+int account_by_name(struct pool *pool, const char *name, struct account *ret, struct error *error);
+int account_by_uid(struct pool *pool, uid_t uid, struct account *ret, struct error *error);
+
+/* root, or an account of /etc/passwd below UID_MIN. These are always exempt. */
+bool uid_is_system(uid_t uid);
+
+/* Returns 1 or 0. A group that cannot be found is an error: its directory may be down. */
+int account_in_group(const struct account *account, const char *group, struct error *error);

@@ -1,0 +1,147 @@
+#include "pam_gres/policy/decision.h"
+
+enum role service_role(const char *service)
+{
+    static const struct {
+        const char *service;
+        enum role role;
+    } roles[] = {
+        {"sshd", ROLE_LOGIN},  {"login", ROLE_LOGIN}, {"cron", ROLE_BATCH},
+        {"crond", ROLE_BATCH}, {"atd", ROLE_BATCH},   {"systemd-user", ROLE_MANAGER},
+    };
+
+    EACH (entry, roles, ARRAY_SIZE(roles))
+        if (streq(entry->service, service))
+            return entry->role;
+    return ROLE_NONE;
+}
+
+enum no_grant no_grant_rule(const struct settings *settings, enum source source)
+{
+    enum no_grant rule = (enum no_grant)settings->of[SET_NO_GRANT].value;
+
+    if (rule == NO_GRANT_AUTO)
+        return source == SOURCE_LOCAL ? NO_GRANT_SHARED : NO_GRANT_DENY;
+    /* A scheduler owns the devices, so nothing can be leased. */
+    return rule == NO_GRANT_LEASE && source != SOURCE_LOCAL ? NO_GRANT_DENY : rule;
+}
+
+static struct idset pinned_cpus(const struct grant *grant, enum pin pin)
+{
+    struct idset bound = {0};
+
+    if (pin == PIN_OFF)
+        return bound;
+    EACH (gres, grant->gres, grant->n_gres)
+        idset_merge(&bound, &gres->cpus);
+
+    struct idset near = idset_common(&bound, &grant->cpus);
+    return pin == PIN_NEAR && !idset_empty(&near) ? near : grant->cpus;
+}
+
+int decide_within_grant(struct pool *pool, const struct settings *settings,
+                        const struct holdings *holdings, struct decision *decision)
+{
+    const struct grant *grant = &decision->grant;
+    struct scope *scope = &decision->scope;
+    int64_t cap = scope->command ? 0 : settings->of[SET_LOGIN_MEMORY].value;
+
+    decision->verdict = VERDICT_GRANT;
+    decision->visibility = (struct visibility){
+        .style = (enum visible_devices)settings->of[SET_VISIBLE_DEVICES].value,
+        .several_grants = holdings_count_live(holdings) > 1,
+        .unfiltered = settings->of[SET_MODE].value == MODE_AUDIT,
+    };
+    scope->cpus = pinned_cpus(grant, (enum pin)settings->of[SET_PIN].value);
+    scope->memory = cap && (!grant->memory || cap < grant->memory) ? cap : grant->memory;
+    if (strv_split(pool, grant->id, ",", &scope->grants) < 0)
+        return -ENOMEM;
+    return grant_add_files(pool, grant, &scope->files);
+}
+
+static bool is_newer(const struct grant *a, const struct grant *b)
+{
+    return a->start != b->start ? a->start > b->start : strverscmp(a->id, b->id) > 0;
+}
+
+/* Among the grants that also run on `host`, or among all if that is NULL. */
+static const struct grant *pick_by_age(const struct holdings *holdings, enum several several,
+                                       const char *host)
+{
+    const struct grant *best = NULL;
+
+    EACH (grant, holdings->grants, holdings->n_grants)
+        if (grant_joinable(grant) && (!host || strv_has(&grant->peers, host)) &&
+            (!best || is_newer(grant, best) == (several != SEVERAL_OLDEST)))
+            best = grant;
+    return best;
+}
+
+static int choose_grants(struct pool *pool, enum several several, const struct holdings *holdings,
+                         const char *from, struct decision *decision)
+{
+    static const char *const by_rule[] = {"the newest", "the oldest", "all of them together"};
+    const struct grant *chosen = holdings_find(holdings, holdings->choice);
+
+    decision->why = "chosen with gres use";
+    if (!chosen || !grant_joinable(chosen)) {
+        chosen = from ? pick_by_age(holdings, several, or_else(after_prefix(from, "::ffff:"), from))
+                      : NULL;
+        decision->why = "it also runs on the host that the login comes from";
+    }
+    if (!chosen) {
+        chosen = several == SEVERAL_ALL ? NULL : pick_by_age(holdings, several, NULL);
+        decision->why = by_rule[several];
+    }
+
+    EACH (grant, holdings->grants, holdings->n_grants) {
+        if (!grant_joinable(grant))
+            continue;
+        int r = !chosen || grant == chosen ? grant_merge(pool, &decision->grant, grant)
+                                           : strv_add(pool, &decision->others, grant->id);
+        if (r < 0)
+            return r;
+    }
+    if (chosen && !decision->others.n)
+        decision->why = "the user's only grant";
+    return 0;
+}
+
+static void decide_without_grant(enum no_grant rule, struct decision *decision)
+{
+    if (rule == NO_GRANT_SHARED) {
+        decision->verdict = VERDICT_FENCE;
+        decision->why = "no grant, and NoGrant=shared";
+    } else if (rule == NO_GRANT_LEASE) {
+        decision->verdict = VERDICT_LEASE;
+        decision->why = "no grant, and NoGrant=lease";
+    } else {
+        decision->verdict = VERDICT_DENY;
+        decision->why = "no grant, and NoGrant=deny";
+    }
+}
+
+int decide_login(struct pool *pool, const struct settings *settings, const struct node *node,
+                 const struct holdings *holdings, enum role role, const char *from,
+                 struct decision *ret)
+{
+    enum no_grant rule = no_grant_rule(settings, node->source);
+
+    if (settings->of[SET_EXEMPT].value) {
+        *ret = (struct decision){.verdict = VERDICT_EXEMPT, .why = "Exempt=yes"};
+        return 0;
+    }
+    if (role != ROLE_LOGIN) {
+        *ret = (struct decision){.verdict = VERDICT_FENCE, .why = "the service needs no grant"};
+        return 0;
+    }
+
+    *ret = (struct decision){.scope.stays = rule != NO_GRANT_DENY};
+    int r = choose_grants(pool, (enum several)settings->of[SET_SEVERAL].value, holdings, from, ret);
+    if (r < 0)
+        return r;
+    if (ret->grant.id)
+        return decide_within_grant(pool, settings, holdings, ret);
+    decide_without_grant(rule, ret);
+    return 0;
+}

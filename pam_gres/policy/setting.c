@@ -1,0 +1,164 @@
+#include "pam_gres/policy/setting.h"
+
+#include "pam_gres/base/quantity.h"
+#include "pam_gres/grant/want.h"
+
+/* Parses a value that is none of the key's words. */
+typedef int value_parser(struct pool *pool, const char *text, int64_t *ret, struct error *error);
+
+static int parse_time(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    (void)pool;
+    return parse_duration(text, ret, error);
+}
+
+static int parse_grace(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    int r = parse_time(pool, text, ret, error);
+
+    /* Slurm's epilog waits this long, and a bare 10 means ten minutes. */
+    if (r >= 0 && *ret > 60)
+        return fail(error, ERANGE, "'%s' is over the limit of 60s; a bare number is minutes", text);
+    return r;
+}
+
+static int parse_memory(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    (void)pool;
+    return parse_size(text, ret, error);
+}
+
+static int parse_gres_list(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    struct wants wants = {0};
+
+    *ret = 1;
+    return wants_parse(pool, text, &wants, error);
+}
+
+static int parse_lease(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    struct wants wants = {0};
+
+    if (strncasecmp(text, "lease:", strlen("lease:")) != 0)
+        return fail(error, EINVAL, "'%.60s' is not deny, shared, or like lease:gpu:1", text);
+    *ret = NO_GRANT_LEASE;
+    return wants_parse(pool, text + strlen("lease:"), &wants, error);
+}
+
+static int parse_shared_cores(struct pool *pool, const char *text, int64_t *ret,
+                              struct error *error)
+{
+    const char *rest = text;
+    struct idset cores;
+
+    (void)pool;
+    if (scan_number(&rest, ret) && strcaseeq(rest, "/socket") && *ret > 0 && *ret < IDSET_SIZE)
+        return 0;
+    *ret = strcaseeq(text, "unbound") ? SHARED_UNBOUND : SHARED_LIST;
+    if (*ret == SHARED_LIST && (!*text || idset_parse(text, &cores, error) < 0))
+        return fail(error, EINVAL,
+                    "'%.60s' is not unbound, like 2/socket, or a list of cores such as 0-1,24-25",
+                    text);
+    return 0;
+}
+
+static int parse_scheduler(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    (void)pool;
+    *ret = SCHEDULER_AUTO;
+    return strcaseeq(text, "auto")
+               ? 0
+               : fail(error, EINVAL, "'%.60s' is not one of: auto, slurm, torque, none", text);
+}
+
+static int parse_path(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    (void)pool;
+    *ret = 1;
+    return *text == '/' ? 0 : fail(error, EINVAL, "'%.60s' is not an absolute path", text);
+}
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const struct key {
+    const char *name;
+    const char *const *words; /* each stands for its position */
+    value_parser *parse;
+    struct setting preset; /* if the default is not the first word */
+} keys[N_SETTINGS] = {
+    [SET_EXEMPT] = {.name = "Exempt", .words = WORDS("no", "yes")},
+    [SET_NO_GRANT] = {.name = "NoGrant",
+                      .words = WORDS("auto", "deny", "shared"),
+                      .parse = parse_lease},
+    [SET_SEVERAL] = {.name = "Several", .words = WORDS("newest", "oldest", "all")},
+    [SET_PIN] = {.name = "Pin", .words = WORDS("allocation", "near", "off")},
+    [SET_LOGIN_MEMORY] = {.name = "LoginMemory", .words = WORDS("job"), .parse = parse_memory},
+    [SET_MAX_GRES] = {.name = "MaxGRES", .words = WORDS("none"), .parse = parse_gres_list},
+    [SET_MAX_TIME] = {.name = "MaxTime", .words = WORDS("none"), .parse = parse_time},
+    [SET_DEFAULT_TIME] = {.name = "DefaultTime", .words = WORDS("none"), .parse = parse_time},
+    [SET_IDLE_TIME] = {.name = "IdleTime", .words = WORDS("none"), .parse = parse_time},
+    [SET_SCOPE] = {.name = "Scope", .words = WORDS("auto", "own")},
+    [SET_VISIBLE_DEVICES] = {.name = "VisibleDevices", .words = WORDS("auto", "index", "uuid")},
+    [SET_KILL_GRACE] = {.name = "KillGrace",
+                        .words = WORDS("none"),
+                        .parse = parse_grace,
+                        .preset = {"10s", 10, 0}},
+    [SET_SCHEDULER] = {.name = "Scheduler",
+                       .words = WORDS("none", "slurm", "torque"),
+                       .parse = parse_scheduler,
+                       .preset = {"auto", SCHEDULER_AUTO, 0}},
+    [SET_MODE] = {.name = "Mode", .words = WORDS("enforce", "audit")},
+    [SET_SHARED_CORES] = {.name = "SharedCores",
+                          .words = WORDS("auto"),
+                          .parse = parse_shared_cores},
+    [SET_SCHEDULER_PATH] = {.name = "SchedulerPath", .words = WORDS("auto"), .parse = parse_path},
+    [SET_SLURM_CONF] = {.name = "SlurmConf", .words = WORDS("auto"), .parse = parse_path},
+};
+
+const char *setting_name(enum setting_id id)
+{
+    return keys[id].name;
+}
+
+int setting_find(const char *key)
+{
+    for (int id = 0; id < N_SETTINGS; id++)
+        if (strcaseeq(keys[id].name, key))
+            return id;
+    return -1;
+}
+
+int setting_parse(struct pool *pool, enum setting_id id, const char *text, struct setting *ret,
+                  struct error *error)
+{
+    const struct key *key = &keys[id];
+    struct text words = {.pool = pool};
+
+    *ret = (struct setting){.text = text, .value = word_index(key->words, text)};
+    if (ret->value >= 0)
+        return 0;
+    if (key->parse)
+        return key->parse(pool, text, &ret->value, error);
+
+    for (const char *const *word = key->words; *word; word++) {
+        text_separate(&words, ", ");
+        text_add(&words, "%s", *word);
+    }
+    return fail(error, EINVAL, "'%.60s' is not one of: %s", text, or_else(text_get(&words), "?"));
+}
+
+struct settings settings_default(void)
+{
+    struct settings settings;
+
+    for (int id = 0; id < N_SETTINGS; id++)
+        settings.of[id] =
+            keys[id].preset.text ? keys[id].preset : (struct setting){.text = keys[id].words[0]};
+    return settings;
+}
+
+const char *setting_text(const struct settings *settings, enum setting_id id)
+{
+    return settings->of[id].value ? settings->of[id].text : NULL;
+}

@@ -1,0 +1,56 @@
+/* The keys of the policy file and the values that each takes. */
+#pragma once
+
+#include "pam_gres/base/idset.h"
+
+enum setting_id {
+    SET_EXEMPT,
+    SET_NO_GRANT,
+    SET_SEVERAL,
+    SET_PIN,
+    SET_LOGIN_MEMORY,
+    SET_MAX_GRES,
+    SET_MAX_TIME,
+    SET_DEFAULT_TIME,
+    SET_IDLE_TIME,
+    SET_SCOPE,
+    SET_VISIBLE_DEVICES,
+    SET_KILL_GRACE,
+    /* These describe the node, so a Match line cannot have them. */
+    SET_SCHEDULER,
+    SET_MODE,
+    SET_SHARED_CORES,
+    SET_SCHEDULER_PATH,
+    SET_SLURM_CONF,
+    N_SETTINGS
+};
+
+enum no_grant { NO_GRANT_AUTO, NO_GRANT_DENY, NO_GRANT_SHARED, NO_GRANT_LEASE };
+enum several { SEVERAL_NEWEST, SEVERAL_OLDEST, SEVERAL_ALL };
+enum pin { PIN_ALLOCATION, PIN_NEAR, PIN_OFF };
+enum { SCOPE_AUTO, SCOPE_OWN };
+enum { MODE_ENFORCE, MODE_AUDIT };
+/* Any other value of Scheduler= is an enum source. */
+enum { SCHEDULER_AUTO = -1 };
+/* A value of SharedCores= above zero is the N of N/socket. */
+enum { SHARED_AUTO = 0, SHARED_UNBOUND = -1, SHARED_LIST = -2 };
+
+struct setting {
+    const char *text; /* as written */
+    int64_t value;    /* one of the above, seconds or bytes; 0 for "none" */
+    unsigned line;    /* 0 for a default */
+};
+
+struct settings {
+    struct setting of[N_SETTINGS];
+};
+
+const char *setting_name(enum setting_id id);
+/* The setting with this key, in any letter case, or -1. */
+int setting_find(const char *key);
+int setting_parse(struct pool *pool, enum setting_id id, const char *text, struct setting *ret,
+                  struct error *error);
+struct settings settings_default(void);
+
+/* The text of a setting that takes free text or "none"; NULL for "none". */
+const char *setting_text(const struct settings *settings, enum setting_id id);
