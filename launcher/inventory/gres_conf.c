@@ -1,0 +1,252 @@
+#include "launcher/inventory/gres_conf.h"
+
+#include <stdlib.h>
+
+#include "launcher/inventory/hostlist.h"
+#include "launcher/util/memory.h"
+#include "pam_gres/base/quantity.h"
+
+#define FILES_IN_ALL_LIMIT 16384
+
+/* Flags beyond the ENV_ ones. They only take part in Slurm's rule that lines must agree. */
+enum {
+    FLAG_NO_ENV = 1 << 4,
+    FLAG_COUNT_ONLY = 1 << 5,
+    FLAG_ONE_SHARING = 1 << 6,
+    FLAG_EXPLICIT = 1 << 7,
+    FLAG_DEFAULT_ENV = 1 << 8,
+};
+
+struct parser {
+    struct pool *pool;
+    const char *node;
+    struct gres_conf bare, named; /* from Name= lines and from NodeName= lines */
+    size_t n_files;
+    const char *last_name;
+    unsigned last_flags;
+};
+
+static const char *const record_keys[] = {"AutoDetect", "Count", "CPUs", "Cores", "File",
+                                          "Files",      "Flags", "Link", "Links", "MultipleFiles",
+                                          "Name",       "Type",  NULL};
+
+int parse_cores(struct pool *pool, const char *text, struct idset *ret, struct error *error)
+{
+    struct text kept = {.pool = pool};
+
+    for (; *text; text++)
+        if (strchr("0123456789,-", *text))
+            text_add_bytes(&kept, text, 1);
+
+    struct strv items = split(pool, text_get(&kept), ",");
+    return idset_parse(strv_join(pool, &items, ","), ret, error);
+}
+
+static int read_files(struct parser *parser, const struct line *line, struct gres_record *record,
+                      struct error *error)
+{
+    const char *single = or_else(line_value(line, "File"), line_value(line, "Files"));
+    const char *multiple = line_value(line, "MultipleFiles");
+    struct strv *files = &record->gres.files;
+
+    if (single && multiple)
+        return fail(error, EINVAL, "File= and MultipleFiles= exclude each other; keep one");
+    int r = hostlist_expand(parser->pool, or_else(single, or_else(multiple, "")), GRES_FILES_LIMIT,
+                            files, error);
+    if (r < 0)
+        return r;
+    if (multiple && files->n < 2)
+        return fail(error, EINVAL, "MultipleFiles= names only one file; use File=");
+    parser->n_files += files->n;
+    if (parser->n_files > FILES_IN_ALL_LIMIT)
+        return fail(error, E2BIG, "the node's lines name more than the limit of %d files",
+                    FILES_IN_ALL_LIMIT);
+    record->multiple = multiple != NULL;
+    record->gres.count = multiple || !files->n ? 1 : (int64_t)files->n;
+    return 0;
+}
+
+static int read_count(const struct line *line, struct gres *gres, struct error *error)
+{
+    const char *text = line_value(line, "Count");
+    int64_t count;
+
+    if (!text)
+        return 0;
+    int r = parse_count(text, &count, error);
+    if (r < 0)
+        return fail_within(error, r, "Count=");
+    if (gres->files.n && count != gres->count && !gres_name_is_shared(gres->name))
+        return fail(
+            error, EINVAL,
+            "Count=%s differs from the %lld GRES that the files give; correct it or leave it out",
+            text, (long long)gres->count);
+    gres->count = count;
+    return 0;
+}
+
+static unsigned parse_flags(const char *text, const char *name)
+{
+    static const char *const words[] = {"nvidia_gpu_env", "amd_gpu_env", "intel_gpu_env",
+                                        "opencl_env",     "no_gpu_env",  "CountOnly",
+                                        "one_sharing",    "explicit"};
+    unsigned flags = 0;
+
+    for (size_t bit = 0; bit < ARRAY_SIZE(words); bit++)
+        if (strcasestr(text, words[bit]))
+            flags |= 1U << bit;
+    return strcaseeq(name, "mps") && !strcasestr(text, "all_sharing") ? flags | FLAG_ONE_SHARING
+                                                                      : flags;
+}
+
+/* A line without Flags= inherits from the line before, if that has the same name. */
+static int read_flags(struct parser *parser, const struct line *line, struct gres *gres,
+                      struct error *error)
+{
+    const char *text = line_value(line, "Flags");
+    bool follows = strcaseeq(parser->last_name, gres->name);
+    unsigned flags = parser->last_flags;
+
+    if (text) {
+        flags = parse_flags(text, gres->name);
+        if ((flags & FLAG_NO_ENV) && (flags & ENV_ALL))
+            return fail(error, EINVAL, "Flags= has no_gpu_env beside another _env flag; keep one");
+        if (follows && flags != parser->last_flags)
+            return fail(error, EINVAL,
+                        "Flags= differs from the %s line before; give them the same flags",
+                        gres->name);
+    } else if (!follows || !flags) {
+        if (!strcaseeq(gres->name, "gpu"))
+            return 0;
+        flags = ENV_ALL | FLAG_DEFAULT_ENV;
+    }
+    parser->last_name = gres->name;
+    parser->last_flags = flags;
+    gres->env = flags & ENV_ALL;
+    return 0;
+}
+
+/* Slurm drops a Links= that is not numbers with exactly one -1. */
+static const char *valid_links(struct pool *pool, const char *text)
+{
+    struct strv items = split(pool, text, ",");
+    int selves = 0;
+
+    EACH_STRING (item, items) {
+        char *end;
+        long links = strtol(*item, &end, 10);
+        if (*end || links < -2 || links > 1024)
+            return NULL;
+        selves += links == -1;
+    }
+    return selves == 1 ? strv_join(pool, &items, ",") : NULL;
+}
+
+static int add_record(struct parser *parser, const struct line *line, const char *name,
+                      struct gres_conf *into, struct error *error)
+{
+    const char *cores = or_else(line_value(line, "Cores"), line_value(line, "CPUs"));
+
+    if (parser->bare.n_records + parser->named.n_records == GRES_RECORDS_LIMIT)
+        return fail(error, E2BIG, "the node has more than the limit of %d lines",
+                    GRES_RECORDS_LIMIT);
+
+    struct gres_record *record = PUSH(parser->pool, into->records, into->n_records);
+    struct gres *gres = &record->gres;
+    *gres = (struct gres){
+        .name = name,
+        .type = line_value(line, "Type"),
+        .links =
+            valid_links(parser->pool, or_else(line_value(line, "Link"), line_value(line, "Links"))),
+        .place = line->place,
+    };
+    if (cores && parse_cores(parser->pool, cores, &gres->cores, error) < 0)
+        return fail_within(error, -EINVAL, "Cores=");
+    gres->cores_configured = !idset_empty(&gres->cores);
+
+    int r = read_files(parser, line, record, error);
+    if (r >= 0)
+        r = read_flags(parser, line, gres, error);
+    return r < 0 ? r : read_count(line, gres, error);
+}
+
+static int set_autodetect(struct gres_conf *conf, const char *value, struct place place,
+                          bool must_agree, struct error *error)
+{
+    if (must_agree && conf->autodetect && !strcaseeq(conf->autodetect, value))
+        return fail(error, EINVAL, "AutoDetect=%.40s differs from line %u for the same node", value,
+                    conf->autodetect_place.line);
+    conf->autodetect = value;
+    conf->autodetect_place = place;
+    return 0;
+}
+
+/* Other nodes' lines are skipped with their values unchecked. */
+static int add_node_record(struct parser *parser, const char *nodes, const struct line *rest,
+                           struct error *error)
+{
+    const char *autodetect = line_value(rest, "AutoDetect"), *name = line_value(rest, "Name");
+    int r = hostlist_contains(parser->pool, nodes, parser->node, error);
+
+    if (r <= 0)
+        return r;
+    if (autodetect)
+        r = set_autodetect(&parser->named, autodetect, rest->place, true, error);
+    return r < 0 || !name ? r : add_record(parser, rest, name, &parser->named, error);
+}
+
+static int parse_pairs(struct parser *parser, const struct line *line, struct error *error)
+{
+    int r = 0;
+
+    for (size_t at = 0; r >= 0 && at < line->n_pairs;) {
+        const struct pair *first = &line->pairs[at++];
+        struct line rest = {.place = line->place, .pairs = line->pairs + at};
+        if (strcaseeq(first->key, "AutoDetect")) {
+            r = set_autodetect(&parser->bare, first->value, line->place, false, error);
+            continue;
+        }
+        for (; at < line->n_pairs && word_index(record_keys, line->pairs[at].key) >= 0; at++)
+            rest.n_pairs++;
+        if (strcaseeq(first->key, "Name"))
+            r = add_record(parser, &rest, first->value, &parser->bare, error);
+        else if (strcaseeq(first->key, "NodeName"))
+            r = add_node_record(parser, first->value, &rest, error);
+        else if (word_index(record_keys, first->key) >= 0)
+            r = fail(error, EINVAL,
+                     "the line starts with %s=; start it with Name= or NodeName=", first->key);
+        else
+            r = fail(error, EINVAL, "%.60s= is not a key of gres.conf; see gres.conf(5)",
+                     first->key);
+    }
+    return r;
+}
+
+int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node,
+                    struct gres_conf *ret, struct error *error)
+{
+    struct parser parser = {.pool = pool, .node = node};
+
+    EACH (unsplit, conf->lines, conf->n_lines) {
+        struct line line = *unsplit;
+        int r = line_split(pool, &line, error);
+        if (r < 0)
+            return r;
+        if (line.word)
+            return fail_at(error, line.place,
+                           "expected Key=Value, found '%.60s'; a comment starts with #", line.word);
+        if (parse_pairs(&parser, &line, error) < 0)
+            return fail_at(error, line.place, "%s", error->text);
+    }
+
+    *ret = parser.bare;
+    EACH (record, parser.named.records, parser.named.n_records)
+        *PUSH(pool, ret->records, ret->n_records) = *record;
+    if (parser.named.autodetect) {
+        ret->autodetect = parser.named.autodetect;
+        ret->autodetect_place = parser.named.autodetect_place;
+    }
+    if (strcaseeq(ret->autodetect, "off"))
+        ret->autodetect = NULL;
+    return 0;
+}

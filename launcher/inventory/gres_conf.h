@@ -1,0 +1,27 @@
+/* gres.conf, read as Slurm reads it. */
+#pragma once
+
+#include "launcher/inventory/conf.h"
+#include "pam_gres/grant/gres.h"
+
+#define GRES_FILES_LIMIT 1024   /* on one line */
+#define GRES_RECORDS_LIMIT 4096 /* lines for one node */
+
+/* One line. Unless it is `multiple`, each of its files is a GRES of its own. */
+struct gres_record {
+    struct gres gres;
+    bool multiple;
+};
+
+struct gres_conf {
+    struct gres_record *records; /* the Name= lines, then this node's NodeName= lines */
+    size_t n_records;
+    const char *autodetect; /* NULL if it is off */
+    struct place autodetect_place;
+};
+
+int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node,
+                    struct gres_conf *ret, struct error *error);
+
+/* Cores= as Slurm takes it: brackets and other stray characters are skipped. */
+int parse_cores(struct pool *pool, const char *text, struct idset *ret, struct error *error);

@@ -1,0 +1,107 @@
+/* Keeps an inventory in a record, and answers questions about it. */
+#include "launcher/inventory/inventory.h"
+
+#include <inttypes.h>
+
+#include "launcher/inventory/discover.h"
+
+static const struct field inventory_fields[] = {
+    FIELD("Node", struct inventory, node),
+    FIELD("Unowned", struct inventory, unowned),
+    FIELD("Inputs", struct inventory, inputs),
+    FIELD("Stamp", struct inventory, stamp),
+    FIELD("SlurmConf", struct inventory, slurm_conf_path),
+    FIELD("SlurmThreads", struct inventory, slurm_threads),
+    FIELD("SlurmCores", struct inventory, slurm_cores),
+    FIELD("ReservedCores", struct inventory, reserved_cores),
+    FIELD("SlurmConfines", struct inventory, slurm_confines),
+};
+
+static const struct row_type inventory_row =
+    ROW_TYPE("Inventory", struct inventory, inventory_fields);
+
+uint32_t inventory_stamp(struct pool *pool, const struct strv *inputs)
+{
+    uint32_t stamp = discovery_stamp(pool, "");
+    struct stat status;
+
+    EACH_STRING (path, *inputs)
+        stamp = hash_text(stamp, pool_printf(pool, "%s %u", *path,
+                                             stat(*path, &status) < 0 ? 0 : file_stamp(&status)));
+    return stamp;
+}
+
+int inventory_save(struct pool *pool, const char *state, const struct inventory *inventory,
+                   struct error *error)
+{
+    struct text body = {.pool = pool};
+
+    row_write(&body, &inventory_row, inventory);
+    rows_write(&body, &core_row, inventory->topology.cores, inventory->topology.n_cores);
+    rows_write(&body, &gres_row, inventory->gres.at, inventory->gres.n);
+    return record_save(pool_printf(pool, "%s/inventory", state), &body, error);
+}
+
+int inventory_load(struct pool *pool, const char *state, struct inventory *ret, struct error *error)
+{
+    struct record record;
+    int r = record_load(pool, pool_printf(pool, "%s/inventory", state), &record, error);
+
+    if (r >= 0)
+        r = record_get(&record, &inventory_row, ret, error);
+    if (r >= 0)
+        r = record_list(&record, &core_row, &ret->topology.cores, &ret->topology.n_cores, error);
+    return r < 0 ? r : record_list(&record, &gres_row, &ret->gres.at, &ret->gres.n, error);
+}
+
+int inventory_position(const struct inventory *inventory, const struct gres *held)
+{
+    for (size_t i = 0; i < inventory->gres.n; i++)
+        if (gres_same(&inventory->gres.at[i], held))
+            return (int)i;
+    return -1;
+}
+
+struct kind {
+    const struct gres *first;
+    int64_t count;
+    struct idset cores;
+};
+
+static struct kind *kind_of(struct pool *pool, struct kind **kinds, size_t *n_kinds,
+                            const struct gres *gres)
+{
+    EACH (kind, *kinds, *n_kinds)
+        if (streq(kind->first->name, gres->name) &&
+            (gres_is_shared(gres) || strcaseeq(kind->first->type, gres->type)))
+            return kind;
+
+    struct kind *kind = PUSH(pool, *kinds, *n_kinds);
+    kind->first = gres;
+    return kind;
+}
+
+const char *inventory_summary(struct pool *pool, const struct inventory *inventory, bool sockets)
+{
+    struct text summary = {.pool = pool};
+    struct kind *kinds = NULL;
+    size_t n_kinds = 0;
+
+    EACH (gres, inventory->gres.at, inventory->gres.n) {
+        struct kind *kind = kind_of(pool, &kinds, &n_kinds, gres);
+        kind->count += min_of(gres->count, INT64_MAX - kind->count);
+        /* Slurm knows only the cores that its own files give. */
+        if (gres->cores_configured || !inventory->slurm.node)
+            idset_merge(&kind->cores, &gres->cores);
+    }
+    EACH (kind, kinds, n_kinds) {
+        const char *type = gres_is_shared(kind->first) ? NULL : kind->first->type;
+        struct idset touched = topology_sockets_of(&inventory->topology, &kind->cores);
+        text_separate(&summary, ",");
+        text_add(&summary, "%s%s%s%s:%" PRId64, kind->first->name, type ? ":" : "",
+                 or_else(type, ""), kind->first->no_consume ? ":no_consume" : "", kind->count);
+        if (sockets && !idset_empty(&touched))
+            text_add(&summary, "(S:%s)", idset_format(pool, &touched));
+    }
+    return text_get(&summary);
+}

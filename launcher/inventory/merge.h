@@ -1,0 +1,29 @@
+/* From the lines of gres.conf to the node's numbered list of GRES. */
+#pragma once
+
+#include "launcher/inventory/gres_conf.h"
+#include "launcher/inventory/slurm_conf.h"
+
+#define GRES_PER_NAME_LIMIT 1024
+
+struct gres_list {
+    struct gres *at;
+    size_t n;
+};
+
+/*
+ * slurm.conf decides what exists and in which order, as in slurmd. With `slurm` NULL, every
+ * line counts.
+ */
+int gres_merge(struct pool *pool, const struct gres_conf *conf, const struct slurm_conf *slurm,
+               struct gres_list *ret, struct error *error);
+
+/* Appends one GRES for each file of the record, numbered after those of the same name. */
+int gres_list_add_record(struct pool *pool, struct gres_list *list,
+                         const struct gres_record *record, struct error *error);
+
+/* Appends `count` shards or mps on the GPU, unless that is 0. */
+void gres_list_add_shares(struct pool *pool, struct gres_list *list, struct gres gpu,
+                          const char *name, int64_t count);
+
+struct gres *gres_list_find(const struct gres_list *list, const char *name, int index);

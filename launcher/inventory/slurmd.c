@@ -1,0 +1,96 @@
+#include "launcher/inventory/slurmd.h"
+
+#include "launcher/inventory/hostlist.h"
+#include "launcher/util/memory.h"
+#include "pam_gres/base/quantity.h"
+
+static const char *value_of(const struct strv *words, const char *prefix)
+{
+    EACH_STRING (word, *words) {
+        const char *value = after_prefix(*word, prefix);
+        if (value)
+            return streq(value, "(null)") ? NULL : value;
+    }
+    return NULL;
+}
+
+/* Slurm 22.05 prints no flags. */
+static unsigned parse_env(const char *flags)
+{
+    static const char *const words[] = {"ENV_NVML", "ENV_RSMI", "ENV_ONEAPI", "ENV_OPENCL"};
+    unsigned env = flags ? 0 : ENV_ALL;
+
+    for (size_t bit = 0; flags && bit < ARRAY_SIZE(words); bit++)
+        if (strstr(flags, words[bit]))
+            env |= 1U << bit;
+    return env;
+}
+
+static int parse_line(struct pool *pool, const char *line, struct gres_record *ret,
+                      struct error *error)
+{
+    struct strv words = split(pool, line, " \r");
+    struct gres *gres = &ret->gres;
+
+    *gres = (struct gres){
+        .name = value_of(&words, "Name="),
+        .type = value_of(&words, "Type="),
+        .links = value_of(&words, "Links="),
+        .env = parse_env(value_of(&words, "Flags=")),
+        .place = {.path = "slurmd -G"},
+    };
+    if (!gres->name || !parse_number(value_of(&words, "Count="), INT64_MAX, &gres->count))
+        return fail(error, EINVAL, "a line has no name or count");
+
+    int r = hostlist_expand(pool, or_else(value_of(&words, "File="), ""), GRES_FILES_LIMIT,
+                            &gres->files, error);
+    if (r >= 0)
+        r = parse_cores(pool, or_else(value_of(&words, "Cores="), ""), &gres->cores, error);
+    gres->cores_configured = !idset_empty(&gres->cores);
+    ret->multiple = gres->count == 1 && gres->files.n > 1;
+    if (r >= 0 && gres->files.n && !ret->multiple && !gres_name_is_shared(gres->name) &&
+        gres->count != (int64_t)gres->files.n)
+        return fail(error, EINVAL, "a line has %zu files but another count", gres->files.n);
+    return r;
+}
+
+/* Shards come one line for each GPU, in the GPUs' order. */
+static void add_shares(struct pool *pool, const struct gres_conf *shares, struct gres_list *list)
+{
+    int next[2] = {0, 0};
+
+    EACH (record, shares->records, shares->n_records) {
+        const struct gres *gpu =
+            gres_list_find(list, "gpu", next[strcaseeq(record->gres.name, "mps")]++);
+        if (gpu)
+            gres_list_add_shares(pool, list, *gpu, record->gres.name, record->gres.count);
+    }
+}
+
+int slurmd_parse(struct pool *pool, const char *output, struct gres_list *ret, struct error *error)
+{
+    struct strv lines = split(pool, output, "\n");
+    struct gres_conf shares = {0};
+    size_t n_records = 0;
+
+    *ret = (struct gres_list){0};
+    EACH_STRING (line, lines) {
+        const char *start = strstr(*line, "Gres Name=");
+        struct gres_record record;
+        if (!start)
+            continue;
+        int r = ++n_records > GRES_RECORDS_LIMIT
+                    ? fail(error, E2BIG, "it is over the limit of %d lines", GRES_RECORDS_LIMIT)
+                    : parse_line(pool, start, &record, error);
+        if (r >= 0 && gres_name_is_shared(record.gres.name))
+            *PUSH(pool, shares.records, shares.n_records) = record;
+        else if (r >= 0)
+            r = gres_list_add_record(pool, ret, &record, error);
+        if (r < 0)
+            return fail_within(error, r, "cannot read the output of slurmd -G");
+    }
+    if (!n_records)
+        return fail(error, ENODATA, "slurmd -G listed no GRES; run it as root to see why");
+    add_shares(pool, &shares, ret);
+    return 0;
+}

@@ -1,0 +1,31 @@
+/* The node's cores in hwloc's logical order, which is how Slurm numbers them. */
+#pragma once
+
+#include "pam_gres/base/record.h"
+
+struct core {
+    int socket, numa;
+    struct idset cpus; /* the kernel's numbers */
+};
+
+struct topology {
+    struct core *cores;
+    size_t n_cores;
+};
+
+/* What counts as a socket: Slurm's l3cache_as_socket and numa_node_as_socket. */
+enum socket_kind { SOCKET_PACKAGE, SOCKET_L3, SOCKET_NUMA };
+
+extern const struct row_type core_row;
+
+/* `description` is an hwloc XML file, a synthetic string, or NULL for this machine. */
+int topology_load(struct pool *pool, const char *description, enum socket_kind kind,
+                  struct topology *ret, struct error *error);
+
+struct idset topology_all_cores(const struct topology *topology);
+int topology_count_sockets(const struct topology *topology);
+struct idset topology_socket_cores(const struct topology *topology, int socket);
+/* These three skip numbers that the node does not have. */
+struct idset topology_cpus_of(const struct topology *topology, const struct idset *cores);
+struct idset topology_cores_of(const struct topology *topology, const struct idset *cpus);
+struct idset topology_sockets_of(const struct topology *topology, const struct idset *cores);

@@ -1,0 +1,404 @@
+#include "launcher/sched/allocate.h"
+
+#include <stdlib.h>
+
+#include "launcher/sched/cores.h"
+#include "launcher/util/memory.h"
+
+/* One request being filled. */
+struct attempt {
+    struct pool *pool;
+    const struct ledger *ledger;
+    const struct gres_list *list;
+    const struct demand *demand;
+    int64_t *counts;
+    struct wants quota;
+    struct idset gpus_taken, gpus_shared[2]; /* by index: whole; by shards; by mps */
+};
+
+struct candidate {
+    size_t position;
+    bool slice, starved; /* starved: none of its bound cores is free */
+    int socket;          /* -1 unless it is bound to exactly one */
+    long *links;
+    size_t n_links;
+    long affinity; /* links to those chosen so far */
+    bool chosen;
+};
+
+struct ledger ledger_new(struct pool *pool, const struct inventory *inventory)
+{
+    return (struct ledger){
+        .inventory = inventory,
+        .used = pool_alloc(pool, inventory->gres.n, sizeof(int64_t)),
+        .closed = pool_alloc(pool, inventory->gres.n, sizeof(bool)),
+        .core_users = pool_alloc(pool, inventory->topology.n_cores, sizeof(int)),
+    };
+}
+
+void ledger_book(struct ledger *ledger, const struct grant *grant)
+{
+    struct idset cores = topology_cores_of(&ledger->inventory->topology, &grant->cpus);
+
+    EACH (gres, grant->gres, grant->n_gres) {
+        int position = gres->withheld ? -1 : inventory_position(ledger->inventory, gres);
+        if (position >= 0 && !gres->no_consume)
+            ledger->used[position] += gres->count;
+    }
+    EACH_ID (core, &cores)
+        ledger->core_users[core]++;
+}
+
+int demand_of_request(struct pool *pool, const struct request *request, struct demand *ret,
+                      struct error *error)
+{
+    int n_indexes = idset_count(&request->indexes);
+
+    *ret = (struct demand){
+        .indexes = request->indexes, .cpus = request->cpus, .binding = request->binding};
+    if (request->cpus < 0 || request->memory < 0 || request->time < 0)
+        return fail(error, EINVAL, "a request cannot be for less than nothing");
+
+    int r =
+        wants_parse(pool, or_else(request->gres, n_indexes ? "gpu" : "none:0"), &ret->wants, error);
+    if (r < 0 || !n_indexes)
+        return r;
+    if (ret->wants.at[0].count != 1 && ret->wants.at[0].count != n_indexes &&
+        !gres_name_is_shared(ret->wants.at[0].name))
+        return fail(error, EINVAL, "--index names %d GRES, and the request another number",
+                    n_indexes);
+    if (!gres_name_is_shared(ret->wants.at[0].name))
+        ret->wants.at[0].count = n_indexes;
+    return 0;
+}
+
+bool want_matches(const struct gres_list *list, const struct want *want, const struct gres *gres)
+{
+    if (!strcaseeq(want->name, gres->name))
+        return false;
+    if (!want->type || strcaseeq(want->type, gres->type))
+        return true;
+    if (!gres->type || !strcasestr(gres->type, want->type))
+        return false;
+    EACH (other, list->at, list->n)
+        if (strcaseeq(want->name, other->name) && strcaseeq(want->type, other->type))
+            return false;
+    return true;
+}
+
+static bool demand_fits(const struct gres_list *list, const struct demand *demand,
+                        const struct want *want, const struct gres *gres)
+{
+    bool by_index = want == demand->wants.at && !idset_empty(&demand->indexes);
+    return want->count && (!by_index || idset_has(&demand->indexes, gres->index)) &&
+           want_matches(list, want, gres);
+}
+
+void ledger_await(struct ledger *ledger, const struct demand *demand, enum shortage shortage)
+{
+    const struct gres_list *list = &ledger->inventory->gres;
+    struct idset gpus = {0};
+
+    /* A user who is over the quota waits for nobody but that user. */
+    if (shortage == SHORT_OF_QUOTA)
+        return;
+    ledger->cores_awaited |= shortage == SHORT_OF_CORES;
+    for (size_t i = 0; i < list->n; i++) {
+        EACH (want, demand->wants.at, demand->wants.n) {
+            if (!demand_fits(list, demand, want, &list->at[i]) || list->at[i].no_consume)
+                continue;
+            ledger->closed[i] = true;
+            idset_add(&gpus, gres_is_gpu(&list->at[i]) ? list->at[i].index : -1);
+        }
+    }
+    /* A GPU and its shards are one device. */
+    for (size_t i = 0; i < list->n; i++)
+        ledger->closed[i] |= gres_is_gpu(&list->at[i]) && idset_has(&gpus, list->at[i].index);
+}
+
+void quota_spend(const struct gres_list *list, struct wants *quota, const struct gres *gres,
+                 int64_t count)
+{
+    EACH (limit, quota->at, quota->n)
+        if (want_matches(list, limit, gres))
+            limit->count = max_of(limit->count - count, 0);
+}
+
+static int64_t quota_left(const struct gres_list *list, const struct wants *quota,
+                          const struct gres *gres)
+{
+    int64_t left = INT64_MAX;
+
+    EACH (limit, quota->at, quota->n)
+        if (want_matches(list, limit, gres))
+            left = min_of(left, limit->count);
+    return left;
+}
+
+static struct wants copy_wants(struct pool *pool, const struct wants *wants)
+{
+    struct wants copy = {0};
+
+    EACH (want, wants->at, wants->n)
+        *PUSH(pool, copy.at, copy.n) = *want;
+    return copy;
+}
+
+static void note_use(struct attempt *attempt, const struct gres *gres)
+{
+    if (gres_is_shared(gres))
+        idset_add(&attempt->gpus_shared[strcaseeq(gres->name, "mps")], gres->index);
+    else if (gres_is_gpu(gres))
+        idset_add(&attempt->gpus_taken, gres->index);
+}
+
+/* A GPU is used whole, by shards or by mps, but only in one of these ways at a time. */
+static bool used_another_way(const struct attempt *attempt, const struct gres *gres)
+{
+    if (gres_is_shared(gres))
+        return idset_has(&attempt->gpus_taken, gres->index) ||
+               idset_has(&attempt->gpus_shared[!strcaseeq(gres->name, "mps")], gres->index);
+    return gres_is_gpu(gres) && (idset_has(&attempt->gpus_shared[0], gres->index) ||
+                                 idset_has(&attempt->gpus_shared[1], gres->index));
+}
+
+static int64_t available(const struct attempt *attempt, const struct want *want, size_t position)
+{
+    const struct gres *gres = &attempt->list->at[position];
+
+    if (attempt->ledger->closed[position] ||
+        !demand_fits(attempt->list, attempt->demand, want, gres) || used_another_way(attempt, gres))
+        return 0;
+    int64_t unused = gres->count - attempt->ledger->used[position] - attempt->counts[position];
+    return max_of(min_of(unused, quota_left(attempt->list, &attempt->quota, gres)), 0);
+}
+
+static void take(struct attempt *attempt, size_t position, int64_t count)
+{
+    attempt->counts[position] += count;
+    note_use(attempt, &attempt->list->at[position]);
+    quota_spend(attempt->list, &attempt->quota, &attempt->list->at[position], count);
+}
+
+/* All from one GPU, the fullest that has room, so that whole GPUs stay free. */
+static bool take_shares(struct attempt *attempt, const struct want *want)
+{
+    int64_t best_room = 0;
+    size_t best = 0;
+
+    for (size_t i = 0; i < attempt->list->n; i++) {
+        int64_t room = attempt->list->at[i].count - attempt->ledger->used[i];
+        bool in_use = attempt->ledger->used[i], best_in_use = attempt->ledger->used[best];
+        if (available(attempt, want, i) >= want->count &&
+            (!best_room || (in_use && (!best_in_use || room < best_room)))) {
+            best = i;
+            best_room = room;
+        }
+    }
+    if (best_room)
+        take(attempt, best, want->count);
+    return best_room;
+}
+
+static struct candidate candidate_at(const struct attempt *attempt, size_t position,
+                                     const struct idset *free_cores)
+{
+    const struct gres *gres = &attempt->list->at[position];
+    struct idset sockets = topology_sockets_of(&attempt->ledger->inventory->topology, &gres->cores);
+    struct strv links = split(attempt->pool, gres->links, ",");
+    struct candidate candidate = {
+        .position = position,
+        .slice = gres_is_slice(gres),
+        .starved = attempt->demand->binding != BINDING_DISABLE && !idset_empty(&gres->cores) &&
+                   !idset_overlap(&gres->cores, free_cores),
+        .socket = idset_count(&sockets) == 1 ? idset_next(&sockets, 0) : -1,
+    };
+
+    EACH_STRING (count, links)
+        *PUSH(attempt->pool, candidate.links, candidate.n_links) = strtol(*count, NULL, 10);
+    return candidate;
+}
+
+/* Lower is better: whole before a slice, then cores to run on, one socket, and most links. */
+static int64_t cost(const struct candidate *candidate, int socket)
+{
+    return ((int64_t)candidate->slice << 48) + ((int64_t)candidate->starved << 36) +
+           ((int64_t)(candidate->socket != socket) << 24) - candidate->affinity;
+}
+
+/* Grows a set from the seed, greedily. Returns its cost, or INT64_MAX if it stays too small. */
+static int64_t grow_set(const struct attempt *attempt, struct candidate *candidates, size_t n,
+                        size_t seed, int64_t count)
+{
+    struct wants quota = copy_wants(attempt->pool, &attempt->quota);
+    struct candidate *next = &candidates[seed];
+    int socket = next->socket;
+    int64_t total = 0;
+
+    EACH (candidate, candidates, n) {
+        candidate->chosen = false;
+        candidate->affinity = 0;
+    }
+    for (; next && count > 0; count--) {
+        const struct candidate *last = next;
+        total += cost(next, socket);
+        next->chosen = true;
+        quota_spend(attempt->list, &quota, &attempt->list->at[next->position], 1);
+        next = NULL;
+        for (size_t i = 0; count > 1 && i < n; i++) {
+            const struct gres *gres = &attempt->list->at[candidates[i].position];
+            if ((size_t)gres->index < last->n_links)
+                candidates[i].affinity += max_of(last->links[gres->index], 0);
+            if (!candidates[i].chosen && quota_left(attempt->list, &quota, gres) &&
+                (!next || cost(&candidates[i], socket) < cost(next, socket)))
+                next = &candidates[i];
+        }
+    }
+    return count ? INT64_MAX : total;
+}
+
+static bool take_devices(struct attempt *attempt, const struct want *want,
+                         struct candidate *candidates, size_t n)
+{
+    int64_t best_cost = INT64_MAX;
+    size_t best = 0;
+
+    for (size_t seed = 0; seed < n && want->count <= (int64_t)n; seed++) {
+        const struct candidate *a = &candidates[seed], *before = seed ? a - 1 : NULL;
+        /* Alike neighbours, such as the slices of one GPU, would grow alike sets. */
+        if (before && !a->n_links && a->socket == before->socket && a->slice == before->slice &&
+            a->starved == before->starved)
+            continue;
+        int64_t set_cost = grow_set(attempt, candidates, n, seed, want->count);
+        if (set_cost < best_cost) {
+            best_cost = set_cost;
+            best = seed;
+        }
+    }
+    if (best_cost == INT64_MAX)
+        return false;
+    (void)grow_set(attempt, candidates, n, best, want->count);
+    EACH (candidate, candidates, n)
+        if (candidate->chosen)
+            take(attempt, candidate->position, 1);
+    return true;
+}
+
+static bool take_counted(struct attempt *attempt, const struct want *want)
+{
+    int64_t left = want->count;
+
+    for (size_t i = 0; left && i < attempt->list->n; i++) {
+        int64_t count = min_of(available(attempt, want, i), left);
+        if (count)
+            take(attempt, i, count);
+        left -= count;
+    }
+    return !left;
+}
+
+static bool take_want(struct attempt *attempt, const struct want *want)
+{
+    struct idset free_cores = cores_free(attempt->ledger);
+    struct candidate *candidates = NULL;
+    size_t n = 0;
+
+    if (!want->count)
+        return true;
+    if (gres_name_is_shared(want->name))
+        return take_shares(attempt, want);
+    for (size_t i = 0; i < attempt->list->n; i++)
+        if (attempt->list->at[i].index != NO_INDEX && available(attempt, want, i))
+            *PUSH(attempt->pool, candidates, n) = candidate_at(attempt, i, &free_cores);
+    return take_devices(attempt, want, candidates, n) || take_counted(attempt, want);
+}
+
+static int64_t *pick_gres(struct pool *pool, const struct ledger *ledger,
+                          const struct demand *demand, struct wants quota)
+{
+    const struct gres_list *list = &ledger->inventory->gres;
+    struct attempt attempt = {.pool = pool,
+                              .ledger = ledger,
+                              .list = list,
+                              .demand = demand,
+                              .counts = pool_alloc(pool, list->n, sizeof(int64_t)),
+                              .quota = copy_wants(pool, &quota)};
+
+    for (size_t i = 0; i < list->n; i++)
+        if (ledger->used[i])
+            note_use(&attempt, &list->at[i]);
+    /* Items that name an index or a type go first, so that an untyped one cannot take their GRES.
+     */
+    for (int round = 0; round < 3; round++) {
+        EACH (want, demand->wants.at, demand->wants.n) {
+            bool by_index = want == demand->wants.at && !idset_empty(&demand->indexes);
+            if (round == (by_index ? 0 : 1 + !want->type) && !take_want(&attempt, want))
+                return NULL;
+        }
+    }
+    return attempt.counts;
+}
+
+enum shortage allocate(struct pool *pool, const struct ledger *ledger, const struct demand *demand,
+                       struct allocation *ret)
+{
+    *ret = (struct allocation){.counts = pick_gres(pool, ledger, demand, demand->quota)};
+    if (ret->counts)
+        return cores_pick(ledger, demand, ret) ? SHORT_OF_NOTHING : SHORT_OF_CORES;
+
+    struct ledger idle = ledger_new(pool, ledger->inventory);
+    return demand->quota.n && !pick_gres(pool, &idle, demand, demand->quota) &&
+                   pick_gres(pool, &idle, demand, (struct wants){0})
+               ? SHORT_OF_QUOTA
+               : SHORT_OF_GRES;
+}
+
+int demand_check(struct pool *pool, const struct ledger *ledger, const struct demand *demand,
+                 struct error *error)
+{
+    const struct inventory *inventory = ledger->inventory;
+    struct ledger idle = ledger_new(pool, inventory);
+    const char *asked = wants_format(pool, &demand->wants);
+    struct allocation unused;
+
+    idle.kept = ledger->kept;
+    struct idset cores = cores_free(&idle), cpus = topology_cpus_of(&inventory->topology, &cores);
+    if (!idset_empty(&demand->indexes))
+        asked = pool_printf(pool, "%s at index %s", asked, idset_format(pool, &demand->indexes));
+
+    switch (allocate(pool, &idle, demand, &unused)) {
+    case SHORT_OF_GRES:
+        return fail(error, ENODEV, "%s can never be met: %s has %s", asked, inventory->node,
+                    inventory->gres.n ? inventory_summary(pool, inventory, false) : "no GRES");
+    case SHORT_OF_QUOTA:
+        return fail(error, ENODEV, "%s is over your limit of MaxGRES=%s", asked,
+                    wants_format(pool, &demand->quota));
+    case SHORT_OF_CORES:
+        return fail(error, ENODEV, "the CPUs can never be had: %s has %d to lease%s",
+                    inventory->node, idset_count(&cpus),
+                    demand->binding == BINDING_ENFORCE
+                        ? ", and too few of them are bound to these GRES"
+                        : "");
+    default:
+        return 0;
+    }
+}
+
+void grant_take(struct pool *pool, struct grant *grant, const struct gres *gres, int64_t count)
+{
+    struct gres *held = PUSH(pool, grant->gres, grant->n_gres);
+
+    *held = *gres;
+    held->capacity = max_of(gres->capacity, gres->count);
+    held->count = count;
+}
+
+void allocation_fill(struct pool *pool, const struct inventory *inventory,
+                     const struct allocation *allocation, struct grant *grant)
+{
+    for (size_t i = 0; i < inventory->gres.n; i++)
+        if (allocation->counts[i])
+            grant_take(pool, grant, &inventory->gres.at[i], allocation->counts[i]);
+    grant->cpus = topology_cpus_of(&inventory->topology, &allocation->cores);
+    grant->unbound = allocation->unbound;
+}

@@ -1,0 +1,120 @@
+#include "launcher/util/program.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "launcher/util/memory.h"
+#include "launcher/util/process.h"
+#include "pam_gres/base/file.h"
+
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+const char *program_find(struct pool *pool, const struct toolbox *tools, const char *name)
+{
+    struct strv directories =
+        split(pool, pool_printf(pool, "%s:" SYSTEM_PATH, or_else(tools->path, "")), ":");
+
+    EACH_STRING (directory, directories) {
+        const char *path = pool_printf(pool, "%s/%s", *directory, name);
+        if (access(path, X_OK) == 0)
+            return path;
+    }
+    return NULL;
+}
+
+static int spawn(const char *path, const char *const *argv, const char *const *environment,
+                 int output, int errors, pid_t *ret)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+
+    int code = posix_spawn(ret, path, &actions, &attributes, (char *const *)argv,
+                           (char *const *)environment);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return -code;
+}
+
+static int read_back(struct pool *pool, int fd, const char *name, const char **ret,
+                     struct error *error)
+{
+    struct file file;
+    int r = file_read(pool, pool_printf(pool, "/proc/self/fd/%d", fd), &file, error);
+
+    if (r < 0)
+        return fail_within(error, r, "the output of %s", name);
+    *ret = file.data;
+    return 0;
+}
+
+int program_run(struct pool *pool, const struct toolbox *tools, const char *const *argv,
+                struct outcome *ret, struct error *error)
+{
+    const char *path = program_find(pool, tools, argv[0]);
+    const char *environment[] = {
+        "PATH=" SYSTEM_PATH, "LC_ALL=C", "SLURM_TIME_FORMAT=%s",
+        tools->slurm_conf ? pool_printf(pool, "SLURM_CONF=%s", tools->slurm_conf) : NULL, NULL};
+    AUTO_FD int output = memfd_create("output", MFD_CLOEXEC);
+    AUTO_FD int errors = memfd_create("errors", MFD_CLOEXEC);
+    pid_t pid;
+    int status;
+
+    if (!path)
+        return fail(error, ENOPKG,
+                    "%s is not installed; if it is, name its directory in SchedulerPath=", argv[0]);
+    int r = output < 0 || errors < 0 ? negative_errno()
+                                     : spawn(path, argv, environment, output, errors, &pid);
+    if (r < 0)
+        return fail_result(error, r, "cannot run %s", path);
+
+    AUTO_FD int pidfd = process_open(pid);
+    bool finished = process_await(pidfd, tools->deadline);
+    if (!finished)
+        (void)kill(-pid, SIGKILL);
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+        return fail_errno(error, "cannot wait for %s", argv[0]);
+    if (!finished)
+        return fail(error, ETIMEDOUT, "%s did not answer in time", argv[0]);
+    if (!WIFEXITED(status))
+        return fail(error, EIO, "%s was killed by signal %d", argv[0], WTERMSIG(status));
+
+    ret->status = WEXITSTATUS(status);
+    r = read_back(pool, output, argv[0], &ret->output, error);
+    return r < 0 ? r : read_back(pool, errors, argv[0], &ret->errors, error);
+}
+
+int program_fail(struct pool *pool, const char *name, const struct outcome *outcome,
+                 struct error *error)
+{
+    struct strv lines = split(pool, outcome->errors, "\n");
+
+    return fail(error, EIO, "%s exited with status %d%s%.200s", name, outcome->status,
+                lines.n ? ": " : "", lines.n ? lines.at[lines.n - 1] : "");
+}
+
+int program_output(struct pool *pool, const struct toolbox *tools, const char *const *argv,
+                   const char **ret, struct error *error)
+{
+    struct outcome outcome;
+    int r = program_run(pool, tools, argv, &outcome, error);
+
+    if (r < 0)
+        return r;
+    if (outcome.status)
+        return program_fail(pool, argv[0], &outcome, error);
+    *ret = outcome.output;
+    return 0;
+}
