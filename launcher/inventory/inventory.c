@@ -56,10 +56,17 @@ int inventory_load(struct pool *pool, const char *state, struct inventory *ret, 
 
 int inventory_position(const struct inventory *inventory, const struct gres *held)
 {
-    for (size_t i = 0; i < inventory->gres.n; i++)
-        if (gres_same(&inventory->gres.at[i], held))
+    int first = -1;
+
+    /* Several GRES can name one file, as slots of a device. Only the index tells those apart. */
+    for (size_t i = 0; i < inventory->gres.n; i++) {
+        if (!gres_same(&inventory->gres.at[i], held))
+            continue;
+        if (inventory->gres.at[i].index == held->index)
             return (int)i;
-    return -1;
+        first = first < 0 ? (int)i : first;
+    }
+    return first;
 }
 
 struct kind {

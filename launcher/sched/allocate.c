@@ -5,6 +5,8 @@
 #include "launcher/sched/cores.h"
 #include "launcher/util/memory.h"
 
+#define LAST_TURN 4
+
 /* One request being filled. */
 struct attempt {
     struct pool *pool;
@@ -18,8 +20,10 @@ struct attempt {
 
 struct candidate {
     size_t position;
-    bool slice, starved; /* starved: none of its bound cores is free */
-    int socket;          /* -1 unless it is bound to exactly one */
+    bool slice;
+    int lacking; /* how many of the CPUs that it should bring are not free among its own */
+
+    int socket; /* -1 unless it is bound to exactly one */
     long *links;
     size_t n_links;
     long affinity; /* links to those chosen so far */
@@ -97,20 +101,25 @@ static bool demand_fits(const struct gres_list *list, const struct demand *deman
 void ledger_await(struct ledger *ledger, const struct demand *demand, enum shortage shortage)
 {
     const struct gres_list *list = &ledger->inventory->gres;
-    struct idset gpus = {0};
+    struct idset gpus = {0}, bound = {0}, all = topology_all_cores(&ledger->inventory->topology);
 
     /* A user who is over the quota waits for nobody but that user. */
     if (shortage == SHORT_OF_QUOTA)
         return;
-    ledger->cores_awaited |= shortage == SHORT_OF_CORES;
+
     for (size_t i = 0; i < list->n; i++) {
         EACH (want, demand->wants.at, demand->wants.n) {
             if (!demand_fits(list, demand, want, &list->at[i]) || list->at[i].no_consume)
                 continue;
             ledger->closed[i] = true;
             idset_add(&gpus, gres_is_gpu(&list->at[i]) ? list->at[i].index : -1);
+            if (list->at[i].index != NO_INDEX)
+                idset_merge(&bound, idset_empty(&list->at[i].cores) ? &all : &list->at[i].cores);
         }
     }
+    if (shortage == SHORT_OF_CORES)
+        idset_merge(&ledger->cores_awaited,
+                    demand->binding == BINDING_ENFORCE && !idset_empty(&bound) ? &bound : &all);
     /* A GPU and its shards are one device. */
     for (size_t i = 0; i < list->n; i++)
         ledger->closed[i] |= gres_is_gpu(&list->at[i]) && idset_has(&gpus, list->at[i].index);
@@ -200,8 +209,23 @@ static bool take_shares(struct attempt *attempt, const struct want *want)
     return best_room;
 }
 
-static struct candidate candidate_at(const struct attempt *attempt, size_t position,
-                                     const struct idset *free_cores)
+static int cpus_lacking(const struct attempt *attempt, const struct want *want,
+                        const struct gres *gres, const struct idset *free_cores)
+{
+    const struct demand *demand = attempt->demand;
+    struct idset cores = idset_common(&gres->cores, free_cores);
+    struct idset cpus = topology_cpus_of(&attempt->ledger->inventory->topology, &cores);
+    /* For several GRES one socket matters more, unless the binding is enforced. */
+    bool all_of_them = want->count == 1 || demand->binding == BINDING_ENFORCE;
+    int64_t needed = all_of_them ? min_of(max_of(demand->cpus, 1), IDSET_SIZE - 1) : 1;
+
+    if (demand->binding == BINDING_DISABLE || idset_empty(&gres->cores))
+        return 0;
+    return (int)max_of(needed - idset_count(&cpus), 0);
+}
+
+static struct candidate candidate_at(const struct attempt *attempt, const struct want *want,
+                                     size_t position, const struct idset *free_cores)
 {
     const struct gres *gres = &attempt->list->at[position];
     struct idset sockets = topology_sockets_of(&attempt->ledger->inventory->topology, &gres->cores);
@@ -209,8 +233,7 @@ static struct candidate candidate_at(const struct attempt *attempt, size_t posit
     struct candidate candidate = {
         .position = position,
         .slice = gres_is_slice(gres),
-        .starved = attempt->demand->binding != BINDING_DISABLE && !idset_empty(&gres->cores) &&
-                   !idset_overlap(&gres->cores, free_cores),
+        .lacking = cpus_lacking(attempt, want, gres, free_cores),
         .socket = idset_count(&sockets) == 1 ? idset_next(&sockets, 0) : -1,
     };
 
@@ -222,7 +245,7 @@ static struct candidate candidate_at(const struct attempt *attempt, size_t posit
 /* Lower is better: whole before a slice, then cores to run on, one socket, and most links. */
 static int64_t cost(const struct candidate *candidate, int socket)
 {
-    return ((int64_t)candidate->slice << 48) + ((int64_t)candidate->starved << 36) +
+    return ((int64_t)candidate->slice << 48) + ((int64_t)candidate->lacking << 36) +
            ((int64_t)(candidate->socket != socket) << 24) - candidate->affinity;
 }
 
@@ -267,7 +290,7 @@ static bool take_devices(struct attempt *attempt, const struct want *want,
         const struct candidate *a = &candidates[seed], *before = seed ? a - 1 : NULL;
         /* Alike neighbours, such as the slices of one GPU, would grow alike sets. */
         if (before && !a->n_links && a->socket == before->socket && a->slice == before->slice &&
-            a->starved == before->starved)
+            a->lacking == before->lacking)
             continue;
         int64_t set_cost = grow_set(attempt, candidates, n, seed, want->count);
         if (set_cost < best_cost) {
@@ -299,7 +322,8 @@ static bool take_counted(struct attempt *attempt, const struct want *want)
 
 static bool take_want(struct attempt *attempt, const struct want *want)
 {
-    struct idset free_cores = cores_free(attempt->ledger);
+    struct idset unused = cores_free(attempt->ledger);
+    struct idset free_cores = idset_without(&unused, &attempt->ledger->cores_awaited);
     struct candidate *candidates = NULL;
     size_t n = 0;
 
@@ -309,12 +333,22 @@ static bool take_want(struct attempt *attempt, const struct want *want)
         return take_shares(attempt, want);
     for (size_t i = 0; i < attempt->list->n; i++)
         if (attempt->list->at[i].index != NO_INDEX && available(attempt, want, i))
-            *PUSH(attempt->pool, candidates, n) = candidate_at(attempt, i, &free_cores);
+            *PUSH(attempt->pool, candidates, n) = candidate_at(attempt, want, i, &free_cores);
     return take_devices(attempt, want, candidates, n) || take_counted(attempt, want);
 }
 
-static int64_t *pick_gres(struct pool *pool, const struct ledger *ledger,
-                          const struct demand *demand, struct wants quota)
+/* Items that name an index or a type go first, so that an untyped one cannot take their GRES. */
+static int turn_of(const struct demand *demand, const struct want *want, bool shares_first)
+{
+    if (want == demand->wants.at && !idset_empty(&demand->indexes))
+        return 0;
+    if (gres_name_is_shared(want->name))
+        return shares_first ? 1 : LAST_TURN;
+    return want->type ? 2 : 3;
+}
+
+static int64_t *pick_in_turn(struct pool *pool, const struct ledger *ledger,
+                             const struct demand *demand, struct wants quota, bool shares_first)
 {
     const struct gres_list *list = &ledger->inventory->gres;
     struct attempt attempt = {.pool = pool,
@@ -327,16 +361,20 @@ static int64_t *pick_gres(struct pool *pool, const struct ledger *ledger,
     for (size_t i = 0; i < list->n; i++)
         if (ledger->used[i])
             note_use(&attempt, &list->at[i]);
-    /* Items that name an index or a type go first, so that an untyped one cannot take their GRES.
-     */
-    for (int round = 0; round < 3; round++) {
-        EACH (want, demand->wants.at, demand->wants.n) {
-            bool by_index = want == demand->wants.at && !idset_empty(&demand->indexes);
-            if (round == (by_index ? 0 : 1 + !want->type) && !take_want(&attempt, want))
+    for (int turn = 0; turn <= LAST_TURN; turn++)
+        EACH (want, demand->wants.at, demand->wants.n)
+            if (turn == turn_of(demand, want, shares_first) && !take_want(&attempt, want))
                 return NULL;
-        }
-    }
     return attempt.counts;
+}
+
+/* Shards and whole GPUs can each take the only GPU that the other could use: try both orders. */
+static int64_t *pick_gres(struct pool *pool, const struct ledger *ledger,
+                          const struct demand *demand, struct wants quota)
+{
+    int64_t *counts = pick_in_turn(pool, ledger, demand, quota, false);
+
+    return counts || demand->wants.n < 2 ? counts : pick_in_turn(pool, ledger, demand, quota, true);
 }
 
 enum shortage allocate(struct pool *pool, const struct ledger *ledger, const struct demand *demand,

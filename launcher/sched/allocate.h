@@ -10,8 +10,8 @@ struct ledger {
     int64_t *used;
     bool *closed; /* not for this request: open in another user's process, or awaited */
     int *core_users;
-    struct idset kept;  /* SharedCores=: never leased */
-    bool cores_awaited; /* an earlier request waits for cores */
+    struct idset kept;          /* SharedCores=: never leased */
+    struct idset cores_awaited; /* those that an earlier request waits for */
 };
 
 struct demand {

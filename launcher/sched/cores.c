@@ -124,12 +124,14 @@ bool cores_pick(const struct ledger *ledger, const struct demand *demand,
     const struct inventory *inventory = ledger->inventory;
     struct idset all = topology_all_cores(&inventory->topology),
                  leasable = idset_without(&all, &ledger->kept);
-    struct idset unused = cores_free(ledger), bound = {0}, *cores = &allocation->cores;
+    struct idset usable = idset_without(&leasable, &ledger->cores_awaited);
+    struct idset unheld = cores_free(ledger), unused = idset_common(&unheld, &usable);
+    struct idset bound = {0}, *cores = &allocation->cores;
     bool enforce = demand->binding == BINDING_ENFORCE, has_device = false;
     int wanted = (int)max_of(demand->cpus, 1);
 
     for (size_t i = 0; i < inventory->gres.n; i++) {
-        struct idset own = bound_within(&inventory->gres.at[i], &leasable);
+        struct idset own = bound_within(&inventory->gres.at[i], &usable);
         if (!allocation->counts[i] || inventory->gres.at[i].index == NO_INDEX)
             continue;
         has_device = true;
@@ -137,18 +139,17 @@ bool cores_pick(const struct ledger *ledger, const struct demand *demand,
     }
     if (!has_device && !demand->cpus)
         return true;
-    if (ledger->cores_awaited)
+    if (idset_empty(&usable) && !idset_empty(&leasable))
         return false;
     if (!has_device)
-        bound = leasable;
+        bound = usable;
 
     struct idset unused_bound = idset_common(&unused, &bound);
     if (demand->binding != BINDING_DISABLE || !demand->cpus) {
         add_shares(ledger, &leasable, &unused, demand->cpus ? wanted : IDSET_SIZE, allocation);
         add_cores(ledger, &unused_bound, wanted, IDSET_SIZE, cores);
     }
-    /* A job keeps to its GPU's cores even if it has to share them; a lease would rather be alone.
-     */
+    /* A job keeps to its GPU's cores even if it must share them; a lease would rather be alone. */
     if (demand->cpus_may_share && idset_empty(cores))
         add_cores(ledger, &bound, wanted, IDSET_SIZE, cores);
     if (!enforce)
@@ -157,7 +158,7 @@ bool cores_pick(const struct ledger *ledger, const struct demand *demand,
     bool may_share = !enforce && (demand->cpus_may_share || !demand->cpus);
     if (may_share) {
         add_cores(ledger, &bound, wanted, IDSET_SIZE, cores);
-        add_cores(ledger, &leasable, wanted, IDSET_SIZE, cores);
+        add_cores(ledger, &usable, wanted, IDSET_SIZE, cores);
     }
     struct idset cpus = topology_cpus_of(&inventory->topology, cores);
     allocation->unbound = demand->binding != BINDING_DISABLE && !idset_within(cores, &bound);

@@ -97,10 +97,16 @@ int scontrol_parse_text(struct pool *pool, const char *output, const char *node,
 {
     struct strv words = split(pool, output, " \t\r\n");
     size_t matches = 0, at = 0;
+    bool elsewhere = false;
 
-    /* The true line is always there, so a user's text can only add a second one. */
+    /*
+     * A user's text can only add words. The true NodeList= is always there, and if it has the
+     * node, so is the true line: the job may have been requeued or shrunk since squeue saw it.
+     */
     for (size_t i = 0; i < words.n; i++) {
         const char *hosts = after_prefix(words.at[i], "Nodes=");
+        const char *all_hosts = after_prefix(words.at[i], "NodeList=");
+        elsewhere |= all_hosts && hostlist_contains(pool, all_hosts, node, error) <= 0;
         if (hosts && hostlist_contains(pool, hosts, node, error) > 0) {
             matches++;
             at = i;
@@ -110,7 +116,7 @@ int scontrol_parse_text(struct pool *pool, const char *output, const char *node,
         return fail(error, EINVAL,
                     "scontrol's text is ambiguous, as the job's name or comment imitates it; "
                     "rename the job");
-    if (!matches)
+    if (!matches || elsewhere)
         return fail(error, EINVAL, "scontrol shows no allocation on %s", node);
     *ret = (struct slurm_share){0};
     return read_node_line(&words, at, ret, error);
@@ -244,7 +250,8 @@ static int take_item(struct pool *pool, const struct inventory *inventory, const
     const char *indexes = after_prefix(detail, "IDX:"), *count = after_prefix(detail, "CNT:");
     struct wants wants = {0};
 
-    int r = wants_parse(pool, head, &wants, error);
+    /* With CNT the head has no count, so a number at its end is a type. */
+    int r = wants_parse(pool, count ? pool_printf(pool, "%s:1", head) : head, &wants, error);
     if (r < 0)
         return r;
 

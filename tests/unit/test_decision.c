@@ -1,0 +1,139 @@
+/* What one login gets, given the policy and what its user holds. */
+#include "tests/unit/support.h"
+
+#include "pam_gres/policy/decision.h"
+
+static struct holdings held;
+static struct node node;
+static const char *from;
+static struct decision decision;
+
+static struct grant *add_job(const char *id, int64_t start, const char *cpus, const char *bound)
+{
+    struct grant *grant = PUSH(scratch, held.grants, held.n_grants);
+
+    *grant = (struct grant){
+        .id = id, .state = GRANT_ACTIVE, .start = start, .cpus = ids(cpus), .memory = 2 << 20};
+    *PUSH(scratch, grant->gres, grant->n_gres) = (struct gres){
+        .name = "gpu", .files = split(scratch, format("/dev/g%s", id), ","), .cpus = ids(bound)};
+    return grant;
+}
+
+static void start_over(enum source source)
+{
+    held = (struct holdings){0};
+    node.source = source;
+    from = NULL;
+}
+
+static const char *decide_as(const char *service, const char *text)
+{
+    static const char *const verdicts[] = {"deny", "exempt", "fence", "lease"};
+    const struct scope *scope = &decision.scope;
+    struct policy policy;
+
+    expect_ok(policy_of(text, &policy));
+    expect_ok(decide_login(scratch, &policy.everyone, &node, &held, service_role(service), from,
+                           &decision));
+    if (decision.verdict != VERDICT_GRANT)
+        return verdicts[decision.verdict];
+    return format("%s: %s [%s] %dM%s", joined(scope->grants), joined(scope->files),
+                  ids_text(scope->cpus), (int)(scope->memory >> 20), scope->stays ? " stays" : "");
+}
+
+static const char *decide(const char *text)
+{
+    return decide_as("sshd", text);
+}
+
+TEST(without_a_grant)
+{
+    static const struct example local[] = {{"", "fence"},
+                                           {"NoGrant=deny", "deny"},
+                                           {"NoGrant=lease:gpu", "lease"},
+                                           {"NoGrant=deny Exempt=yes", "exempt"}};
+    static const struct example scheduled[] = {
+        {"", "deny"}, {"NoGrant=shared", "fence"}, {"NoGrant=lease:gpu", "deny"}};
+
+    start_over(SOURCE_LOCAL);
+    expect_each(decide, local);
+    start_over(SOURCE_TORQUE);
+    expect_each(decide, scheduled);
+    start_over(SOURCE_SLURM);
+    expect_each(decide, scheduled);
+}
+
+TEST(only_logins_need_a_grant)
+{
+    start_over(SOURCE_SLURM);
+    expect(decide_as("login", ""), "deny");
+    expect(decide_as("cron", ""), "fence");
+    expect(decide_as("atd", ""), "fence");
+    expect(decide_as("systemd-user", ""), "fence");
+    assert_int_equal(service_role("sudo"), ROLE_NONE);
+}
+
+TEST(pin_memory_and_staying)
+{
+    static const struct example examples[] = {
+        {"", "7: /dev/g7 [2-5] 2M"},
+        {"Pin=near", "7: /dev/g7 [4-5] 2M"},
+        {"Pin=off", "7: /dev/g7 [] 2M"},
+        {"LoginMemory=1M", "7: /dev/g7 [2-5] 1M"},
+        {"LoginMemory=3M", "7: /dev/g7 [2-5] 2M"},
+        {"NoGrant=shared", "7: /dev/g7 [2-5] 2M stays"},
+    };
+    start_over(SOURCE_SLURM);
+    add_job("7", 100, "2-5", "4-9");
+    expect_each(decide, examples);
+    expect(decision.why, "the user's only grant");
+
+    start_over(SOURCE_SLURM);
+    add_job("7", 100, "2-5", "8-9")->memory = 0;
+    expect(decide("Pin=near LoginMemory=3M"), "7: /dev/g7 [2-5] 3M");
+}
+
+TEST(several_grants)
+{
+    static const struct example examples[] = {
+        {"Several=all", "9 10 11: /dev/g9 /dev/g10 /dev/g11 [0-2] 6M"},
+        {"Several=oldest", "11: /dev/g11 [2] 2M"},
+        {"", "10: /dev/g10 [1] 2M"},
+    };
+    start_over(SOURCE_SLURM);
+    add_job("9", 200, "0", "");
+    add_job("10", 200, "1", "");
+    add_job("11", 100, "2", "");
+    expect_each(decide, examples);
+    expect(joined(decision.others), "9 11");
+    assert_true(decision.visibility.several_grants);
+}
+
+TEST(the_users_choice_then_the_peer_then_the_rule)
+{
+    start_over(SOURCE_SLURM);
+    add_job("1", 100, "1", "");
+    add_job("2", 200, "2", "")->peers = split(scratch, "n2 192.0.2.2", " ");
+    add_job("3", 300, "3", "");
+    from = "192.0.2.20";
+    expect(decide(""), "3: /dev/g3 [3] 2M");
+    from = "::ffff:192.0.2.2";
+    expect(decide("Several=all"), "2: /dev/g2 [2] 2M");
+    held.choice = "1";
+    expect(decide(""), "1: /dev/g1 [1] 2M");
+    held.grants[0].state = GRANT_ENDING;
+    expect(decide(""), "2: /dev/g2 [2] 2M");
+}
+
+TEST(grants_that_no_login_may_join)
+{
+    start_over(SOURCE_SLURM);
+    add_job("1", 1, "1", "")->state = GRANT_REPORTED;
+    add_job("2", 1, "1", "")->state = GRANT_BOOKED;
+    add_job("3", 1, "1", "")->state = GRANT_ENDING;
+    add_job("L4", 1, "1", "")->kind = GRANT_RUN;
+    add_job("L5", 1, "1", "")->kind = GRANT_LOGIN;
+    held.choice = "L4";
+    expect(decide("Several=all"), "deny");
+    expect(decide(""), "deny");
+}

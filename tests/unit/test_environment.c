@@ -1,0 +1,84 @@
+/* The variables of a scope. */
+#include "tests/unit/support.h"
+
+#include "pam_gres/grant/environment.h"
+
+static struct grant grant;
+
+static struct gres *add_gpu(const char *name, int index, const char *uuid, unsigned env)
+{
+    struct gres *gres = PUSH(scratch, grant.gres, grant.n_gres);
+
+    *gres = (struct gres){.name = name, .index = index, .uuid = uuid, .env = env};
+    return gres;
+}
+
+/* Those that are set and start with the prefix. */
+static const char *variables(const char *prefix, struct visibility visibility)
+{
+    struct strv all = {0}, set = {0};
+
+    assert_int_equal(grant_environment(scratch, &grant, visibility, &all), 0);
+    assert_int_equal(all.n, 11); /* each that is not set is removed */
+    EACH_STRING (entry, all)
+        if (strchr(*entry, '=') && after_prefix(*entry, prefix))
+            strv_add(scratch, &set, *entry);
+    return joined(set);
+}
+
+static const char *cuda(struct visibility visibility)
+{
+    return after_prefix(variables("CUDA_V", visibility), "CUDA_VISIBLE_DEVICES=");
+}
+
+static const struct visibility usual;
+
+TEST(drivers_count_from_zero)
+{
+    grant = (struct grant){.id = "12,13", .source = SOURCE_SLURM};
+    add_gpu("gpu", 5, "GPU-5", ENV_NVIDIA);
+    add_gpu("shard", 2, "GPU-2", ENV_NVIDIA);
+    add_gpu("shard", 2, "GPU-2", ENV_NVIDIA);
+    add_gpu("gpu", 1, "GPU-1", ENV_ALL)->withheld = true;
+    add_gpu("fpga", 0, NULL, 0);
+    expect(variables("", usual),
+           "GRES_GRANT=12,13 GRES_GPUS=2,5 SLURM_JOB_ID=12 SLURM_JOB_GPUS=2,5 SLURM_GPUS_ON_NODE=2 "
+           "CUDA_VISIBLE_DEVICES=0,1 CUDA_DEVICE_ORDER=PCI_BUS_ID");
+}
+
+TEST(a_grant_without_gpus)
+{
+    grant = (struct grant){.id = "4.head", .source = SOURCE_TORQUE};
+    expect(variables("", usual), "GRES_GRANT=4.head PBS_JOBID=4.head");
+}
+
+TEST(flags_pick_the_vendors)
+{
+    grant = (struct grant){.id = "L1"};
+    struct gres *gpu = add_gpu("gpu", 3, NULL, 0);
+    expect(variables("", usual), "GRES_GRANT=L1 GRES_GPUS=3");
+    gpu->env = ENV_AMD;
+    expect(variables("", usual), "GRES_GRANT=L1 GRES_GPUS=3 ROCR_VISIBLE_DEVICES=0");
+    gpu->env = ENV_INTEL | ENV_OPENCL;
+    expect(variables("", usual),
+           "GRES_GRANT=L1 GRES_GPUS=3 ZE_AFFINITY_MASK=0 GPU_DEVICE_ORDINAL=0");
+}
+
+TEST(when_uuids_are_used)
+{
+    grant = (struct grant){.id = "L1"};
+    struct gres *gpu = add_gpu("gpu", 3, "GPU-3", ENV_NVIDIA);
+    expect(cuda((struct visibility){.style = VISIBLE_UUID}), "GPU-3");
+    expect(cuda((struct visibility){.several_grants = true}), "GPU-3");
+    expect(cuda((struct visibility){.style = VISIBLE_INDEX, .several_grants = true}), "0");
+    expect(cuda((struct visibility){.style = VISIBLE_INDEX, .unfiltered = true}), "3");
+
+    gpu->files = split(scratch, "/dev/nvidia0 /dev/nvidia-caps/nvidia-cap12", " ");
+    gpu->uuid = "MIG-a";
+    expect(cuda(usual), "MIG-a");
+    gpu->uuid = "MIG-GPU-3/1/0";
+    expect(cuda(usual), "0");
+    gpu->uuid = "MIG-a";
+    add_gpu("gpu", 4, NULL, ENV_NVIDIA);
+    expect(cuda((struct visibility){.style = VISIBLE_UUID}), "0,1");
+}
