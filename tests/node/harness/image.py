@@ -1,0 +1,49 @@
+"""The node's disk, kernel and initrd, cached outside the tree by suite and recipe."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+TREE = Path(__file__).resolve().parents[3]
+RECIPE = TREE / "tests/node/image"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pam_gres"
+SUITES = ("bookworm", "trixie")
+
+
+def recipe_hash():
+    digest = hashlib.sha256()
+    for path in sorted(RECIPE.iterdir()):
+        digest.update(path.name.encode() + path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+def build(suite, directory):
+    print(f"Building the {suite} image in {directory}; this takes a few minutes, once.", flush=True)
+    shutil.rmtree(directory, ignore_errors=True)
+    directory.mkdir()
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", directory / "key"],
+                   check=True)
+    sudo = [] if os.geteuid() == 0 else ["sudo", "--preserve-env=MIRROR"]
+    log = directory / "build.log"
+    with log.open("w") as output:
+        built = subprocess.run([*sudo, RECIPE / "build", suite, directory], stdout=output,
+                               stderr=subprocess.STDOUT)
+    if built.returncode:
+        sys.exit(f"{log.read_text()[-3000:]}\nThe image did not build; see {log}")
+
+
+def ensure(suite):
+    """Returns the directory of the suite's image, which it builds if the recipe has changed."""
+    if suite not in SUITES:
+        sys.exit(f"SUITE must be one of {', '.join(SUITES)}, not '{suite}'")
+    CACHE.mkdir(parents=True, exist_ok=True)
+    directory = CACHE / f"{suite}-{recipe_hash()}"
+    with (CACHE / f"{suite}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (directory / "disk").exists():
+            build(suite, directory)
+    return directory

@@ -1,0 +1,60 @@
+"""Brings the node up to date with the tree: guest files, tools and the package."""
+
+import hashlib
+import io
+import tarfile
+
+from .image import TREE
+
+DEB = TREE / "build/pam-gres.deb"
+NODE_DEB = "/opt/node/pam-gres.deb"
+MODULE_DIRECTORY = "/usr/lib/x86_64-linux-gnu/security"
+
+
+def digest(files):
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files.values())).hexdigest()
+
+
+def upload(node, files):
+    """Copies {path on the node: path here}. tar unlinks first, so running programs are safe."""
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for target, source in files.items():
+            tar.add(source, target.lstrip("/"))
+    node.root("tar -xm --no-same-owner --no-same-permissions -C /", stdin=archive.getvalue())
+
+
+def support_files(node):
+    files = {f"/opt/node/{path.name}": path for path in sorted(TREE.glob("tests/node/guest/*"))}
+    files["/opt/node/key"] = node.machine.directory / "key"
+    for path in sorted(TREE.glob("build/tools/*")):
+        if path.suffix != ".d":
+            files[f"{'/opt/node' if path.suffix else '/usr/local/bin'}/{path.name}"] = path
+    return files
+
+
+def install_package(node):
+    print("Installing the package", flush=True)
+    node.root(f"[ ! -e /var/lib/node/dirty ] || /opt/node/reset; rm -f /var/lib/node/mode; "
+              f"dpkg -i --force-confnew {NODE_DEB}", seconds=600)
+
+
+def update(node):
+    """Does only what is out of date, so a push lasts until the package is built again."""
+    stamps = node.try_root("cat /var/lib/node/*.stamp").out
+    steps = [("support", support_files(node), lambda _: node.root("/opt/node/provision"))]
+    if DEB.exists():
+        steps.append(("package", {NODE_DEB: DEB}, install_package))
+    for name, files, finish in steps:
+        stamp = digest(files)
+        if stamp not in stamps:
+            upload(node, files)
+            finish(node)
+            node.root(f"echo {stamp} >/var/lib/node/{name}.stamp")
+
+
+def push(node, build):
+    """Replaces the installed programs with those of a build directory."""
+    upload(node, {"/usr/bin/gres": build / "gres", "/usr/sbin/gresd": build / "gresd",
+                  f"{MODULE_DIRECTORY}/pam_gres.so": build / "pam_gres.so"})
+    node.root("systemctl reset-failed; systemctl restart gresd")

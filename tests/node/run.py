@@ -1,0 +1,129 @@
+#!/usr/bin/env python3
+"""Runs the scenarios on the virtual node. README.md tells how to write one."""
+
+import argparse
+import importlib
+import subprocess
+import sys
+import textwrap
+import time
+import traceback
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+
+from harness import install  # noqa: E402
+from harness.layout import UIDS  # noqa: E402
+from harness.lifecycle import clean_node, hold_node  # noqa: E402
+from harness.machine import Machine, turn  # noqa: E402
+
+MODES = ("slurm", "none", "torque")
+TRANSCRIPT_LINES = 40
+JOURNAL_LINES = 50
+
+
+def find_tests(names):
+    """(name, mode, function) for each test, in an order that changes the mode least."""
+    files = {name.partition(".")[0] for name in names}
+    tests = []
+    for path in sorted(Path(__file__).parent.glob("scenarios/[!_]*.py")):
+        if names and path.stem not in files:
+            continue
+        module = importlib.import_module(f"scenarios.{path.stem}")
+        for key, function in vars(module).items():
+            if key.startswith("test_"):
+                mode = getattr(function, "mode", None) or module.MODE
+                order = (getattr(module, "LAST", False), MODES.index(mode))
+                tests.append((order, f"{path.stem}.{key.removeprefix('test_')}", mode, function))
+    tests = [test[1:] for test in sorted(tests, key=lambda test: test[0])]
+
+    def matches(test, name):
+        return test[0].startswith(name if "." in name else f"{name}.")
+
+    for name in names:
+        if not any(matches(test, name) for test in tests):
+            sys.exit(f"There is no scenario '{name}'; see --list")
+    return [test for test in tests if not names or any(matches(test, name) for name in names)]
+
+
+def describe_failure(node):
+    report = ["--- the last commands", *node.transcript[-TRANSCRIPT_LINES:], traceback.format_exc()]
+    since = f"--after-cursor='{node.cursor}'" if node.cursor else "-n 300"
+    try:
+        report += ["--- the journal", node.try_root(
+            f"journalctl -q -o short-precise --no-hostname {since} | "
+            f"grep -vE ' (systemd|systemd-logind)\\[[0-9]+\\]: (Start|Stopp|Reached|Listening|"
+            f"Closed|Created|Finished|Removed|Queued)|pam_unix|pam_env|Accepted|isconnect' | "
+            f"tail -n {JOURNAL_LINES} | cut -c 8-300", seconds=30).out]
+    except AssertionError:
+        report.append("--- the node does not answer")
+    return "\n".join(report)
+
+
+def run_test(name, mode, function, verbose):
+    with hold_node() as node:
+        began = time.monotonic()
+        problems = []
+        for step in (lambda: (node.begin(mode), function(node)), node.end):
+            try:
+                step()
+            except Exception:
+                problems.append(describe_failure(node))
+    print(f"{'FAIL' if problems else 'ok'} {name} ({time.monotonic() - began:.1f} s)")
+    for text in problems or (node.transcript if verbose else []):
+        print(textwrap.indent(text, "    "))
+    sys.stdout.flush()
+    return not problems
+
+
+def ssh(words):
+    """Does not wait for a turn, so that it can look into a test that hangs."""
+    machine = Machine.find() or sys.exit("No node is up; start one with --up")
+    user = words.pop(0) if words and words[0] in UIDS else "root"
+    command = machine.root_ssh() if user == "root" and words else machine.ssh(user)
+    return subprocess.call(command + words)
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__, epilog="SUITE=bookworm|trixie picks "
+                                     "the release. Without --up, the node lasts for one run.")
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="FILE, or FILE.START_OF_TEST_NAME; default: all")
+    add("-v", "--verbose", action="store_true", help="print the commands of passing tests too")
+    add("--list", action="store_true", help="list the tests")
+    add("--up", action="store_true", help="boot a node and keep it for later runs")
+    add("--down", action="store_true", help="stop that node")
+    add("--mode", choices=MODES, help="clean that node up and put it under this scheduler")
+    add("--push", nargs="?", const=install.TREE / "build", type=Path, metavar="DIR",
+        help="copy gres, gresd and pam_gres.so to it from DIR (build/), and restart gresd")
+    add("--ssh", nargs=argparse.REMAINDER, help="[USER] [COMMAND]: log in to it; default: root")
+    return parser.parse_args()
+
+
+def main():
+    arguments = parse_arguments()
+    if arguments.down:
+        with turn():
+            if machine := Machine.find():
+                machine.stop()
+    if arguments.up or arguments.push:
+        with hold_node(keep=True) as node:
+            if arguments.push:
+                install.push(node, arguments.push)
+    if arguments.mode:
+        with clean_node(arguments.mode):
+            pass
+    if arguments.ssh is not None:
+        return ssh(arguments.ssh)
+    if not arguments.names and (arguments.down or arguments.up or arguments.push or arguments.mode):
+        return 0
+
+    tests = find_tests(arguments.names)
+    if arguments.list:
+        print("\n".join(f"{name} ({mode})" for name, mode, _ in tests))
+        return 0
+    return 0 if all([run_test(*test, arguments.verbose) for test in tests]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
