@@ -55,7 +55,7 @@ static struct strv lines_of(struct pool *pool, const char *path)
     return lines;
 }
 
-static int64_t first_ordinary_uid(struct pool *pool)
+int64_t first_ordinary_uid(struct pool *pool)
 {
     struct strv lines = lines_of(pool, "/etc/login.defs");
     int64_t uid;

@@ -16,6 +16,9 @@ struct account {
 int account_by_name(struct pool *pool, const char *name, struct account *ret, struct error *error);
 int account_by_uid(struct pool *pool, uid_t uid, struct account *ret, struct error *error);
 
+/* UID_MIN of /etc/login.defs, or 0 if that file is there and does not read. */
+int64_t first_ordinary_uid(struct pool *pool);
+
 /* root, or an account of /etc/passwd below UID_MIN. These are always exempt. */
 bool uid_is_system(uid_t uid);
 
