@@ -156,6 +156,18 @@ static int plan_service(struct pool *pool, const struct pam_wishes *wishes, cons
                 error->text, edit->path);
 }
 
+/* A link and its target are one file, which takes one edit. */
+static bool is_planned(const struct edits *edits, const char *path)
+{
+    struct stat this, other;
+
+    EACH (edit, edits->at, edits->n)
+        if (stat(path, &this) == 0 && stat(edit->path, &other) == 0 &&
+            this.st_dev == other.st_dev && this.st_ino == other.st_ino)
+            return true;
+    return false;
+}
+
 int plan_pam_setup(struct pool *pool, const struct pam_wishes *wishes, struct edits *edits,
                    const char **ret_by_hand, struct error *error)
 {
@@ -171,10 +183,12 @@ int plan_pam_setup(struct pool *pool, const struct pam_wishes *wishes, struct ed
                     in->local);
     }
     EACH (service, services, ARRAY_SIZE(services)) {
+        const char *path = pool_printf(pool, "%s/%s", in->local, *service);
         struct edit edit;
-        if (!pam_file_find(pool, in, *service))
+
+        if (!pam_file_find(pool, in, *service) || is_planned(edits, path))
             continue;
-        int r = edit_start(pool, pool_printf(pool, "%s/%s", in->local, *service), &edit, error);
+        int r = edit_start(pool, path, &edit, error);
         if (r >= 0)
             r = plan_service(pool, wishes, *service, &edit, ret_by_hand, error);
         if (r < 0)
@@ -182,18 +196,6 @@ int plan_pam_setup(struct pool *pool, const struct pam_wishes *wishes, struct ed
         edits_add(pool, edits, edit);
     }
     return 0;
-}
-
-/* A link and its target are one file, which takes one edit. */
-static bool is_planned(const struct edits *edits, const char *path)
-{
-    struct stat this, other;
-
-    EACH (edit, edits->at, edits->n)
-        if (stat(path, &this) == 0 && stat(edit->path, &other) == 0 &&
-            this.st_dev == other.st_dev && this.st_ino == other.st_ino)
-            return true;
-    return false;
 }
 
 int plan_pam_undo(struct pool *pool, const struct pam_directories *in, struct edits *edits,
