@@ -66,7 +66,8 @@ static int read_slurm_files(struct pool *pool, const struct inventory_query *que
              or_else(conf_global(pool, &conf, "SlurmdPidFile"), "/run/slurmd.pid"));
 
     r = read_gres_conf(pool, pool_printf(pool, "%s/gres.conf", conf.directory), inventory, error);
-    return r == -ENOENT ? 0 : r;
+    /* Without GresTypes=, slurmd does not open the file. */
+    return r == -ENOENT || !inventory->slurm.gres_types.n ? 0 : r;
 }
 
 static int load_topology(struct pool *pool, const struct inventory_query *query,
@@ -102,6 +103,22 @@ static struct idset reserved_cores(const struct slurm_conf *slurm, const struct 
     return cores;
 }
 
+/*
+ * slurmd ignores the GPUs that it detects unless slurm.conf counts some. It also ignores a
+ * detector that it does not know, but the one on this node may be newer than we are.
+ */
+static bool slurmd_detects(const struct inventory_query *query, const struct inventory *inventory)
+{
+    const char *detector = inventory->gres_conf.autodetect;
+
+    if (!detector || (query->directory && !is_known_detector(detector)))
+        return false;
+    EACH (want, inventory->slurm.gres.at, inventory->slurm.gres.n)
+        if (streq(want->name, "gpu"))
+            return true;
+    return false;
+}
+
 static int ask_slurmd(struct pool *pool, const struct inventory_query *query,
                       struct inventory *inventory, struct error *error)
 {
@@ -110,7 +127,7 @@ static int ask_slurmd(struct pool *pool, const struct inventory_query *query,
     int r;
 
     tools.slurm_conf = inventory->slurm_conf_path;
-    if (query->directory || geteuid() != 0)
+    if (query->directory || (geteuid() != 0 && !query->root))
         r = fail(error, EPERM,
                  "only slurmd -G knows the devices; run this as root on the node, without --conf");
     else
@@ -120,10 +137,9 @@ static int ask_slurmd(struct pool *pool, const struct inventory_query *query,
     if (r >= 0)
         r = slurmd_parse(pool, pool_printf(pool, "%s\n%s", outcome.errors, outcome.output),
                          &inventory->gres, error);
-    EACH (want, inventory->slurm.gres.at, inventory->slurm.gres.n)
-        if (r >= 0 && strcaseeq(want->name, "gpu") && !gres_list_find(&inventory->gres, "gpu", 0))
-            r = fail(error, ENODATA,
-                     "slurmd -G found no GPU, though slurm.conf has some; check the driver");
+    if (r >= 0 && !gres_list_find(&inventory->gres, "gpu", 0))
+        r = fail(error, ENODATA,
+                 "slurmd -G found no GPU, though slurm.conf has some; check the driver");
     if (r < 0)
         return fail_at(error, inventory->gres_conf.autodetect_place, "AutoDetect=%s: %s",
                        inventory->gres_conf.autodetect, error->text);
@@ -139,6 +155,9 @@ static int merge_local(struct pool *pool, const struct discovery *discovery, boo
     bool detect = !has_conf || written->autodetect;
     struct gres_conf conf = {0};
 
+    /* Here there is no slurmd to agree with, and a skipped line would leave a GPU open. */
+    if (written->warnings.n)
+        return fail(error, EINVAL, "%s", written->warnings.at[0]);
     for (size_t i = 0; detect && i < discovery->gpus.n; i++) {
         struct gres_record *record = PUSH(pool, conf.records, conf.n_records);
         record->gres = discovery->gpus.at[i];
@@ -164,13 +183,14 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
         discover_gpus(&discovery);
     if (!inventory->slurm.node)
         r = merge_local(pool, &discovery, has_conf, inventory, error);
-    else if (inventory->gres_conf.autodetect)
+    else if (slurmd_detects(query, inventory))
         r = ask_slurmd(pool, query, inventory, error);
     else
         r = gres_merge(pool, &inventory->gres_conf, &inventory->slurm, &inventory->gres, error);
     if (r < 0)
         return r;
 
+    gres_list_sort(&inventory->gres);
     EACH (gres, inventory->gres.at, inventory->gres.n) {
         discovery_enrich(&discovery, gres);
         gres->cpus = topology_cpus_of(&inventory->topology, &gres->cores);
@@ -183,6 +203,8 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
 static int read_files(struct pool *pool, const struct inventory_query *query,
                       struct inventory *inventory, struct error *error)
 {
+    const char *root = or_else(query->root, "");
+
     if (query->directory) {
         const char *path = pool_printf(pool, "%s/slurm.conf", query->directory);
         int r = access(path, F_OK) == 0
@@ -192,7 +214,7 @@ static int read_files(struct pool *pool, const struct inventory_query *query,
         return r < 0 ? r : 1;
     }
     if (query->slurm) {
-        const char *path = or_else(query->tools.slurm_conf, slurm_conf_find(pool));
+        const char *path = or_else(query->tools.slurm_conf, slurm_conf_find_below(pool, root));
         int r = path ? read_slurm_files(pool, query, path, inventory, error)
                      : fail(error, ENOENT,
                             "could not ask Slurm: there is no slurm.conf; start slurmd, or set "
@@ -200,11 +222,12 @@ static int read_files(struct pool *pool, const struct inventory_query *query,
         return r < 0 ? r : 1;
     }
 
-    int r = read_gres_conf(pool, LOCAL_GRES_CONF, inventory, error);
+    const char *path = pool_printf(pool, "%s" LOCAL_GRES_CONF, root);
+    int r = read_gres_conf(pool, path, inventory, error);
     if (r == -ENOENT)
         return 0;
-    if (r >= 0)
-        r = path_check_trusted(LOCAL_GRES_CONF, error);
+    for (size_t i = 0; r >= 0 && i < inventory->inputs.n; i++)
+        r = path_check_trusted(inventory->inputs.at[i], error);
     return r < 0 ? r : 1;
 }
 

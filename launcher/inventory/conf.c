@@ -8,7 +8,7 @@ bool line_starts_with_key(const struct line *line, const char *key)
 
     if (strncasecmp(line->text, key, length) != 0)
         return false;
-    return line->text[length + strspn(line->text + length, " \t")] == '=';
+    return line->text[length + strspn(line->text + length, " \t\f\v")] == '=';
 }
 
 static const char *included_path(struct pool *pool, const struct conf *conf,

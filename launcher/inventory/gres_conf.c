@@ -7,6 +7,7 @@
 #include "pam_gres/base/quantity.h"
 
 #define FILES_IN_ALL_LIMIT 16384
+#define WARNINGS_LIMIT 100
 
 /* Flags beyond the ENV_ ones. They only take part in Slurm's rule that lines must agree. */
 enum {
@@ -22,6 +23,7 @@ struct parser {
     const char *node;
     struct gres_conf bare, named; /* from Name= lines and from NodeName= lines */
     size_t n_files;
+    struct strv warnings;
     const char *last_name;
     unsigned last_flags;
 };
@@ -30,10 +32,20 @@ static const char *const record_keys[] = {"AutoDetect", "Count", "CPUs", "Cores"
                                           "Files",      "Flags", "Link", "Links", "MultipleFiles",
                                           "Name",       "Type",  NULL};
 
+static void warn(struct parser *parser, struct place place, struct error *cause)
+{
+    error_locate(cause, place);
+    if (parser->warnings.n < WARNINGS_LIMIT)
+        strv_add(parser->pool, &parser->warnings, pool_strdup(parser->pool, cause->text));
+}
+
 int parse_cores(struct pool *pool, const char *text, struct idset *ret, struct error *error)
 {
     struct text kept = {.pool = pool};
 
+    /* With a colon Slurm reads a range with a step, and gets its end wrong. */
+    if (strchr(text, ':'))
+        return idset_parse(text, ret, error);
     for (; *text; text++)
         if (strchr("0123456789,-", *text))
             text_add_bytes(&kept, text, 1);
@@ -142,11 +154,24 @@ static const char *valid_links(struct pool *pool, const char *text)
     return selves == 1 ? strv_join(pool, &items, ",") : NULL;
 }
 
+/* slurmd starts whatever Cores= says. */
+static void read_cores(struct parser *parser, const struct line *line, struct gres *gres)
+{
+    const char *text = or_else(line_value(line, "Cores"), or_else(line_value(line, "CPUs"), ""));
+    struct error cause;
+
+    if (parse_cores(parser->pool, text, &gres->cores, &cause) < 0 ||
+        text[strspn(text, "0123456789,-[] ")]) {
+        error_set(&cause, "Cores=%.60s is not a list such as 0-3,8 of numbers below %d", text,
+                  IDSET_SIZE);
+        warn(parser, line->place, &cause);
+    }
+    gres->cores_configured = !idset_empty(&gres->cores);
+}
+
 static int add_record(struct parser *parser, const struct line *line, const char *name,
                       struct gres_conf *into, struct error *error)
 {
-    const char *cores = or_else(line_value(line, "Cores"), line_value(line, "CPUs"));
-
     if (parser->bare.n_records + parser->named.n_records == GRES_RECORDS_LIMIT)
         return fail(error, E2BIG, "the node has more than the limit of %d lines",
                     GRES_RECORDS_LIMIT);
@@ -160,9 +185,7 @@ static int add_record(struct parser *parser, const struct line *line, const char
             valid_links(parser->pool, or_else(line_value(line, "Link"), line_value(line, "Links"))),
         .place = line->place,
     };
-    if (cores && parse_cores(parser->pool, cores, &gres->cores, error) < 0)
-        return fail_within(error, -EINVAL, "Cores=");
-    gres->cores_configured = !idset_empty(&gres->cores);
+    read_cores(parser, line, gres);
 
     int r = read_files(parser, line, record, error);
     if (r >= 0)
@@ -170,56 +193,96 @@ static int add_record(struct parser *parser, const struct line *line, const char
     return r < 0 ? r : read_count(line, gres, error);
 }
 
-static int set_autodetect(struct gres_conf *conf, const char *value, struct place place,
-                          bool must_agree, struct error *error)
+bool is_known_detector(const char *autodetect)
 {
-    if (must_agree && conf->autodetect && !strcaseeq(conf->autodetect, value))
-        return fail(error, EINVAL, "AutoDetect=%.40s differs from line %u for the same node", value,
-                    conf->autodetect_place.line);
-    conf->autodetect = value;
-    conf->autodetect_place = place;
-    return 0;
+    static const char *const detectors[] = {"nvml", "rsmi", "oneapi", "nrt", "nvidia", "full"};
+
+    EACH (detector, detectors, ARRAY_SIZE(detectors))
+        if (strcasestr(autodetect, *detector))
+            return true;
+    return false;
 }
 
-/* Other nodes' lines are skipped with their values unchecked. */
-static int add_node_record(struct parser *parser, const char *nodes, const struct line *rest,
-                           struct error *error)
+static void set_autodetect(struct parser *parser, struct gres_conf *conf, const struct line *line)
 {
-    const char *autodetect = line_value(rest, "AutoDetect"), *name = line_value(rest, "Name");
-    int r = hostlist_contains(parser->pool, nodes, parser->node, error);
+    struct error cause;
 
-    if (r <= 0)
-        return r;
+    conf->autodetect = line_value(line, "AutoDetect");
+    conf->autodetect_place = line->place;
+    if (strcaseeq(conf->autodetect, "off") || is_known_detector(conf->autodetect))
+        return;
+    error_set(&cause, "AutoDetect=%.40s is unknown; use off, nvml, nvidia, rsmi, oneapi or nrt",
+              conf->autodetect);
+    warn(parser, line->place, &cause);
+}
+
+static int add_node_record(struct parser *parser, const struct line *line, struct error *error)
+{
+    const char *autodetect = line_value(line, "AutoDetect"), *name = line_value(line, "Name");
+    struct gres_conf *named = &parser->named;
+
+    if (autodetect && named->autodetect && !strcaseeq(named->autodetect, autodetect))
+        return fail(error, EINVAL, "AutoDetect=%.40s differs from line %u for the same node",
+                    autodetect, named->autodetect_place.line);
     if (autodetect)
-        r = set_autodetect(&parser->named, autodetect, rest->place, true, error);
-    return r < 0 || !name ? r : add_record(parser, rest, name, &parser->named, error);
+        set_autodetect(parser, named, line);
+    return name ? add_record(parser, line, name, named, error) : 0;
 }
 
-static int parse_pairs(struct parser *parser, const struct line *line, struct error *error)
+static int check_keys(const struct line *line, struct error *error)
 {
-    int r = 0;
+    if (line->word)
+        return fail(error, EINVAL, "expected Key=Value, found '%.60s'; a comment starts with #",
+                    line->word);
+    EACH (pair, line->pairs, line->n_pairs)
+        if (word_index(record_keys, pair->key) < 0 && !strcaseeq(pair->key, "NodeName"))
+            return fail(error, EINVAL, "%.60s= is not a key of gres.conf; see gres.conf(5)",
+                        pair->key);
+    for (size_t i = 1; i < line->n_pairs; i++)
+        if (strcaseeq(line->pairs[i].key, "NodeName"))
+            return fail(error, EINVAL, "NodeName= is not first on its line; move it there");
+    if (line_starts_with_key(line, "Name") || line_starts_with_key(line, "NodeName") ||
+        (line_starts_with_key(line, "AutoDetect") && line->n_pairs == 1))
+        return 0;
+    return fail(error, EINVAL,
+                "the line starts with %s=; start it with Name= or NodeName=", line->pairs[0].key);
+}
 
-    for (size_t at = 0; r >= 0 && at < line->n_pairs;) {
-        const struct pair *first = &line->pairs[at++];
-        struct line rest = {.place = line->place, .pairs = line->pairs + at};
-        if (strcaseeq(first->key, "AutoDetect")) {
-            r = set_autodetect(&parser->bare, first->value, line->place, false, error);
-            continue;
-        }
-        for (; at < line->n_pairs && word_index(record_keys, line->pairs[at].key) >= 0; at++)
-            rest.n_pairs++;
-        if (strcaseeq(first->key, "Name"))
-            r = add_record(parser, &rest, first->value, &parser->bare, error);
-        else if (strcaseeq(first->key, "NodeName"))
-            r = add_node_record(parser, first->value, &rest, error);
-        else if (word_index(record_keys, first->key) >= 0)
-            r = fail(error, EINVAL,
-                     "the line starts with %s=; start it with Name= or NodeName=", first->key);
-        else
-            r = fail(error, EINVAL, "%.60s= is not a key of gres.conf; see gres.conf(5)",
-                     first->key);
-    }
-    return r;
+/* To slurmd, a host list that does not parse names other nodes. */
+static bool is_for_other_nodes(struct parser *parser, const struct line *line)
+{
+    struct error cause;
+
+    if (!line_starts_with_key(line, "NodeName"))
+        return false;
+    int r = hostlist_contains(parser->pool, line->pairs[0].value, parser->node, &cause);
+    if (r < 0)
+        warn(parser, line->place, &cause);
+    return r <= 0;
+}
+
+static int parse_line(struct parser *parser, struct line line, struct error *error)
+{
+    struct error cause;
+    int r = line_split(parser->pool, &line, error);
+
+    if (r < 0 && r != -EILSEQ)
+        return r;
+    if (check_keys(&line, &cause) < 0)
+        return r < 0 ? -EINVAL : fail_at(error, line.place, "%s", cause.text);
+    /* Other nodes' lines are skipped with their values unchecked. */
+    if (is_for_other_nodes(parser, &line))
+        return 0;
+    if (r < 0)
+        return -EINVAL;
+
+    if (line_starts_with_key(&line, "AutoDetect"))
+        set_autodetect(parser, &parser->bare, &line);
+    else if (line_starts_with_key(&line, "Name"))
+        r = add_record(parser, &line, line.pairs[0].value, &parser->bare, error);
+    else
+        r = add_node_record(parser, &line, error);
+    return r < 0 ? fail_at(error, line.place, "%s", error->text) : 0;
 }
 
 int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node,
@@ -227,19 +290,14 @@ int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node
 {
     struct parser parser = {.pool = pool, .node = node};
 
-    EACH (unsplit, conf->lines, conf->n_lines) {
-        struct line line = *unsplit;
-        int r = line_split(pool, &line, error);
+    EACH (line, conf->lines, conf->n_lines) {
+        int r = parse_line(&parser, *line, error);
         if (r < 0)
             return r;
-        if (line.word)
-            return fail_at(error, line.place,
-                           "expected Key=Value, found '%.60s'; a comment starts with #", line.word);
-        if (parse_pairs(&parser, &line, error) < 0)
-            return fail_at(error, line.place, "%s", error->text);
     }
 
     *ret = parser.bare;
+    ret->warnings = parser.warnings;
     EACH (record, parser.named.records, parser.named.n_records)
         *PUSH(pool, ret->records, ret->n_records) = *record;
     if (parser.named.autodetect) {

@@ -18,10 +18,14 @@ struct gres_conf {
     size_t n_records;
     const char *autodetect; /* NULL if it is off */
     struct place autodetect_place;
+    struct strv warnings; /* "file:line: cause" for each mistake that slurmd passes over */
 };
 
 int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node,
                     struct gres_conf *ret, struct error *error);
+
+/* Whether a release of Slurm that we know has this value of AutoDetect=. */
+bool is_known_detector(const char *autodetect);
 
 /* Cores= as Slurm takes it: brackets and other stray characters are skipped. */
 int parse_cores(struct pool *pool, const char *text, struct idset *ret, struct error *error);

@@ -31,7 +31,7 @@ struct inventory_query {
     struct toolbox tools;
     /* For working offline. With a directory, this machine's devices are not looked at. */
     const char *directory, *node, *topology;
-    const char *root; /* where /proc and /sys are; NULL for this machine's */
+    const char *root; /* where /etc, /proc, /run and /sys are; NULL for this machine's */
 };
 
 /*

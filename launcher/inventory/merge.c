@@ -1,5 +1,7 @@
 #include "launcher/inventory/merge.h"
 
+#include <stdlib.h>
+
 #include "launcher/util/memory.h"
 
 struct gres *gres_list_find(const struct gres_list *list, const char *name, int index)
@@ -21,7 +23,7 @@ static int count_numbered(const struct gres_list *list, const char *name)
 static void add_counted(struct pool *pool, struct gres_list *list, const struct gres *counted)
 {
     /* slurmd discards a GPU that has no file. */
-    if (strcaseeq(counted->name, "gpu") || !counted->count)
+    if (streq(counted->name, "gpu") || !counted->count)
         return;
     EACH (gres, list->at, list->n) {
         if (gres->index == NO_INDEX && strcaseeq(gres->name, counted->name) &&
@@ -34,15 +36,20 @@ static void add_counted(struct pool *pool, struct gres_list *list, const struct 
     struct gres *added = PUSH(pool, list->at, list->n);
     *added = *counted;
     added->index = NO_INDEX;
+    added->cores = (struct idset){0};
+    added->cores_configured = false;
 }
 
-static int check_gpu_is_new(const struct gres_list *list, const struct gres *gpu,
-                            struct error *error)
+/* Other names than these two may repeat a file, as the slots of one device. */
+static int check_file_is_new(const struct gres_list *list, const struct gres *gres,
+                             struct error *error)
 {
+    if (gres->n_named != 1 || (!streq(gres->name, "gpu") && !streq(gres->name, "nic")))
+        return 0;
     EACH (known, list->at, list->n)
-        if (strcaseeq(gpu->name, "gpu") && gpu->n_named == 1 && gres_same(known, gpu))
-            return fail_at(error, gpu->place, "%s is already a GPU on line %u; name each file once",
-                           gpu->files.at[0], known->place.line);
+        if (gres_same(known, gres))
+            return fail_at(error, gres->place, "%s is already a %s on line %u; name each file once",
+                           gres->files.at[0], gres->name, known->place.line);
     return 0;
 }
 
@@ -65,7 +72,7 @@ int gres_list_add_record(struct pool *pool, struct gres_list *list,
         if (gres.index >= GRES_PER_NAME_LIMIT)
             return fail_at(error, gres.place, "the node has more than the limit of %d %s",
                            GRES_PER_NAME_LIMIT, gres.name);
-        int r = check_gpu_is_new(list, &gres, error);
+        int r = check_file_is_new(list, &gres, error);
         if (r < 0)
             return r;
         *PUSH(pool, list->at, list->n) = gres;
@@ -89,13 +96,22 @@ void gres_list_add_shares(struct pool *pool, struct gres_list *list, struct gres
     *PUSH(pool, list->at, list->n) = gpu;
 }
 
-/* What the records give one GPU: a count is divided among a line's files. */
-static int64_t shares_by_file(const struct gres_conf *records, const struct gres *gpu)
+/* A line's count is divided among its files. Its Cores= serves where the GPU has none. */
+static void add_shares_by_file(struct pool *pool, struct gres_list *list,
+                               const struct gres_conf *records, struct gres gpu)
 {
-    EACH (record, records->records, records->n_records)
-        if (gpu->n_named == 1 && strv_has(&record->gres.files, gpu->files.at[0]))
-            return record->gres.count / (int64_t)record->gres.files.n;
-    return 0;
+    EACH (record, records->records, records->n_records) {
+        const struct gres *shared = &record->gres;
+        if (gpu.n_named != 1 || !strv_has(&shared->files, gpu.files.at[0]))
+            continue;
+        if (!gpu.cores_configured && shared->cores_configured) {
+            gpu.cores = shared->cores;
+            gpu.cores_configured = true;
+        }
+        gres_list_add_shares(pool, list, gpu, shared->name,
+                             shared->count / (int64_t)shared->files.n);
+        return;
+    }
 }
 
 static int add_shared(struct pool *pool, struct gres_list *list, const struct gres_conf *records,
@@ -121,11 +137,12 @@ static int add_shared(struct pool *pool, struct gres_list *list, const struct gr
     int64_t left = first->count;
     for (int index = 0; index < n_gpus; index++) {
         const struct gres *gpu = gres_list_find(list, "gpu", index);
-        if (!gpu)
-            continue;
-        int64_t count = first->files.n ? shares_by_file(records, gpu) : left / (n_gpus - index);
-        left -= first->files.n ? 0 : count;
-        gres_list_add_shares(pool, list, *gpu, first->name, count);
+        int64_t count = left / (n_gpus - index);
+        left -= count;
+        if (gpu && first->files.n)
+            add_shares_by_file(pool, list, records, *gpu);
+        else if (gpu)
+            gres_list_add_shares(pool, list, *gpu, first->name, count);
     }
     return 0;
 }
@@ -163,21 +180,23 @@ static int check_alike(const struct gres_conf *named, struct error *error)
 }
 
 /* Takes records in order until the count is met: a surplus is cut off, a shortfall has no files. */
-static void take_records(struct pool *pool, const struct gres_conf *named, const struct want *want,
+static void take_records(struct pool *pool, struct gres_conf *named, const struct want *want,
                          struct gres filler, struct gres_conf *taken)
 {
     int64_t left = want->count;
 
     EACH (record, named->records, named->n_records) {
-        if (!left || (want->type && !strcaseeq(want->type, record->gres.type)))
+        if (!left || !record->gres.name ||
+            (want->type && !strcaseeq(want->type, record->gres.type)))
             continue;
         struct gres_record *copy = PUSH(pool, taken->records, taken->n_records);
         *copy = *record;
+        record->gres.name = NULL; /* used up, surplus and all */
         copy->gres.type = want->type ? copy->gres.type : NULL;
         copy->gres.no_consume = want->no_consume;
-        copy->gres.count = min_of(copy->gres.count, left);
-        if (!copy->multiple)
+        if (copy->gres.count > left && !copy->multiple)
             copy->gres.files.n = (size_t)min_of((int64_t)copy->gres.files.n, left);
+        copy->gres.count = min_of(copy->gres.count, left);
         left -= copy->gres.count;
     }
     filler.type = want->type;
@@ -196,7 +215,7 @@ static int add_name(struct pool *pool, const struct gres_conf *conf, const struc
     if (!slurm)
         taken = named;
     for (size_t i = 0; slurm && i < slurm->gres.n; i++)
-        if (strcaseeq(slurm->gres.at[i].name, name))
+        if (streq(slurm->gres.at[i].name, name))
             take_records(pool, &named, &slurm->gres.at[i],
                          (struct gres){.name = name, .place = slurm->place}, &taken);
 
@@ -212,28 +231,58 @@ static void add_distinct(struct pool *pool, struct strv *names, const char *name
     EACH_STRING (known, *names)
         if (strcaseeq(*known, name))
             return;
-    strv_add(pool, names, strcaseeq(name, "gpu") ? "gpu" : name);
+    if (names->n <= WANTS_LIMIT)
+        strv_add(pool, names, name);
+}
+
+/* GPUs come first: shards need them. */
+static struct strv names_to_merge(struct pool *pool, const struct gres_conf *conf,
+                                  const struct slurm_conf *slurm)
+{
+    struct strv names = {0};
+
+    if (!slurm || strv_has(&slurm->gres_types, "gpu"))
+        strv_add(pool, &names, "gpu");
+    for (size_t i = 0; slurm && i < slurm->gres_types.n; i++)
+        add_distinct(pool, &names, slurm->gres_types.at[i]);
+    for (size_t i = 0; !slurm && i < conf->n_records; i++)
+        add_distinct(pool, &names, conf->records[i].gres.name);
+    return names;
 }
 
 int gres_merge(struct pool *pool, const struct gres_conf *conf, const struct slurm_conf *slurm,
                struct gres_list *ret, struct error *error)
 {
-    struct strv listed = slurm ? slurm->gres_types : (struct strv){0}, names = {0};
+    struct strv names = names_to_merge(pool, conf, slurm);
     int r = 0;
 
-    for (size_t i = 0; !slurm && i < conf->n_records; i++)
-        strv_add(pool, &listed, conf->records[i].gres.name);
-    /* GPUs come first: shards need them. Slurm adds them to GresTypes for that, too. */
-    EACH_STRING (name, listed)
-        if (strcaseeq(*name, "gpu") || gres_name_is_shared(*name))
-            add_distinct(pool, &names, "gpu");
-    for (size_t i = 0; i < listed.n && names.n <= WANTS_LIMIT; i++)
-        add_distinct(pool, &names, listed.at[i]);
     if (names.n > WANTS_LIMIT)
         return fail(error, E2BIG, "the node has more than the limit of %d GRES names", WANTS_LIMIT);
+    for (size_t i = 0; slurm && i < names.n; i++)
+        if (gres_name_is_shared(names.at[i]) && !strv_has(&names, "gpu"))
+            return fail_at(error, (struct place){.path = slurm->place.path},
+                           "GresTypes= has %s but not gpu; add it", names.at[i]);
 
     *ret = (struct gres_list){0};
     for (size_t i = 0; r >= 0 && i < names.n; i++)
         r = add_name(pool, conf, slurm, names.at[i], ret, error);
     return r;
+}
+
+static int compare_gres(const void *left, const void *right)
+{
+    const struct gres *a = left, *b = right;
+    int order = (a->index == NO_INDEX) - (b->index == NO_INDEX);
+
+    if (!order)
+        order = strcmp(a->name, b->name);
+    if (!order)
+        order = a->index - b->index;
+    return order ? order : strcmp(or_else(a->type, ""), or_else(b->type, ""));
+}
+
+void gres_list_sort(struct gres_list *list)
+{
+    if (list->n)
+        qsort(list->at, list->n, sizeof(list->at[0]), compare_gres);
 }

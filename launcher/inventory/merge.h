@@ -26,4 +26,7 @@ int gres_list_add_record(struct pool *pool, struct gres_list *list,
 void gres_list_add_shares(struct pool *pool, struct gres_list *list, struct gres gpu,
                           const char *name, int64_t count);
 
+/* By name and index, with those that are only a count last. */
+void gres_list_sort(struct gres_list *list);
+
 struct gres *gres_list_find(const struct gres_list *list, const char *name, int index);

@@ -4,17 +4,22 @@
 #include "launcher/util/memory.h"
 #include "pam_gres/base/quantity.h"
 
-const char *slurm_conf_find(struct pool *pool)
+const char *slurm_conf_find_below(struct pool *pool, const char *root)
 {
     static const char *const directories[] = {"/etc/slurm", "/etc/slurm-llnl", "/usr/local/etc",
                                               "/run/slurm/conf"};
 
     EACH (directory, directories, ARRAY_SIZE(directories)) {
-        const char *path = pool_printf(pool, "%s/slurm.conf", *directory);
+        const char *path = pool_printf(pool, "%s%s/slurm.conf", root, *directory);
         if (access(path, F_OK) == 0)
             return path;
     }
     return NULL;
+}
+
+const char *slurm_conf_find(struct pool *pool)
+{
+    return slurm_conf_find_below(pool, "");
 }
 
 /* Lines that do not split are skipped: slurm.conf has many keys that are not our business. */
@@ -80,8 +85,9 @@ static int find_node_line(struct pool *pool, const struct conf *conf, matcher *m
         struct line line = *unsplit;
         if (!line_starts_with_key(&line, "NodeName"))
             continue;
+        /* A curly quote in a Reason= or a Feature= is no concern of ours. */
         int r = line_split(pool, &line, error);
-        if (r < 0)
+        if (r < 0 && r != -EILSEQ)
             return r;
 
         bool is_default = strcaseeq(line_value(&line, "NodeName"), "DEFAULT");
@@ -129,12 +135,12 @@ static int add_gres(struct pool *pool, const struct want *want, struct wants *gr
                     struct error *error)
 {
     EACH (known, gres->at, gres->n) {
-        if (!strcaseeq(known->name, want->name))
+        if (!streq(known->name, want->name))
             continue;
         if (!known->type != !want->type)
             return fail(error, EINVAL,
                         "Gres= has %s both with and without a type; give each a type", want->name);
-        if (strcaseeq(known->type, want->type))
+        if (streq(known->type, want->type))
             return __builtin_add_overflow(known->count, want->count, &known->count)
                        ? fail(error, ERANGE, "Gres= has too many %s", want->name)
                        : 0;
@@ -143,19 +149,45 @@ static int add_gres(struct pool *pool, const struct want *want, struct wants *gr
     return 0;
 }
 
+/* Sites copy the (S:0-1) that scontrol shows, and Slurm skips it. */
+static struct strv gres_items(struct pool *pool, const char *list)
+{
+    struct text bare = {.pool = pool};
+
+    while (list && *list) {
+        size_t length = strcspn(list, "(");
+        text_add_bytes(&bare, list, length);
+        list += length + strcspn(list + length, ")");
+        list += *list == ')';
+    }
+    return split(pool, text_get(&bare), ",");
+}
+
 static int read_gres(struct pool *pool, const struct line *line, struct slurm_conf *slurm,
                      struct error *error)
 {
-    struct strv items = split(pool, line_value(line, "Gres"), ",");
-    struct wants written = {0};
-    int r = 0;
+    struct strv items = gres_items(pool, line_value(line, "Gres"));
+    struct wants distinct = {0};
 
-    for (size_t i = 0; r >= 0 && i < items.n; i++)
-        r = wants_parse(pool, items.at[i], &written, error);
-    for (size_t i = 0; r >= 0 && i < written.n; i++)
-        if (written.at[i].count)
-            r = add_gres(pool, &written.at[i], &slurm->gres, error);
-    return r;
+    if (items.n > WANTS_LIMIT)
+        return fail(error, E2BIG, "Gres= has more than the limit of %d items", WANTS_LIMIT);
+    EACH_STRING (item, items) {
+        const char *name = pool_strndup(pool, *item, strcspn(*item, ":"));
+        struct wants parsed = {0};
+        int r = wants_parse(pool, *item, &parsed, error);
+        /* Slurm does not look at an item whose name is not in GresTypes=. */
+        if (r < 0 ? !strv_has(&slurm->gres_types, name) : !streq(parsed.at[0].name, name))
+            continue;
+        if (r >= 0 && (parsed.at[0].count || parsed.at[0].type))
+            r = add_gres(pool, &parsed.at[0], &distinct, error);
+        if (r < 0)
+            return r;
+    }
+    /* Only now: even with a count of 0, an item fixes the place of its type. */
+    EACH (want, distinct.at, distinct.n)
+        if (want->count)
+            *PUSH(pool, slurm->gres.at, slurm->gres.n) = *want;
+    return 0;
 }
 
 int slurm_conf_parse(struct pool *pool, const struct conf *conf, const struct strv *names,

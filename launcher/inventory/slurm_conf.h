@@ -20,6 +20,7 @@ struct slurm_conf {
 
 /* slurm.conf where Slurm's packages put it, or a configless node's cached copy; or NULL. */
 const char *slurm_conf_find(struct pool *pool);
+const char *slurm_conf_find_below(struct pool *pool, const char *root);
 
 /*
  * Reads the line whose NodeName= or NodeHostname= has one of the names.

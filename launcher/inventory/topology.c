@@ -1,9 +1,8 @@
 #include "launcher/inventory/topology.h"
 
+#include <ctype.h>
 #include <hwloc.h>
 #include <stdlib.h>
-
-#include "pam_gres/base/quantity.h"
 
 static const struct field core_fields[] = {
     FIELD("Socket", struct core, socket),
@@ -22,17 +21,26 @@ static void destroy_topology(hwloc_topology_t *machine)
 /* hwloc would build any size of synthetic machine, however long that takes. */
 static bool synthetic_is_small(const char *text)
 {
-    int64_t cpus = 1, arity;
+    int64_t cpus = 1;
+    char *end;
 
     for (char before = ' '; *text && cpus <= IDSET_SIZE; before = text[-1]) {
-        if (*text == '(' || *text == '[')
+        if (*text == '(' || *text == '[') {
             text += strcspn(text, *text == '(' ? ")" : "]");
-        else if (strchr(" :", before) && scan_number(&text, &arity))
-            cpus *= min_of(arity, IDSET_SIZE + 1);
-        else
+        } else if (!isalnum((unsigned char)before) && isdigit((unsigned char)*text)) {
+            unsigned long arity = strtoul(text, &end, 0); /* in any base, as hwloc reads it */
+            cpus *= arity > IDSET_SIZE ? IDSET_SIZE + 1 : (int64_t)arity;
+            text = end;
+        } else {
             text++;
+        }
     }
     return cpus <= IDSET_SIZE;
+}
+
+static int fail_not_xml(const char *path, struct error *error)
+{
+    return fail(error, EINVAL, "%s is not an hwloc XML file; make one with lstopo FILE.xml", path);
 }
 
 static int choose_source(struct pool *pool, hwloc_topology_t machine, const char *description,
@@ -46,8 +54,7 @@ static int choose_source(struct pool *pool, hwloc_topology_t machine, const char
         const char *xml =
             r < 0 ? NULL : or_else(after_prefix(file.data, "\xef\xbb\xbf"), file.data);
         if (xml && hwloc_topology_set_xmlbuffer(machine, xml, (int)strlen(xml) + 1) < 0)
-            return fail(error, EINVAL, "%s is not an hwloc XML file; make one with lstopo FILE.xml",
-                        description);
+            return fail_not_xml(description, error);
         return r;
     }
     if (!synthetic_is_small(description))
@@ -107,8 +114,8 @@ int topology_load(struct pool *pool, const char *description, enum socket_kind k
     if (hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
                                               HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING) < 0 ||
         hwloc_topology_load(machine) < 0)
-        return fail_errno(error, "hwloc cannot load the topology of %s",
-                          or_else(description, "this machine"));
+        return description ? fail_not_xml(description, error)
+                           : fail_errno(error, "hwloc cannot load the topology of this machine");
 
     hwloc_obj_type_t type =
         hwloc_get_nbobjs_by_type(machine, HWLOC_OBJ_CORE) > 0 ? HWLOC_OBJ_CORE : HWLOC_OBJ_PU;

@@ -124,12 +124,11 @@ static char *cut_value(char *value)
     return quoted ? NULL : from;
 }
 
-int line_split(struct pool *pool, struct line *line, struct error *error)
+static int cut_pairs(struct pool *pool, struct line *line, struct error *error)
 {
     char *cursor = pool_strdup(pool, line->text);
-    int r = cursor ? check_lookalikes(line, error) : fail_memory(error);
-    if (r < 0)
-        return r;
+    if (!cursor)
+        return fail_memory(error);
 
     for (bool first = true; *cursor; first = false) {
         char *key = cursor, *key_end = key + strcspn(key, BLANKS "=");
@@ -160,6 +159,16 @@ int line_split(struct pool *pool, struct line *line, struct error *error)
         *pair = (struct pair){key, value};
     }
     return 0;
+}
+
+int line_split(struct pool *pool, struct line *line, struct error *error)
+{
+    int r = cut_pairs(pool, line, error);
+
+    /* Where both are wrong, the look-alike is the cause. */
+    if (r != -ENOMEM && check_lookalikes(line, error) < 0)
+        return r < 0 ? r : -EILSEQ;
+    return r;
 }
 
 const char *line_value(const struct line *line, const char *key)

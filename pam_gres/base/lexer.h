@@ -40,7 +40,10 @@ int lexer_start(struct pool *pool, const struct file *file, struct lexer *ret, s
 /* Returns 1 with the next line that is not blank, or 0 at the end. */
 int lexer_next(struct lexer *lexer, struct line *ret, struct error *error);
 
-/* Fills in the line's word and pairs. */
+/*
+ * Fills in the line's word and pairs, on failure those before the fault. Returns -EILSEQ if all
+ * that is wrong is a character that only looks like one of the syntax, such as a curly quote.
+ */
 int line_split(struct pool *pool, struct line *line, struct error *error);
 
 /* The last value of the key, in any letter case, or NULL. */

@@ -1,0 +1,209 @@
+/* slurm.conf, and gres.conf merged with it. The orders and refusals are those of slurmd 24.11. */
+#include "tests/unit/support.h"
+
+#define GEOMETRY "Sockets=2 CoresPerSocket=4 ThreadsPerCore=2"
+
+static struct inventory inventory;
+
+static const char *build(struct inventory_query query)
+{
+    if (inventory_build(scratch, &query, &inventory, &problem) < 0)
+        return NULL;
+    return gres_text(inventory.gres.at, inventory.gres.n);
+}
+
+static const char *read_conf(const char *slurm_conf)
+{
+    put_file("etc/slurm.conf", slurm_conf);
+    return build((struct inventory_query){
+        .directory = "etc", .node = "n1", .topology = "pack:2 core:4 pu:2"});
+}
+
+static const char *with_gres(const char *list)
+{
+    return read_conf(format("GresTypes=shard,gpu,seat,fpga\nNodeName=n1 Gres=%s", list));
+}
+
+TEST(gres_decides_number_and_order)
+{
+    static const struct example examples[] = {
+        {"gpu:b:1,gpu:a:3", "gpu0:b=/d2 gpu1:a=/d3 gpu2:a=/d0 gpu3:a=/d1"},
+        {"gpu:4", "gpu0=/d2 gpu1=/d3 gpu2=/d0 gpu3=/d1"},
+        {"gpu:A:2", "gpu0:a=/d3 gpu1:a=/d0"},
+        {"gpu:b:9,gpu:c:1", "gpu0:b=/d2"},
+        {"gpu:a,gpu:b,gpu:a", "gpu0:a=/d3 gpu1:a=/d0 gpu2:b=/d2"},
+        {"gpu:a:0,gpu:b:1,gpu:a:1", "gpu0:a=/d3 gpu1:b=/d2"},
+        {"gpu:b:1(S:0),gpu:a:1(S:0,1)", "gpu0:b=/d2 gpu1:a=/d3"},
+        {"gpu:0", ""},
+        {"GPU:2", ""},
+        {"gres:gpu:2,other:x:y:z,gpu", "gpu0=/d2"},
+        {"seat:x:2,seat:y:1K,fpga:1", "fpga seat:x*2 seat:y*1024"},
+        {"gpu:2,shard:5", "gpu0=/d2 gpu1=/d3 shard0*2=/d2 shard1*3=/d3"},
+        {"gpu:a:1,gpu:1", FAILS "slurm.conf:2: Gres= has gpu both with and without a type"},
+        {"gpu:a:b:c", FAILS "slurm.conf:2: 'gpu:a:b:c' is not a GRES list"},
+        {"shard:2", FAILS "slurm.conf:2: there is shard but no GPU"},
+    };
+    put_file("etc/gres.conf", "NodeName=n1 Name=gpu Type=a File=/d[0-1]\n"
+                              "Name=gpu Type=b File=/d2\n"
+                              "Name=gpu Type=a File=/d3\n"
+                              "Name=unlisted File=/u\n");
+    expect_each(with_gres, examples);
+}
+
+TEST(counts_are_cut_or_filled)
+{
+    put_file("etc/gres.conf", "Name=seat Count=4\nName=fpga File=/f\n"
+                              "Name=gpu File=/d[0-1]\nName=shard File=/d[0-1] Count=8");
+    expect(with_gres("seat:3,fpga:3"), "fpga0=/f fpga*2 seat*3");
+    expect(with_gres("seat:no_consume:6"), "seat*6");
+    assert_true(inventory.gres.at[0].no_consume);
+    expect(with_gres("gpu:2,shard:4"), "gpu0=/d0 gpu1=/d1 shard0*2=/d0 shard1*2=/d1");
+    expect(with_gres("gpu:2,shard:9"), FAILS "shard has several counts");
+}
+
+TEST(gres_types)
+{
+    expect(read_conf("GresTypes=seat\nNodeName=n1 Gres=seat:2,gpu:1"), "seat*2");
+    expect(read_conf("GresTypes=mps\nNodeName=n1"), FAILS "slurm.conf: GresTypes= has mps but not");
+    put_file("etc/gres.conf", "broken");
+    expect(read_conf("NodeName=n1 Gres=gpu:1"), "");
+    expect(read_conf("GresTypes=gpu\nNodeName=n1"), FAILS "gres.conf:1: expected Key=Value");
+}
+
+TEST(mistakes_that_slurmd_passes_over_are_warnings)
+{
+    put_file("etc/gres.conf", "NodeName=x[2-1] Name=gpu File=/x\n"
+                              "AutoDetect=none\n"
+                              "Name=gpu File=/a Cores=7-4\n");
+    expect(with_gres("gpu:2"), "gpu0=/a");
+
+    const struct strv *warnings = &inventory.gres_conf.warnings;
+    assert_int_equal(warnings->n, 3);
+    assert_non_null(after_prefix(warnings->at[0], "etc/gres.conf:1: 'x[2-1]' has a bad bracket"));
+    assert_non_null(after_prefix(warnings->at[1], "etc/gres.conf:2: AutoDetect=none is unknown"));
+    assert_non_null(after_prefix(warnings->at[2], "etc/gres.conf:3: Cores=7-4 is not a list"));
+}
+
+TEST(autodetect_needs_slurmd_only_for_gpus)
+{
+    put_file("etc/gres.conf", "AutoDetect=nvml\nName=gpu File=/a");
+    expect(with_gres("gpu:1"), FAILS "gres.conf:1: AutoDetect=nvml: only slurmd -G knows");
+    expect(with_gres("seat:2"), "seat*2");
+    put_file("etc/gres.conf", "NodeName=n1 AutoDetect=OFF Name=gpu File=/a\nAutoDetect=nvml");
+    expect(with_gres("gpu:1"), "gpu0=/a");
+}
+
+static const char *node_of(const char *lines)
+{
+    const char *gres = read_conf(format("GresTypes=seat\n%s", lines));
+    return gres ? format("%s %s", inventory.node, gres) : NULL;
+}
+
+TEST(finding_the_node)
+{
+    static const struct example examples[] = {
+        {"NodeName=n[2-3] Gres=seat:2\nnodename = n[0-1] gres=seat:3", "n1 seat*3"},
+        {"NodeName=DEFAULT Gres=seat:2\nNodeName=default CPUs=4\nNodeName=n1", "n1 seat*2"},
+        {"NodeName=DEFAULT Gres=seat:2\nNodeName=n1 Gres=seat:5", "n1 seat*5"},
+        {"NodeName=n1\nNodeName=DEFAULT Gres=seat:2", "n1 "},
+        {"NodeName=g[7-9] NodeHostname=n[0-2] Gres=seat:4", "g8 seat*4"},
+        {"NodeName=g NodeHostname=n1 Gres=seat:4\nNodeName=n1 NodeHostname=h", "n1 "},
+        {"NodeName=n0 Reason=\"fan \xe2\x80\x93 loud\"\nNodeName=n1 Gres=seat", "n1 seat"},
+        {"JobCompLoc=\nsome words\nPartitionName=p Nodes=ALL\nNodeName=n1", "n1 "},
+        {"NodeName=n2", FAILS "no NodeName= line has n1, so it is no Slurm node"},
+        {"NodeName=n[1", FAILS "slurm.conf:2: 'n[1' has a bad bracket"},
+        {"NodeName=n1 Sockets=two", FAILS "slurm.conf:2: Sockets=two is not a number"},
+    };
+    expect_each(node_of, examples);
+}
+
+TEST(gres_conf_goes_by_node_name_and_not_by_host_name)
+{
+    put_file("etc/gres.conf", "NodeName=n1 Name=gpu File=/host\nNodeName=g Name=gpu File=/node");
+    expect(read_conf("GresTypes=gpu\nNodeName=g NodeHostname=n1 Gres=gpu"), "gpu0=/node");
+}
+
+TEST(include_with_the_cluster_name)
+{
+    put_file("etc/nodes-east.conf", "\xef\xbb\xbf\r\nNodeName=n1 \\\r\n Gres=seat:7\r\n");
+    expect(node_of("ClusterName=east\nInclude nodes-%c.conf"), "n1 seat*7");
+    expect(inventory.slurm.place.path, "etc/nodes-east.conf");
+    assert_int_equal(inventory.slurm.place.line, 2);
+}
+
+TEST(configless_cache_is_the_last_resort)
+{
+    struct inventory_query query = {
+        .slurm = true, .node = "n1", .topology = "core:1 pu:1", .root = absolute("root")};
+
+    expect(build(query), FAILS "could not ask Slurm: there is no slurm.conf");
+    put_file("root/run/slurm/conf/slurm.conf", "GresTypes=gpu\nNodeName=n1 Gres=gpu");
+    put_file("root/run/slurm/conf/gres.conf", "Name=gpu File=/cached");
+    expect(build(query), "gpu0=/cached");
+    put_file("root/etc/slurm/slurm.conf", "GresTypes=seat\nNodeName=n1 Gres=seat");
+    expect(build(query), "seat");
+    query.tools.slurm_conf = "root/run/slurm/conf/slurm.conf";
+    expect(build(query), "gpu0=/cached");
+}
+
+static const char *reserved(const char *keys)
+{
+    return read_conf(format("NodeName=n1 " GEOMETRY " %s", keys))
+               ? ids_text(inventory.reserved_cores)
+               : NULL;
+}
+
+TEST(reserved_cores)
+{
+    static const struct example examples[] = {
+        {"", ""},
+        {"CoreSpecCount=1", "7"},
+        {"CoreSpecCount=3", "3,6-7"},
+        {"CpuSpecList=0-1,9", "0,4"},
+    };
+    expect_each(reserved, examples);
+}
+
+TEST(another_node_gets_the_topology_of_its_line)
+{
+    put_file("etc/gres.conf", "Name=gpu File=/a Cores=9-11");
+    put_file("etc/slurm.conf", "GresTypes=gpu\nNodeName=far Boards=2 SocketsPerBoard=2 "
+                               "CoresPerSocket=3 ThreadsPerCore=2 Gres=gpu");
+    expect(build((struct inventory_query){.directory = "etc", .node = "far"}), "gpu0=/a@9-11");
+    expect(ids_text(inventory.gres.at[0].cpus), "18-23");
+    expect(inventory_summary(scratch, &inventory, true), "gpu:1(S:3)");
+}
+
+TEST(whether_slurm_confines_its_steps)
+{
+    expect(read_conf("TaskPlugin=task/cgroup\nNodeName=n1"), "");
+    assert_false(inventory.slurm_confines);
+    put_file("etc/cgroup.conf", "constraindevices=YES");
+    expect(read_conf("TaskPlugin=task/affinity,task/cgroup\nNodeName=n1"), "");
+    assert_true(inventory.slurm_confines);
+    expect(read_conf("TaskPlugin=task/affinity\nNodeName=n1"), "");
+    assert_false(inventory.slurm_confines);
+}
+
+TEST(inventory_survives_its_record_and_notices_edits)
+{
+    struct inventory loaded;
+
+    put_file("etc/gres.conf", "Name=gpu Type=a File=/d[0-1] Cores=0-4 Links=-1,2");
+    const char *before = with_gres("gpu:a:2,shard:4,seat:no_consume:2");
+    expect_ok(inventory_save(scratch, ".", &inventory, &problem));
+    expect_ok(inventory_load(scratch, ".", &loaded, &problem));
+    expect(gres_text(loaded.gres.at, loaded.gres.n), before);
+    expect(ids_text(loaded.topology.cores[5].cpus), "10-11");
+    expect(inventory_summary(scratch, &loaded, true),
+           "gpu:a:2(S:0-1),shard:4(S:0-1),seat:no_consume:2");
+
+    assert_int_equal(inventory_stamp(scratch, &loaded.inputs), loaded.stamp);
+    put_file("etc/gres.conf", "Name=gpu Type=a File=/d1");
+    assert_int_not_equal(inventory_stamp(scratch, &loaded.inputs), loaded.stamp);
+
+    /* A held GPU is known by its file, whatever its index has become. */
+    expect(with_gres("gpu:a:1"), "gpu0:a=/d1");
+    assert_int_equal(inventory_position(&inventory, &loaded.gres.at[1]), 0);
+    assert_int_equal(inventory_position(&inventory, &loaded.gres.at[0]), -1);
+}
