@@ -83,11 +83,14 @@ install: all
 
 # The package, built from a copy so that the tree stays clean.
 DEB = build/pam-gres.deb
-$(DEB): $(shell find Makefile README.md SECURITY.md conf debian docs launcher pam_gres -type f 2>/dev/null)
-	mkdir -p build/deb/source && rm -rf build/deb/*.deb build/deb/source/[!b]*
-	cp -a Makefile *.md conf debian docs launcher pam_gres build/deb/source
-	cd build/deb/source && env -u MAKEFLAGS dpkg-buildpackage -us -uc -b -nc >../log 2>&1 || { cat ../log; exit 1; }
-	cp build/deb/pam-gres_*.deb $@
+PACKAGED = Makefile $(wildcard *.md) conf debian docs launcher pam_gres
+$(DEB): $(shell find $(PACKAGED) -type f)
+	@mkdir -p build/deb/source
+	exec 9>build/deb/lock && flock 9 && \
+	rm -rf build/deb/*.deb build/deb/source/[!b]* && cp -a $(PACKAGED) build/deb/source && \
+	{ env -C build/deb/source -u MAKEFLAGS dpkg-buildpackage -us -uc -b -nc >build/deb/log 2>&1 || \
+		{ cat build/deb/log; exit 1; }; } && \
+	cp build/deb/pam-gres_*.deb $@.new && mv $@.new $@
 deb:
 	@$(call prepare,build,$(DEB)) && ls build/deb/pam-gres_*.deb
 
