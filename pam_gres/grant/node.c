@@ -4,6 +4,7 @@ static const struct field node_fields[] = {
     FIELD("Name", struct node, name),
     CHOICE("Source", struct node, source, source_names),
     FIELD("SetUp", struct node, set_up),
+    FIELD("ExemptGroups", struct node, exempt_groups),
     FIELD("Audit", struct node, audit),
     FIELD("Problem", struct node, problem),
     FIELD("Surveyed", struct node, surveyed),

@@ -12,7 +12,8 @@ struct device {
 struct node {
     const char *name;
     enum source source;
-    bool set_up; /* a PAM file names the module */
+    bool set_up;               /* a PAM file names the module */
+    struct strv exempt_groups; /* that the PAM files send past the module */
     bool audit;
     const char *problem;   /* why the inventory cannot be read now */
     bool surveyed;         /* the device lists are valid, if only from before the problem */

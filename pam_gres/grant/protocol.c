@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-static const char *const binding_names[] = {"prefer", "enforce", "disable", NULL};
+const char *const binding_names[] = {"prefer", "enforce", "disable", NULL};
 
 static const struct field call_fields[] = {
     FIELD("Id", struct call, id),
@@ -18,6 +18,7 @@ static const struct field call_fields[] = {
     FIELD("Token", struct call, token),
     FIELD("Since", struct call, since),
     FIELD("Until", struct call, until),
+    FIELD("Tethered", struct call, tethered),
     FIELD("InStep", struct call, in_step),
     FIELD("StepGpus", struct call, step_gpus),
     FIELD("StepCpus", struct call, step_cpus),

@@ -34,6 +34,7 @@ struct call {
     int64_t token;
     int64_t since, until;
 
+    bool tethered; /* the scope ends with the caller's parent, which stays in the job */
     /* `gres run` in a Slurm step that Slurm leaves unconfined. These only ever narrow. */
     bool in_step;
     struct idset step_gpus, step_cpus;
@@ -51,6 +52,7 @@ struct reply {
     struct strv variables;
 };
 
+extern const char *const binding_names[];
 extern const struct row_type call_row, reply_row;
 
 /* Whether the request asks for any GRES, CPUs or memory. */

@@ -117,6 +117,17 @@ int store_load_holdings(const struct store *store, uid_t uid, struct holdings *r
     return r;
 }
 
+int store_load_scope(const struct store *store, uid_t uid, const char *unit, struct scope *ret,
+                     struct error *error)
+{
+    const char *path = store_user_path(store, uid, "scope.", unit);
+    int r = row_load(store->pool, path, &scope_row, ret, error);
+
+    if (r >= 0 && !streq(ret->unit, unit))
+        return fail(error, EINVAL, "%s: the record is of another scope", path);
+    return r;
+}
+
 int store_load_scopes(const struct store *store, uid_t uid, struct scope **scopes, size_t *count,
                       struct error *error)
 {
@@ -126,10 +137,7 @@ int store_load_scopes(const struct store *store, uid_t uid, struct scope **scope
     EACH_STRING (name, names) {
         const char *unit = after_prefix(*name, "scope.");
         struct scope scope;
-        if (!unit ||
-            row_load(store->pool, store_user_path(store, uid, *name, ""), &scope_row, &scope,
-                     error) < 0 ||
-            !streq(scope.unit, unit))
+        if (!unit || store_load_scope(store, uid, unit, &scope, error) < 0)
             continue;
         struct scope *added = PUSH(store->pool, *scopes, *count);
         if (!added)

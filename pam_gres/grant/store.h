@@ -61,6 +61,8 @@ int store_load_grant(const struct store *store, uid_t uid, const char *id, struc
 /* A user who has no records holds nothing. */
 int store_load_holdings(const struct store *store, uid_t uid, struct holdings *ret,
                         struct error *error);
+int store_load_scope(const struct store *store, uid_t uid, const char *unit, struct scope *ret,
+                     struct error *error);
 /* Appends the user's scopes, skipping records that do not read. */
 int store_load_scopes(const struct store *store, uid_t uid, struct scope **scopes, size_t *count,
                       struct error *error);

@@ -1,0 +1,13 @@
+/* gresd's side of the bus: it takes calls, and gives each a worker when there is room. */
+#pragma once
+
+#include <systemd/sd-bus.h>
+
+#include "launcher/broker/keeper.h"
+
+struct dispatcher {
+    struct keeper *keeper;
+    struct pending *calls; /* oldest first */
+};
+
+int dispatcher_start(struct dispatcher *dispatcher, sd_bus *bus);

@@ -1,0 +1,13 @@
+/* A part of a grant, for a command that asks for less than the whole. Pure. */
+#pragma once
+
+#include "launcher/sched/allocate.h"
+
+/* Keeps the GPUs with these indexes, and of the CPUs those in `cpus` if there are any. */
+void grant_narrow_to_step(struct pool *pool, struct grant *grant, const struct idset *gpus,
+                          const struct idset *cpus);
+
+/* Picks the request from within the grant. Fails, saying what the grant has, if it is not there. */
+int grant_narrow_to_request(struct pool *pool, const struct inventory *inventory,
+                            struct grant *grant, const struct request *request,
+                            struct error *error);

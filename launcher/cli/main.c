@@ -1,0 +1,73 @@
+/* gres: picks the command. */
+#include <stdio.h>
+
+#include "launcher/cli/cli.h"
+#include "launcher/util/memory.h"
+
+static const struct command *const commands[] = {
+    &run_command,   &shell_command,   &reserve_command, &extend_command,    &release_command,
+    &use_command,   &status_command,  &info_command,    &inventory_command, &topo_command,
+    &check_command, &explain_command, &report_command,  &setup_command,     &hook_command,
+};
+
+static void print_overview(FILE *to)
+{
+    (void)fputs("Usage: gres COMMAND [OPTIONS]\n\n"
+                "Runs commands on just the GPUs and cores that you hold on this node.\n\n",
+                to);
+    EACH (command, commands, ARRAY_SIZE(commands))
+        (void)fprintf(to, "  %-10s %s\n", (*command)->name, (*command)->summary);
+    (void)fputs("\nExample:\n  gres run -G1 -- python train.py\n\n"
+                "gres COMMAND --help has each command's options, and man gres the rest.\n",
+                to);
+}
+
+static const struct command *find_command(const char *name)
+{
+    EACH (command, commands, ARRAY_SIZE(commands))
+        if (streq((*command)->name, name))
+            return *command;
+    return NULL;
+}
+
+static int run(struct cli *cli)
+{
+    const char *name = cli->argv[0];
+
+    if (streq(name, "--version") || streq(name, "-V")) {
+        puts("gres " VERSION);
+        return 0;
+    }
+    if (streq(name, "--help") || streq(name, "-h") || streq(name, "help")) {
+        const struct command *topic = find_command(cli->argv[1]);
+        if (topic)
+            (void)fputs(topic->help, stdout);
+        else
+            print_overview(stdout);
+        return 0;
+    }
+    cli->command = find_command(name);
+    if (!cli->command) {
+        cli_say("'%.60s' is not a command; see gres --help", name);
+        return EXIT_USAGE;
+    }
+    return cli->command->run(cli);
+}
+
+int main(int argc, char **argv)
+{
+    FATAL_POOL(pool);
+    struct cli cli = {.pool = &pool, .argc = argc - 1, .argv = argv + 1};
+
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    int status = run(&cli);
+    sd_bus_close_unref(cli.bus);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        cli_say("cannot write the output");
+        return status ? status : EXIT_REFUSED;
+    }
+    return status;
+}

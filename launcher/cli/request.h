@@ -1,0 +1,33 @@
+/* REQUEST on the command line, and waiting for the lease that it asks for. */
+#pragma once
+
+#include "launcher/cli/cli.h"
+
+#define REQUEST_LETTERS "G:c:t:I::"
+
+#define REQUEST_HELP \
+    "REQUEST:\n" \
+    "  --gres=NAME[:TYPE][:COUNT][,...]  as in Slurm; or Maui's GRES:NAME[@COUNT][:...]\n" \
+    "  -G, --gpus=[TYPE:]N               N GPUs\n" \
+    "  --index=LIST                      these very GPUs, as gres status numbers them\n" \
+    "  -c, --cpus=N                      N CPUs; by default the GPUs' share of their cores\n" \
+    "  --mem=SIZE                        a memory limit, such as 16G\n" \
+    "  -t, --time=TIME                   a time limit: 30s, 90m, 4h, 2d, or Slurm's forms\n" \
+    "  -I, --immediate[=SECONDS]         fail rather than wait (longer than SECONDS)\n" \
+    "  --gres-flags=enforce-binding      wait for cores that are bound to the GPUs\n" \
+    "  --gres-flags=disable-binding      take any cores\n" \
+    "  --note=TEXT                       what it is for, shown in gres status\n"
+
+/* With --job first: a command that takes no -j starts at the second entry. */
+extern const struct option request_options[];
+
+struct order {
+    struct call call;
+    int64_t patience; /* seconds to wait in the queue; 0 for no limit */
+};
+
+/* Reads the command's options, and exits on bad usage. */
+struct order order_parse(struct cli *cli);
+
+/* Asks for the lease and waits for its turn, through restarts of gresd. */
+int order_lease(struct cli *cli, struct order *order, struct reply *ret);
