@@ -15,10 +15,12 @@ from . import image
 
 STATE = image.CACHE / "node"
 BOOT_SECONDS = 600
-# Most of these spare the emulator work. fbcon=map:7 keeps the console off the frame buffers.
+# Most of these spare the emulator work; without norandmaps it translates libc anew for every
+# process. fbcon=map:7 keeps the console off the frame buffers.
 KERNEL_OPTIONS = ("root=/dev/vda rw console=ttyS0 quiet mitigations=off audit=0 apparmor=0 "
-                  "nowatchdog init_on_alloc=0 tsc=reliable cryptomgr.notests fbcon=map:7 "
-                  "systemd.mask=serial-getty@ttyS0.service systemd.mask=getty-static.service")
+                  "norandmaps nowatchdog init_on_alloc=0 tsc=reliable cryptomgr.notests "
+                  "fbcon=map:7 systemd.mask=serial-getty@ttyS0.service "
+                  "systemd.mask=getty-static.service")
 
 
 @contextlib.contextmanager

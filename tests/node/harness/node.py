@@ -1,5 +1,6 @@
 """What a scenario can do on the node."""
 
+import contextlib
 import json
 import re
 import shlex
@@ -12,6 +13,7 @@ from .layout import POLICY, SCRATCH
 from .session import Session
 from .view import View
 
+UNDO = "/var/lib/node/undo"
 HOST_KEY_NOTICE = re.compile(r"Warning: Permanently added .*\n")
 
 
@@ -95,12 +97,13 @@ class Node:
 
     def defer(self, command):
         """Has root run a command after the test, last first, even if this process is killed."""
-        self.root("cat >/var/lib/node/undo/$(printf %04d $(ls /var/lib/node/undo | wc -l))",
-                  stdin=command)
+        self.root(f"shopt -s nullglob; set -- {UNDO}/*; printf -v step %04d $#; "
+                  f"echo {shlex.quote(command)} >{UNDO}/$step")
+        self.transcript.pop()
 
-    def preserve(self, path):
-        """Puts the file or directory back as it is now, or removes it, after the test."""
-        self.root(f"/opt/node/preserve {shlex.quote(path)}")
+    def preserve(self, *paths):
+        """Puts files or directories back as they are now, or removes them, after the test."""
+        self.root(" && ".join(f"/opt/node/preserve {shlex.quote(path)}" for path in paths))
 
     def write(self, path, text, mode="644"):
         """Replaces a file until the test ends."""
@@ -128,6 +131,16 @@ class Node:
         """The product's structured entries: events(event="admit", user="alice")."""
         matches = [f"GRES_{key.upper()}={value}" for key, value in fields.items()]
         return [entry for entry in self.journal(shlex.join(matches)) if "GRES_EVENT" in entry]
+
+    def reboot(self):
+        """A crash, less the loss of unwritten data. Slurm is not started again."""
+        self.root("sync")
+        # The answer never comes: the connection dies with the kernel.
+        with contextlib.suppress(AssertionError):
+            self.try_root("echo b >/proc/sysrq-trigger", seconds=3)
+        self.machine.disconnect()
+        self.machine.await_ssh()
+        self.root(f"install -d -m 1777 {SCRATCH}")
 
     def begin(self, mode):
         """Prepares for a test, after whatever an interrupted one left."""

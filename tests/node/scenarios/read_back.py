@@ -1,0 +1,46 @@
+"""systemd reports success when a limit does not take. The login must be refused all the same."""
+
+from harness import expect, slurm
+from harness.layout import UIDS
+
+from ._common import Work
+
+MODE = "slurm"
+USERS = "/sys/fs/cgroup/user.slice"
+
+
+def expect_no_scope(node, user):
+    records = f"/run/gres/users/{UIDS[user]}"
+    node.wait_until(f"! ls {records} | grep ^scope && ! pgrep -u {user} 'sshd|probe'")
+
+
+def test_device_filter(node):
+    work = Work(node)
+    unblock = f"block_filters off {USERS}"
+    node.defer(unblock)
+    node.root(f"block_filters on {USERS}")
+
+    # bob's fence cannot be set. alice's is there, but a scope cannot pick one job within it.
+    bobs, second = slurm.submit_all(node, ("bob", "--gres=gpu:a100:1"),
+                                    ("alice", "--gres=gpu:1g.5gb:1"))
+    for user in ("bob", "alice"):
+        expect.contains(node.refused(user), "device filter did not take")
+    expect_no_scope(node, "bob")
+    work.expect_intact()
+
+    node.root(unblock)
+    node.probe("bob").expect_like(bobs)
+    node.probe("alice").expect_like(second)
+
+
+def test_cpuset(node):
+    job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+    # A cpuset that shares no CPU with its parent's silently gets the parent's.
+    lift = "systemctl set-property --runtime user.slice AllowedCPUs=0-7"
+    node.defer(f"{lift}; systemctl set-property --runtime user.slice AllowedCPUs=")
+    node.root("systemctl set-property --runtime user.slice AllowedCPUs=0-3")
+    expect.contains(node.refused("alice"), "cpuset did not take")
+    expect_no_scope(node, "alice")
+
+    node.root(lift)
+    node.probe("alice").expect_like(job)

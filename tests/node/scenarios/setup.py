@@ -1,0 +1,124 @@
+"""`gres setup`: turning it on and off under working users, and never locking the admin out."""
+
+from harness import expect
+from harness.install import MODULE_DIRECTORY
+from harness.layout import GPUS, POLICY, TESLA
+from harness.node import together
+
+MODE = "none"
+
+SETUP = "gres setup --exempt hpcadmin"
+GRES_CONF = "/etc/gres/gres.conf"
+SHIPPED_SUMS = r"""awk '/^ \/etc\/pam.d\// { print $2 "  " $1 }' /var/lib/dpkg/status"""
+
+
+def configuration(node):
+    return set(node.root(f"find /etc/pam.d /etc/systemd/logind.conf* {POLICY} -type f "
+                         "-exec md5sum {} +").splitlines())
+
+
+def removes_ipc(node):
+    return node.root("busctl get-property org.freedesktop.login1 /org/freedesktop/login1 "
+                     "org.freedesktop.login1.Manager RemoveIPC").strip() == "b true"
+
+
+def test_on_a_server_in_use(node):
+    node.defer(SETUP)
+    node.preserve("/etc/pam.d/login")
+    node.root("gres setup --undo")
+    node.root(f"[ ! -e /etc/pam.d/systemd-user ] && {SHIPPED_SUMS} | md5sum -c")
+    assert removes_ipc(node), "logind kept the drop-in"
+    alice, bob = node.session("alice"), node.session("bob")
+    bob.probe().expect_unconfined()
+    holder = alice.hold("/dev/nvidia2")
+
+    before = configuration(node)
+    expect.contains(node.root(f"{SETUP} --dry-run"), "Would write /etc/pam.d/sshd",
+                    "+ session required pam_gres.so", "+ RemoveIPC=no", "alice")
+    expect.equal((configuration(node), node.status()["grants"]), (before, []), "after a dry run")
+
+    node.root(SETUP)
+    alice.probe().expect(TESLA)
+    bob.probe().expect(set())
+    expect.equal([(grant["user"], grant["kind"]) for grant in node.status()["grants"]],
+                 [("alice", "reservation")], "grants")
+    assert not removes_ipc(node), "logind did not take the drop-in"
+    after = configuration(node)
+    expect.contains(node.root("gres setup"), "set up already", "hpcadmin")
+    expect.equal(configuration(node), after, "after a second run")
+
+    node.root("echo '# mine' >>/etc/pam.d/login; gres setup --undo")
+    for shell in (alice, bob):
+        shell.probe().expect_unconfined()
+    expect.equal(node.alive(holder), {holder}, "the work that was running")
+    expect.equal(node.root("ls /run/systemd/system.control/ | grep user- || true"), "", "drop-ins")
+    node.root("tail -n 1 /etc/pam.d/login | grep -x '# mine' && sed -i '$d' /etc/pam.d/login")
+    expect.equal(configuration(node), before, "after the undo")
+
+
+def test_refusals_change_nothing(node):
+    node.policy("NoGrant=deny")
+    before = configuration(node)
+    as_admin = "echo 1005 >/proc/self/loginuid &&"
+    for command, reason in {
+        f"{as_admin} gres setup --exempt students": "lock you out",
+        "gres setup --exempt hpcadmin,nosuch": "no group 'nosuch'",
+        "as-user admin gres setup --undo": "only root",
+    }.items():
+        result = node.try_root(command)
+        assert result.status == 1 and reason in result.err, result
+    expect.contains(node.root(f"{as_admin} gres setup -n --exempt students,hpcadmin"),
+                    "ingroup students")
+
+    node.write(GRES_CONF, "Name=gpu File=/dev/nvidia[0-\n")
+    result = node.try_root(f"{SETUP},students")
+    assert result.status == 1 and f"{GRES_CONF}:1" in result.text, result
+    expect.equal(configuration(node), before, "the configuration")
+
+
+def test_users_are_told_what_is_broken(node):
+    node.root("as-user alice gres reserve --index=0")
+    node.preserve(GRES_CONF)
+    node.preserve(POLICY)
+    node.defer("chmod 755 /run/gres; systemctl restart gresd")
+    faults = [
+        (f"echo Sevral=all >>{POLICY}", f"sed -i '$d' {POLICY}", f"{POLICY}:2: Sevral="),
+        (f"chmod o+w {POLICY}", f"chmod o-w {POLICY}", f"{POLICY} is not trusted"),
+        ("chmod o+w /run/gres", "chmod o-w /run/gres", "/run/gres is not trusted"),
+    ]
+    for cause, mend, reason in faults:
+        node.root(cause)
+        expect.contains(node.refused("alice"), reason)
+        node.root(mend)
+    node.probe("alice").expect(GPUS[0])
+
+    node.root(f"echo 'Name=gpu File=/dev/nvidia[0-' >{GRES_CONF}")
+    node.wait_until("! gres explain --user alice")
+    expect.contains(node.refused("alice"), f"{GRES_CONF}:1")
+
+
+def test_admins_get_in_whatever_is_broken(node):
+    def only_admins_get_in():
+        root, admin, refusal = together(
+            lambda user: node.refused(user) if user == "alice" else node.probe(user),
+            ["root", "admin", "alice"])
+        for view in (root, admin):
+            view.expect_unconfined()
+        return refusal
+
+    module = f"{MODULE_DIRECTORY}/pam_gres.so"
+    node.defer("systemctl unmask --runtime gresd; [ -d /run/gres ] || rm /run/gres; "
+               "systemctl restart gresd")
+    node.root("systemctl mask --runtime --now gresd; rm -r /run/gres; touch /run/gres")
+    expect.contains(only_admins_get_in(), "pam_gres: access denied", "/run/gres")
+    expect.contains([entry["MESSAGE"].partition(": ")[2] for entry in node.journal()],
+                    'requirement "user ingroup hpcadmin" was met by user "admin"')
+
+    node.write(POLICY, "\0")
+    node.write(GRES_CONF, "\0")
+    node.preserve(module)
+    node.root(f"rm {module}")
+    only_admins_get_in()
+    # The scheduler's and the system's own cron jobs go on too.
+    node.root("pam_login session /etc/pam.d cron slurm true")
+    assert node.try_root("pam_login session /etc/pam.d cron alice true").status == 1

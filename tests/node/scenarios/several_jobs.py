@@ -1,0 +1,44 @@
+"""Which job a login gets when its user has more than one on the node."""
+
+from harness import expect, slurm
+from harness.view import View
+
+MODE = "slurm"
+
+
+def test_policy_and_the_users_choice(node):
+    old, new, bobs = slurm.submit_all(node, ("alice", "--gres=gpu:tesla:1"),
+                                      ("alice", "--gres=gpu:a100:1"), ("bob", "--gres=nic:1"))
+    shell = node.session("alice", terminal=True)
+    greeting = shell.expect(r"gres: ([^\n]*)\n")[1]
+    expect.contains(greeting, f"job {new.id}", "newest", f"gres shell -j {old.id}")
+    shell.probe().expect_like(new)
+    shell.probe("systemd-run --user --quiet --scope").expect_like(old, new)
+
+    node.policy("Several=oldest")
+    node.probe("alice").expect_like(old)
+    node.policy("Several=all")
+    both = node.probe("alice").expect_like(old, new)
+    expect.equal(both.env["CUDA_VISIBLE_DEVICES"], "0,1")
+
+    shell.run(f"gres use {old.id}")
+    shell.run(f"gres use {bobs.id}", status=1)
+    node.probe("alice").expect_like(old)
+    shell.probe().expect_like(new)
+
+    # From a login, from the user's manager and from another job's step.
+    for prefix in ("", "systemd-run --user --quiet --scope", f"srun --jobid={new.id} --overlap"):
+        entered = shell.probe(f"{prefix} gres run -j {old.id} --").expect_like(old)
+        expect.equal(entered.env["SLURM_JOB_ID"], old.id)
+    View.of(shell.run(f"echo probe | gres shell -j {old.id}")).expect_like(old)
+    assert not View.all_in(shell.run(f"gres run -j {bobs.id} -- probe", status=125))
+
+
+def test_login_from_a_host_of_one_job(node):
+    node.defer("scancel --quiet --partition=both; await 60 '! squeue -h -p both | grep .'; "
+               "systemctl stop gpu002")
+    node.root("/opt/node/second-node")
+    spanning, newer = slurm.submit_all(node, ("alice", "--partition=both --nodes=2"),
+                                       ("alice", "--gres=gpu:tesla:1"))
+    View.of(node.root("ssh -b gpu002 alice@gpu001 probe")).expect_like(spanning)
+    node.probe("alice").expect_like(newer)
