@@ -58,18 +58,38 @@ static int slurm_hook(struct cli *cli, struct broker *broker)
     return conclude(broker, job.id, r, -EBUSY);
 }
 
+static bool runs_a_prologue(struct pool *pool, pid_t pid)
+{
+    struct error ignored;
+    struct file words;
+
+    if (file_read(pool, pool_printf(pool, "/proc/%d/cmdline", pid), &words, &ignored) < 0)
+        return false;
+    /* The script is the first word, or follows its interpreter and that one's option. */
+    const char *word = words.data;
+    for (int i = 0; i < 3 && word < words.data + words.size; i++, word += strlen(word) + 1)
+        if (ends_with(word, "/mom_priv/prologue"))
+            return true;
+    return false;
+}
+
 /*
  * pbs_mom forks the job's starter, which runs the prologue in a session of its own and then becomes
  * the job. On a sister node the daemon runs it itself, and no process of the job exists yet.
  */
-static pid_t torque_starter(void)
+static pid_t torque_starter(struct pool *pool)
 {
-    struct process leader, starter;
+    int64_t pid = getppid();
+    struct process process;
 
-    if (!streq(or_else(getenv("PBS_NODENUM"), "0"), "0") || !process_read(getsid(0), &leader) ||
-        !process_read(leader.parent, &starter) || starter.id.pid == 1)
+    (void)parse_number(getenv("GRES_HOOK_CALLER"), INT32_MAX, &pid);
+    /* A site's own prologue may have called ours. */
+    if (runs_a_prologue(pool, getsid(0)) && process_read(getsid(0), &process))
+        pid = process.parent;
+    if (!streq(or_else(getenv("PBS_NODENUM"), "0"), "0") || pid == 1 ||
+        !process_read((pid_t)pid, &process))
         return 0;
-    return starter.parent == 1 && streq(starter.name, "pbs_mom") ? 0 : starter.id.pid;
+    return process.parent == 1 && streq(process.name, "pbs_mom") ? 0 : (pid_t)pid;
 }
 
 static int torque_hook(struct cli *cli, struct broker *broker, bool starts)
@@ -87,7 +107,7 @@ static int torque_hook(struct cli *cli, struct broker *broker, bool starts)
         r = account_by_name(cli->pool, job.user, &account, &broker->error);
     job.uid = account.uid;
     if (r >= 0)
-        r = starts ? torque_job_starts(broker, &job, torque_starter())
+        r = starts ? torque_job_starts(broker, &job, torque_starter(cli->pool))
                    : job_ends(broker, &job, "the job is over");
     return conclude(broker, job.id, r, starts ? -ENODEV : -EBUSY);
 }
