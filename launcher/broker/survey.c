@@ -7,7 +7,6 @@
 #include "launcher/sched/cores.h"
 #include "pam_gres/confine/cgroup.h"
 
-#define OLDEST_SYSTEMD 252
 /* `slurmd -G` initialises every GPU. */
 #define INVENTORY_PATIENCE (45 * USEC_PER_SEC)
 

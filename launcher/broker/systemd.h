@@ -4,6 +4,8 @@
 #include "launcher/broker/broker.h"
 #include "pam_gres/confine/unit.h"
 
+#define OLDEST_SYSTEMD 252
+
 int systemd_version(struct broker *broker, int *ret);
 
 /* These three do not wait for the unit. One that is gone already counts as stopped. */

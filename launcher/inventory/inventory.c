@@ -98,7 +98,7 @@ const char *inventory_summary(struct pool *pool, const struct inventory *invento
         struct kind *kind = kind_of(pool, &kinds, &n_kinds, gres);
         kind->count += min_of(gres->count, INT64_MAX - kind->count);
         /* Slurm knows only the cores that its own files give. */
-        if (gres->cores_configured || !inventory->slurm.node)
+        if (gres->cores_configured || !inventory->slurm_conf_path)
             idset_merge(&kind->cores, &gres->cores);
     }
     EACH (kind, kinds, n_kinds) {

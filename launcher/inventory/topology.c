@@ -175,3 +175,13 @@ struct idset topology_sockets_of(const struct topology *topology, const struct i
             idset_add(&sockets, topology->cores[core].socket);
     return sockets;
 }
+
+struct idset topology_whole_sockets(const struct topology *topology, const struct idset *cores)
+{
+    struct idset sockets = topology_sockets_of(topology, cores), whole = {0};
+
+    for (size_t core = 0; core < topology->n_cores; core++)
+        if (idset_has(&sockets, topology->cores[core].socket))
+            idset_add(&whole, (int)core);
+    return whole;
+}

@@ -25,7 +25,9 @@ int topology_load(struct pool *pool, const char *description, enum socket_kind k
 struct idset topology_all_cores(const struct topology *topology);
 int topology_count_sockets(const struct topology *topology);
 struct idset topology_socket_cores(const struct topology *topology, int socket);
-/* These three skip numbers that the node does not have. */
+/* These four skip numbers that the node does not have. */
 struct idset topology_cpus_of(const struct topology *topology, const struct idset *cores);
 struct idset topology_cores_of(const struct topology *topology, const struct idset *cpus);
 struct idset topology_sockets_of(const struct topology *topology, const struct idset *cores);
+/* Every core of the sockets that the cores touch. */
+struct idset topology_whole_sockets(const struct topology *topology, const struct idset *cores);

@@ -3,14 +3,22 @@
 #include <inttypes.h>
 
 static const struct field gres_fields[] = {
-    FIELD("Name", struct gres, name),         FIELD("Type", struct gres, type),
-    FIELD("Index", struct gres, index),       FIELD("Count", struct gres, count),
-    FIELD("Capacity", struct gres, capacity), FIELD("Files", struct gres, files),
-    FIELD("Named", struct gres, n_named),     FIELD("Cores", struct gres, cores),
-    FIELD("Cpus", struct gres, cpus),         FIELD("Uuid", struct gres, uuid),
-    FIELD("Pci", struct gres, pci),           FIELD("Links", struct gres, links),
-    FIELD("Env", struct gres, env),           FIELD("NoConsume", struct gres, no_consume),
+    FIELD("Name", struct gres, name),
+    FIELD("Type", struct gres, type),
+    FIELD("Index", struct gres, index),
+    FIELD("Count", struct gres, count),
+    FIELD("Capacity", struct gres, capacity),
+    FIELD("Files", struct gres, files),
+    FIELD("Named", struct gres, n_named),
+    FIELD("Cores", struct gres, cores),
+    FIELD("Cpus", struct gres, cpus),
+    FIELD("Uuid", struct gres, uuid),
+    FIELD("Pci", struct gres, pci),
+    FIELD("Links", struct gres, links),
+    FIELD("Env", struct gres, env),
+    FIELD("NoConsume", struct gres, no_consume),
     FIELD("Withheld", struct gres, withheld),
+    FIELD("CoresConfigured", struct gres, cores_configured),
 };
 
 const struct row_type gres_row = ROW_TYPE("Gres", struct gres, gres_fields);

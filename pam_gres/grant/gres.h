@@ -22,6 +22,7 @@ struct gres {
     struct strv files; /* the first n_named are those of gres.conf; DRM nodes follow */
     unsigned n_named;
     struct idset cores, cpus; /* what it is bound to: Slurm's and the kernel's numbers */
+    bool cores_configured;    /* by Cores=, and not by the hardware */
     const char *uuid, *pci, *links;
     unsigned env;
     bool no_consume;
@@ -29,7 +30,6 @@ struct gres {
 
     /* Known only where the configuration was just read. */
     struct place place;
-    bool cores_configured;
     struct idset local_cores; /* by the hardware */
 };
 

@@ -25,8 +25,7 @@ PRINTF(2) static void add_field(struct entry *entry, const char *format, ...)
     entry->fields[entry->n_fields++] = (struct iovec){field, strlen(field)};
 }
 
-/* TYPE:HELD/CAPACITY for each GPU: what `gres report` sums. */
-static const char *gpu_usage(struct pool *pool, const struct grant *grant)
+const char *journal_gpu_usage(struct pool *pool, const struct grant *grant)
 {
     struct text usage = {.pool = pool};
 
@@ -66,7 +65,7 @@ int journal_event(struct pool *pool, const struct event *event, const char *form
     if (event->grant) {
         add_field(&entry, "GRES_GRANT=%s", event->grant->id);
         add_field(&entry, "GRES_LIST=%s", or_else(grant_describe_gres(pool, event->grant), ""));
-        add_field(&entry, "GRES_USAGE=%s", gpu_usage(pool, event->grant));
+        add_field(&entry, "GRES_USAGE=%s", journal_gpu_usage(pool, event->grant));
         add_field(&entry, "GRES_START=%" PRId64, event->grant->start);
     }
     return sd_journal_sendv(entry.fields, entry.n_fields);

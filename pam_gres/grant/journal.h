@@ -16,3 +16,6 @@ struct event {
 
 /* Returns a negative errno if the entry was not sent. */
 int journal_event(struct pool *pool, const struct event *event, const char *format, ...) PRINTF(3);
+
+/* GRES_USAGE, which `gres report` sums: TYPE:HELD/CAPACITY for each GPU. */
+const char *journal_gpu_usage(struct pool *pool, const struct grant *grant);

@@ -1,0 +1,38 @@
+/* GPU time by user and type: the rows of the Report method, and the sums behind them. */
+#pragma once
+
+#include "pam_gres/base/record.h"
+
+enum sighting_kind { SEEN_GRANTED, SEEN_ENDED, SEEN_LIVE };
+
+/* A journal entry about a grant, or a grant that is live now. */
+struct sighting {
+    enum sighting_kind kind;
+    uid_t uid;
+    const char *user, *id;
+    const char *boot;  /* lease ids start again at each */
+    const char *usage; /* as GRES_USAGE */
+    int64_t start;
+    int64_t time;     /* of the entry; for a live grant, now */
+    int64_t boot_end; /* the last entry of its boot; 0 for the present boot */
+};
+
+struct total {
+    const char *user, *type;
+    int grants;
+    int64_t milliseconds;
+    int64_t estimated; /* the part of them from grants that a reboot cut off */
+};
+
+struct report {
+    int64_t since, until;
+    int64_t journal_start;
+    int unknown;          /* grants that are over, with nothing to tell when */
+    struct total *totals; /* by user, then type */
+    size_t n_totals;
+};
+
+/* Sums the part of each grant that lies in the report's period. It sorts the sightings. Pure. */
+void report_sum(struct pool *pool, struct sighting *sightings, size_t count, struct report *report);
+
+int report_read(const struct record *record, struct report *ret, struct error *error);

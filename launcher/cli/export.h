@@ -1,0 +1,17 @@
+/* An inventory as lines for a scheduler's configuration. Pure. */
+#pragma once
+
+#include "launcher/inventory/inventory.h"
+
+/* Maui's table of GRES has room for no more. */
+#define MAUI_NAMES_LIMIT 3
+
+/* Each name once, with the count of all its types. */
+struct wants export_totals(struct pool *pool, const struct inventory *inventory);
+struct want *export_find_total(const struct wants *totals, const char *name);
+
+/* gres.conf, with what slurm.conf needs in comments. */
+struct strv export_gres_conf(struct pool *pool, const struct inventory *inventory);
+
+/* The NODECFG line of maui.cfg. */
+const char *export_maui(struct pool *pool, const struct inventory *inventory);

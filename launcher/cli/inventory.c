@@ -1,0 +1,108 @@
+/* gres inventory */
+#include <inttypes.h>
+
+#include "launcher/cli/export.h"
+#include "launcher/cli/json.h"
+#include "launcher/cli/screen.h"
+#include "launcher/cli/target.h"
+
+enum { OPTION_FORMAT = OPTION_OWN };
+enum { FORMAT_TABLE, FORMAT_JSON, FORMAT_GRES_CONF, FORMAT_MAUI };
+
+static const char *const format_names[] = {"table", "json", "gres.conf", "maui", NULL};
+
+static void print_json(struct pool *pool, const struct inventory *inventory)
+{
+    json_t *object = json_object();
+
+    json_put(object, "node", json_text(inventory->node));
+    json_put(object, "gres", json_gres_list(inventory->gres.at, inventory->gres.n));
+    json_put(object, "summary", json_text(inventory_summary(pool, inventory, true)));
+    json_print(object);
+}
+
+static void draw_table(struct screen *screen, const struct inventory *inventory)
+{
+    struct table table = {
+        .headings = {"NAME", ">INDEX", "TYPE", ">COUNT", "CORES", "CPUS", "PCI", "FILES"}};
+    struct pool *pool = screen->text.pool;
+
+    screen_add(screen, BOLD, "%s", inventory->node);
+    screen_line(screen, PLAIN, ": %s",
+                inventory->gres.n ? inventory_summary(pool, inventory, true) : "no GRES");
+    EACH (gres, inventory->gres.at, inventory->gres.n) {
+        struct cell *cell = table_add_row(pool, &table);
+        cell++->text = gres->name;
+        cell++->text = gres->index == NO_INDEX ? NULL : pool_printf(pool, "%d", gres->index);
+        cell++->text = gres->type;
+        cell++->text = pool_printf(pool, "%" PRId64, gres->count);
+        cell++->text = idset_format(pool, &gres->cores);
+        cell++->text = idset_format(pool, &gres->cpus);
+        cell++->text = gres->pci;
+        cell->text = strv_join(pool, &gres->files, ",");
+    }
+    if (table.n_rows)
+        screen_end_line(screen);
+    screen_add_table(screen, &table);
+}
+
+static void print_text(struct pool *pool, const struct inventory *inventory, int format)
+{
+    struct screen screen = screen_open(pool);
+
+    if (format == FORMAT_GRES_CONF) {
+        struct strv lines = export_gres_conf(pool, inventory);
+        EACH_STRING (line, lines)
+            screen_line(&screen, PLAIN, "%s", *line);
+    } else if (format == FORMAT_MAUI) {
+        screen_line(&screen, PLAIN, "%s", export_maui(pool, inventory));
+    } else {
+        draw_table(&screen, inventory);
+    }
+    screen_print(&screen);
+    if (format == FORMAT_MAUI && export_totals(pool, inventory).n > MAUI_NAMES_LIMIT)
+        cli_say("Maui has room for %d GRES names, unless it was built for more; keep those that "
+                "jobs ask for",
+                MAUI_NAMES_LIMIT);
+}
+
+static int run_inventory(struct cli *cli)
+{
+    struct target target = {0};
+    struct broker broker;
+    int format = FORMAT_TABLE;
+
+    while (target_option(cli, &target) == OPTION_FORMAT)
+        if ((format = word_index(format_names, optarg)) < 0)
+            cli_usage(cli, "--format takes table, json, gres.conf or maui, not '%.60s'", optarg);
+    cli_expect_arguments(cli, 0, 0);
+    if (cli->json && format > FORMAT_JSON)
+        cli_usage(cli, "--json and --format=%s exclude each other", format_names[format]);
+
+    if (target_load(cli, &target, &broker) < 0)
+        return cli_fail(cli);
+    if (cli->json || format == FORMAT_JSON)
+        print_json(cli->pool, &broker.inventory);
+    else
+        print_text(cli->pool, &broker.inventory, format);
+    return 0;
+}
+
+const struct command inventory_command = {
+    .name = "inventory",
+    .summary = "list the node's GRES, or print them for Slurm or Maui",
+    .help =
+        "Usage: gres inventory [--conf DIR] [--node NAME] [--topology T] [--format F | --json]\n\n"
+        "Lists the node's GRES with their device files and the cores that they are bound to.\n"
+        "CORES are Slurm's core numbers, and CPUS the kernel's numbers for them.\n\n" TARGET_HELP
+        "  --format F       gres.conf: lines for Slurm; maui: the NODECFG line for maui.cfg\n"
+        "  --json           print JSON\n\n"
+        "Examples:\n"
+        "  gres inventory --format=gres.conf\n"
+        "  gres inventory --conf /etc/slurm --node gpu017 --topology 'pack:2 core:32 pu:2'\n",
+    .options = (const struct option[]){TARGET_OPTIONS,
+                                       {"format", required_argument, NULL, OPTION_FORMAT},
+                                       {0}},
+    .reports = true,
+    .run = run_inventory,
+};

@@ -1,0 +1,195 @@
+#include <inttypes.h>
+
+#include "launcher/cli/status.h"
+#include "pam_gres/base/quantity.h"
+
+#define SOON 600 /* seconds */
+
+enum { GRES, TYPE, STATE, HOLDER, GRANT, CPUS, LEFT, LOAD, MEMORY, NOTE };
+
+const struct load *status_load_of(const struct status *status, const struct gres *gres)
+{
+    EACH (load, status->usage.loads, status->usage.n_loads)
+        if (load->index == gres->index && gres_is_gpu(gres) && !gres_is_shared(gres))
+            return load;
+    return NULL;
+}
+
+static bool is_open_elsewhere(const struct status *status, const struct gres *gres)
+{
+    EACH (stray, status->usage.strays, status->usage.n_strays)
+        EACH_STRING (file, gres->files)
+            /* Slices have their parent's file in common. */
+            if (strv_has(&stray->files, *file) &&
+                (!gres_is_slice(gres) || after_prefix(*file, "/dev/nvidia-caps/")))
+                return true;
+    return false;
+}
+
+static struct cell state_of(struct pool *pool, const struct status *status,
+                            const struct occupancy *occupancy)
+{
+    const struct gres *gres = occupancy->gres, *rival = occupancy->rival;
+
+    if (rival)
+        return (struct cell){
+            gres_is_shared(rival) ? pool_printf(pool, "as %s", rival->name) : "as gpu", DIM};
+    if (!occupancy->shares.n && is_open_elsewhere(status, gres))
+        return (struct cell){"open", RED};
+    if (gres->count > 1)
+        return (struct cell){
+            pool_printf(pool, "%" PRId64 "/%" PRId64 " free", occupancy->free, gres->count),
+            occupancy->free ? GREEN : YELLOW};
+    return occupancy->free ? (struct cell){"free", GREEN} : (struct cell){"held", YELLOW};
+}
+
+static struct cell time_left(struct pool *pool, const struct grant *grant, int64_t now)
+{
+    if (grant->state == GRANT_ENDING)
+        return (struct cell){"ending", RED};
+    /* Of a job, only the scheduler knows, and it has not been asked yet. */
+    if (!grant->end)
+        return (struct cell){grant->kind != GRANT_JOB || grant->run ? "no limit" : "?", DIM};
+    return (struct cell){format_duration(pool, max_of(grant->end - now, 0)),
+                         grant->end - now < SOON ? RED : PLAIN};
+}
+
+static struct cell user_cell(const struct status *status, uid_t uid, const char *text)
+{
+    return (struct cell){text, uid == status->viewer ? CYAN : PLAIN};
+}
+
+static void fill_share(struct pool *pool, const struct status *status, const struct share *share,
+                       struct cell *cells)
+{
+    const struct grant *grant = share->grant;
+    bool is_part = share->held && max_of(share->held->capacity, share->held->count) > 1;
+
+    cells[HOLDER] =
+        user_cell(status, grant->uid,
+                  is_part ? pool_printf(pool, "%s (%" PRId64 ")", grant->user, share->held->count)
+                          : grant->user);
+    cells[GRANT].text = grant->id;
+    cells[CPUS].text = idset_format(pool, &grant->cpus);
+    cells[LEFT] = time_left(pool, grant, status->now);
+    cells[NOTE].text = grant->note;
+}
+
+static void fill_load(struct pool *pool, const struct load *load, struct cell *cells)
+{
+    if (load && load->percent >= 0)
+        cells[LOAD] =
+            (struct cell){pool_printf(pool, "%d%%", load->percent), load->percent ? PLAIN : DIM};
+    if (load && load->memory_total)
+        cells[MEMORY].text = pool_printf(pool, "%.1f/%.0fG", (double)load->memory_used / (1 << 30),
+                                         (double)load->memory_total / (1 << 30));
+}
+
+static void draw_gres(struct screen *screen, const struct status *status)
+{
+    struct table table = {.headings = {"GRES", "TYPE", "STATE", "HOLDER", "GRANT", "CPUS", ">LEFT",
+                                       ">LOAD", ">MEMORY", "NOTE"}};
+    struct pool *pool = screen->text.pool;
+    struct shares rest;
+    const struct occupancy *list = occupancy_list(pool, status->inventory, &status->census, &rest);
+
+    EACH (occupancy, list, status->inventory->gres.n) {
+        struct cell *cells = table_add_row(pool, &table);
+        cells[GRES].text = gres_label(pool, occupancy->gres);
+        cells[TYPE].text = occupancy->gres->type;
+        cells[STATE] = state_of(pool, status, occupancy);
+        fill_load(pool, status_load_of(status, occupancy->gres), cells);
+        for (size_t i = 0; i < occupancy->shares.n; i++)
+            fill_share(pool, status, &occupancy->shares.at[i],
+                       i ? table_add_row(pool, &table) : cells);
+    }
+    EACH (share, rest.at, rest.n) {
+        struct cell *cells = table_add_row(pool, &table);
+        cells[GRES] = (struct cell){share->held ? gres_label(pool, share->held) : "none", DIM};
+        if (share->held) {
+            cells[TYPE].text = share->held->type;
+            cells[STATE] = (struct cell){share->held->withheld ? "withheld" : "gone", RED};
+        }
+        fill_share(pool, status, share, cells);
+    }
+    screen_end_line(screen);
+    screen_add_table(screen, &table);
+    if (!table.n_rows)
+        screen_line(screen, PLAIN, "The node has no GRES.");
+}
+
+static void draw_section(struct screen *screen, const char *title, const struct table *table)
+{
+    if (!table->n_rows)
+        return;
+    screen_end_line(screen);
+    screen_line(screen, YELLOW, "%s", title);
+    screen_add_table(screen, table);
+}
+
+static void draw_queue(struct screen *screen, const struct status *status)
+{
+    struct table table = {
+        .headings = {">#", "ID", "USER", "REQUEST", ">WAITED", "WAITS FOR", "NOTE"}};
+    struct pool *pool = screen->text.pool;
+
+    EACH (ticket, status->census.tickets, status->census.n_tickets) {
+        if (ticket->refusal)
+            continue;
+        struct cell *cell = table_add_row(pool, &table);
+        cell++->text = pool_printf(pool, "%zu", table.n_rows);
+        cell++->text = ticket->id;
+        *cell++ = user_cell(status, ticket->uid, ticket->user);
+        cell++->text = request_describe(pool, &ticket->request);
+        cell++->text = format_duration(pool, max_of(status->now - ticket->since, 0));
+        cell++->text = ticket->waits_for;
+        cell->text = ticket->request.note;
+    }
+    draw_section(screen, "Queue", &table);
+}
+
+static void draw_strays(struct screen *screen, const struct status *status)
+{
+    struct table table = {.headings = {">PID", "USER", "COMMAND", "FILES"}};
+    struct pool *pool = screen->text.pool;
+
+    EACH (stray, status->usage.strays, status->usage.n_strays) {
+        struct cell *cell = table_add_row(pool, &table);
+        cell++->text = pool_printf(pool, "%d", stray->pid);
+        *cell++ = user_cell(status, stray->uid, stray->user);
+        cell++->text = stray->command;
+        cell->text = strv_join(pool, &stray->files, " ");
+    }
+    draw_section(screen, "Open without a grant", &table);
+}
+
+static void draw_heading(struct screen *screen, const struct status *status)
+{
+    static const char *const sources[] = {"local leases", "Slurm", "Torque"};
+    const struct node *node = status->node;
+
+    screen_add(screen, BOLD, "%s", node->name);
+    screen_add(screen, PLAIN, ": %s", sources[node->source]);
+    if (!idset_empty(&node->shared_cpus))
+        screen_add(screen, PLAIN, ", shared CPUs %s",
+                   idset_format(screen->text.pool, &node->shared_cpus));
+    screen_end_line(screen);
+    if (!node->set_up)
+        screen_line(screen, YELLOW, "Logins are not confined until root runs gres setup.");
+    else if (node->audit)
+        screen_line(screen, YELLOW, "Mode=audit: nothing is enforced.");
+    if (node->problem)
+        screen_line(screen, RED, "This is the last inventory that could be read: %s",
+                    node->problem);
+    if (status->usage_problem)
+        screen_line(screen, YELLOW, "Load and open devices are not known: %s",
+                    status->usage_problem);
+}
+
+void status_draw(struct screen *screen, const struct status *status)
+{
+    draw_heading(screen, status);
+    draw_gres(screen, status);
+    draw_queue(screen, status);
+    draw_strays(screen, status);
+}
