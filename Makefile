@@ -141,7 +141,11 @@ build/tools/pam_gres_faulty.so: tests/node/faults.c $(MODULE) $(CORE) $(wildcard
 	$(CC) $(LANGUAGE) $(HARDENING) -O1 -U_FORTIFY_SOURCE $(LINK_MODULE) \
 		$(foreach call,$(FAULTY),-Wl,--wrap=$(call)) $(filter %.c,$^) $(MODULE_LIBS) -o $@
 
-node-programs: $(DEB) $(NODE_TOOLS) build/tools/pam_gres_faulty.so
+build/tools/pam_bare.so: tests/bench/pam_bare.c build/obj/library.a
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(HARDENING) $(CFLAGS) -shared -Wl,-z,nodelete $(LINK) $^ $(MODULE_LIBS) -o $@
+
+node-programs: build/tools/pam_bare.so $(DEB) $(NODE_TOOLS) build/tools/pam_gres_faulty.so
 NODE = env SUITE=$(SUITE) PYTHONPATH=tests/node python3 -B
 
 check:

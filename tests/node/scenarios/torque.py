@@ -1,0 +1,120 @@
+"""The Torque hooks, called as pbs_mom calls them, with a stand-in qstat."""
+
+import shlex
+
+from harness import expect
+from harness.layout import GPUS, SOCKETS, TESLA
+from harness.view import View
+
+from ._leases import leases, refused
+
+MODE = "torque"
+
+SERVER = "/var/lib/node/torque"
+REQUEUE, ABORT = 2, 1
+
+
+class Job:
+    numbers = iter(range(1, 1000))
+
+    def __init__(self, node, user, hosts="gpu001/0", resources="", **attributes):
+        self.node, self.user, self.id = node, user, f"{next(self.numbers)}.head"
+        self.attributes = {"Job_Id": self.id, "job_state": "R", "euser": user, "exec_host": hosts,
+                           "Resource_List": f"<walltime>01:00:00</walltime>{resources}",
+                           "start_count": 1, **attributes}
+        node.root("[ -e /usr/local/bin/qstat ] || ln -s /opt/node/qstat /usr/local/bin/qstat")
+        self.tell_server()
+
+    def tell_server(self, **changes):
+        self.attributes.update(changes)
+        body = "".join(f"<{key}>{value}</{key}>" for key, value in self.attributes.items())
+        self.node.root(f"mkdir -p {SERVER}; cat >{SERVER}/{self.id}.xml",
+                       stdin=f'<?xml version="1.0"?>\n<Data><Job>{body}</Job></Data>\n')
+
+    def try_start(self, how="first"):
+        return self.node.try_root(f"/opt/node/pbs-mom {how} {self.id} {self.user}")
+
+    def start(self, how="first"):
+        """Returns the View of the job's own process."""
+        result = self.try_start(how)
+        expect.equal((result.status, result.err), (0, ""), "the prologue's status and output")
+        self.pid = int(result.out.split()[-1])
+        return View.of(result.out)
+
+    def end(self, *arguments):
+        arguments = arguments or ("0", "nodes=1", "cput=0", "batch", "", "0")
+        result = self.node.try_root(f"/etc/gres/torque-epilogue {self.id} {self.user} {self.user} "
+                                    f"-name {shlex.join(arguments)}")
+        expect.equal(result, (0, "", ""), "the epilogue's status and output")
+
+
+def prepare(node):
+    node.defer("/opt/node/pbs-mom stop")
+    node.policy("KillGrace=1s")
+
+
+def test_requests_become_devices(node):
+    prepare(node)
+    first = Job(node, "alice", x="GRES:gpu@1")
+    first.start().expect(GPUS[0], {0, 1})
+    second = Job(node, "bob", x="NACCESSPOLICY:SHARED;GRES:gpu:matlab@2:tape@2",
+                 submit_args="-v 'A=1\n    x = GRES:gpu@4'")
+    second.start("site").expect(GPUS[1], {2, 3})
+    expect.contains(str(node.journal()), "'matlab@2'", "skipped")
+    expect.equal({(gres["name"], gres["count"]) for gres in leases(node)[second.id]["gres"]},
+                 {("gpu", 1), ("tape", 2)})
+    named = Job(node, "carol", exec_gpus="gpu001-gpu/2")
+    named.start().expect(TESLA, {4, 5})
+    for job in first, second, named:
+        job.end()
+    expect.equal(node.alive(first.pid, second.pid, named.pid), set(), "what the jobs left behind")
+
+    per_task = Job(node, "alice", hosts="gpu001/0-1", x="GRES:gpu@1")
+    per_task.start().expect(GPUS[0] | GPUS[1])
+    Job(node, "bob", resources="<gres>gpu:tesla</gres>").start().expect(TESLA)
+    Job(node, "dave").start().expect(set())
+
+
+def test_logins_follow_the_job(node):
+    prepare(node)
+    job = Job(node, "alice", hosts="gpu002/0+gpu001/0", x="GRES:gpu@1")
+    expect.contains(node.refused("alice"), "no running job", "qsub")
+    # On a sister node the hook's parent is pbs_mom itself, which must stay where it is.
+    job.start("sister").expect_unconfined()
+
+    shell = node.session("alice")
+    view = shell.probe().expect(GPUS[0], {0, 1})
+    expect.equal((view.env["PBS_JOBID"], view.env["CUDA_VISIBLE_DEVICES"]), (job.id, "0"))
+    holder = shell.hold("/dev/nvidia0", "-s")
+    refused(node, "alice", "reserve -G1", 1, "Torque", "qsub")
+
+    job.end("0", "neednodes=1")  # all that pbs_mom knows after a crash
+    expect.equal((node.alive(holder), leases(node)), (set(), {}), "what is left")
+    assert shell.wait() != 0, "the login was not cut off"
+
+
+def test_requeue_and_abort(node):
+    prepare(node)
+    holder = Job(node, "alice", exec_gpus="gpu001-gpu/2")
+    holder.start().expect(TESLA)
+
+    def fails(job, status, *words):
+        result = job.try_start()
+        expect.equal((result.status, View.all_in(result.out)), (status, []), "the outcome")
+        expect.contains(result.err, *words)
+
+    rival = Job(node, "bob", exec_gpus="gpu001-gpu/2")
+    fails(rival, REQUEUE, "still in use")
+    fails(Job(node, "bob", x="GRES:gpu@9"), ABORT, "never", "gpu:a100:2")
+    for trouble, words in [("down", "Connection refused"), ("frozen", "in time")]:
+        node.root(f"echo {trouble} >{SERVER}/trouble")
+        fails(rival, REQUEUE, "could not ask Torque", words)
+    node.root(f"rm {SERVER}/trouble")
+    expect.equal(node.alive(holder.pid), {holder.pid}, "the job that has the GPU")
+
+    holder.tell_server(job_state="C")  # and its epilogue never runs
+    assert rival.start().expect(TESLA).cpus <= SOCKETS[1]
+    expect.equal(node.alive(holder.pid), set(), "what the first job left behind")
+
+    node.root(f"rm {SERVER}/{rival.id}.xml; systemctl kill --kill-whom=main -s HUP gresd")
+    expect.eventually(lambda: not leases(node), "reconciling ends a job that Torque has forgotten")

@@ -1,0 +1,153 @@
+/* gresd's decisions: what a request may say, what ends a job, and what becomes of a scope. */
+#include "launcher/broker/ending.h"
+#include "launcher/broker/jobs.h"
+#include "launcher/broker/methods.h"
+#include "launcher/broker/narrow.h"
+#include "launcher/broker/upkeep.h"
+#include "tests/unit/support.h"
+
+#define GRES_CONF \
+    "Name=gpu Type=a100 File=/dev/nvidia[0-1] Cores=0-1\n" \
+    "Name=gpu Type=tesla File=/dev/nvidia2 Cores=2-3\n" \
+    "Name=nic File=/dev/nic0\n"
+
+static int parse_as(uid_t sender, const char *fields)
+{
+    struct call call;
+    return call_parse(scratch, format("Version=1\nCall %s\nEnd\n", fields), sender, &call,
+                      &problem);
+}
+
+TEST(only_root_speaks_for_others)
+{
+    static const char *const fields[] = {"User=bob", "Service=sshd", "From=::1", "Force=1",
+                                         "Kind=login"};
+
+    expect_ok(parse_as(1001, "Gres=gpu Kind=run Id=L1"));
+    EACH (field, fields, ARRAY_SIZE(fields)) {
+        expect_ok(parse_as(0, *field));
+        expect_error(parse_as(1001, *field), "only root");
+    }
+}
+
+TEST(a_request_has_limits)
+{
+    expect_ok(parse_as(1001, format("Note=%0*d", NOTE_LIMIT, 0)));
+    expect_error(parse_as(1001, format("Note=%0*d", NOTE_LIMIT + 1, 0)), "limit of 200 bytes");
+    expect_error(parse_as(0, format("Gres=%0*d", CALL_SIZE_LIMIT, 0)), "limit of 8192 bytes");
+    expect_error(parse_as(1001, "Id=../1002/grant.L1"), "not the id");
+    expect_error(parse_as(1001, "Time=-5"), "out of range");
+    expect_error(parse_as(1001, "Time=9223372036854775807"), "out of range");
+}
+
+TEST(only_a_newer_answer_proves_a_job_over)
+{
+    struct grant grant = {.id = "7", .recorded = 100, .run = 1};
+    struct job job = {.id = "7", .run = 1};
+    struct jobs listed = {&job, 1}, empty = {0};
+
+    assert_null(job_proven_over(&grant, &listed, 200));
+    assert_null(job_proven_over(&grant, &empty, 50));
+    assert_string_equal(job_proven_over(&grant, &empty, 200), "the job is over");
+
+    job.run = 2;
+    assert_string_equal(job_proven_over(&grant, &listed, 200), "the job was requeued");
+    grant.run = 0; /* only its prolog has spoken, and that may have been for this run */
+    assert_null(job_proven_over(&grant, &listed, 200));
+    job.pending = true;
+    assert_non_null(job_proven_over(&grant, &listed, 200));
+}
+
+TEST(a_login_stays_only_with_a_reason)
+{
+    struct scope login = {.grants = split(scratch, "7", ",")}, staying = login, command = login;
+
+    staying.stays = command.stays = command.command = true;
+    assert_int_equal(scope_fate(&login, "8", false), FATE_UNTOUCHED);
+    assert_int_equal(scope_fate(&login, "7", false), FATE_STOPPED);
+    assert_int_equal(scope_fate(&login, "7", true), FATE_NARROWED);
+    assert_int_equal(scope_fate(&staying, "7", false), FATE_NARROWED);
+    assert_int_equal(scope_fate(&command, "7", true), FATE_STOPPED);
+}
+
+static struct grant grant_of(const struct inventory *inventory, const char *id,
+                             const char *positions, const char *cpus)
+{
+    struct grant grant = {.id = id, .state = GRANT_ACTIVE, .cpus = ids(cpus), .memory = 1 << 30};
+    struct idset taken = ids(positions);
+
+    EACH_ID (position, &taken)
+        grant_take(scratch, &grant, &inventory->gres.at[position], 1);
+    return grant;
+}
+
+TEST(a_scope_keeps_its_other_grants)
+{
+    struct inventory inventory = inventory_of(GRES_CONF, "pack:2 core:2 pu:2");
+    struct grant grants[] = {grant_of(&inventory, "7", "0", "0-1"),
+                             grant_of(&inventory, "8", "2", "4-5")};
+    struct holdings holdings = {.grants = grants, .n_grants = 2};
+    struct scope scope = {
+        .grants = split(scratch, "7,8", ","), .cpus = ids("0-1,4-5"), .memory = 5};
+
+    scope_narrow(scratch, &scope, "7", &holdings);
+    expect(format("%s %s %s", joined(scope.grants), joined(scope.files), ids_text(scope.cpus)),
+           "8 /dev/nvidia2 4-5");
+    scope_narrow(scratch, &scope, "8", &holdings);
+    assert_true(!scope.grants.n && !scope.files.n && idset_empty(&scope.cpus));
+    assert_int_equal(scope.memory, 5);
+}
+
+static const char *narrowed(struct request request)
+{
+    struct inventory inventory = inventory_of(GRES_CONF, "pack:2 core:2 pu:2");
+    struct grant job = grant_of(&inventory, "7", "1-2", "2-5");
+
+    if (grant_narrow_to_request(scratch, &inventory, &job, &request, &problem) < 0)
+        return NULL;
+    return grant_describe(scratch, &job, 0);
+}
+
+TEST(a_request_only_narrows_a_job)
+{
+    expect(narrowed((struct request){.gres = "gpu:tesla"}),
+           "job 7: gpu 2 (tesla), CPUs 2-5, 1G memory");
+    expect(narrowed((struct request){.indexes = ids("2"), .cpus = 1, .memory = 1 << 20}),
+           "job 7: gpu 2 (tesla), CPUs 4, 1M memory");
+    expect(narrowed((struct request){.cpus = 4}),
+           "job 7: gpu 1 (a100), gpu 2 (tesla), CPUs 2-5, 1G memory");
+    expect(narrowed((struct request){.gres = "gpu:a100:2"}), FAILS "can only narrow");
+    expect(narrowed((struct request){.indexes = ids("0")}), FAILS "can only narrow");
+    expect(narrowed((struct request){.gres = "nic"}), FAILS "can only narrow");
+    expect(narrowed((struct request){.cpus = 5}), FAILS "can only narrow");
+    expect(narrowed((struct request){.memory = INT64_C(2) << 30}), FAILS "can only narrow");
+}
+
+TEST(a_step_cannot_claim_more_than_its_job)
+{
+    struct inventory inventory = inventory_of(GRES_CONF, "pack:2 core:2 pu:2");
+    struct grant job = grant_of(&inventory, "7", "1-3", "2-5");
+    struct idset gpus = ids("0,2"), cpus = ids("4-7");
+
+    grant_narrow_to_step(scratch, &job, &gpus, &cpus);
+    expect(grant_describe(scratch, &job, 0), "job 7: gpu 2 (tesla), nic 0, CPUs 4-5, 1G memory");
+}
+
+TEST(an_agenda_survives_its_record)
+{
+    struct agenda sent = {42,
+                          {(pid_t[]){7, 9}, 2},
+                          (struct ending[]){{1001, "L3"}},
+                          1,
+                          split(scratch, "/dev/,/etc/a b", ",")},
+                  got;
+    struct text body = {.pool = scratch};
+    struct record record;
+
+    agenda_write(&body, &sent);
+    expect_ok(record_parse(scratch, "agenda", record_seal(&body), &record, &problem));
+    expect_ok(agenda_read(&record, &got, &problem));
+    expect(format("%d %zu %d %u %s %s", (int)got.wake, got.pids.n, got.pids.at[1], got.endings->uid,
+                  got.endings->id, got.paths.at[1]),
+           "42 2 9 1001 L3 /etc/a b");
+}
