@@ -88,6 +88,14 @@ static int load_topology(struct pool *pool, const struct inventory_query *query,
     return topology_load(pool, description, kind, &inventory->topology, error);
 }
 
+/* Slurm infers missing sockets from CPUs=, and takes 1 for what else is missing. */
+static int slurm_core_count(const struct slurm_conf *slurm)
+{
+    if (!slurm->sockets && slurm->cpus)
+        return slurm->cpus / (int)max_of(slurm->threads, 1);
+    return (int)(max_of(slurm->sockets, 1) * max_of(slurm->cores_per_socket, 1));
+}
+
 /* CoreSpecCount= takes the top core of the top socket, then of each lower socket, and so on. */
 static struct idset reserved_cores(const struct slurm_conf *slurm, const struct topology *topology)
 {
@@ -245,7 +253,7 @@ int inventory_build(struct pool *pool, const struct inventory_query *query, stru
         return r;
 
     ret->slurm_threads = (int)max_of(ret->slurm.threads, 1);
-    ret->slurm_cores = ret->slurm.sockets * ret->slurm.cores_per_socket;
+    ret->slurm_cores = slurm_core_count(&ret->slurm);
     ret->reserved_cores = reserved_cores(&ret->slurm, &ret->topology);
     return list_gres(pool, query, has_conf, ret, error);
 }

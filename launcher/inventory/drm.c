@@ -19,48 +19,6 @@ static void add_render_node(struct discovery *discovery, struct gres *gpu, const
                             &gpu->files);
 }
 
-static unsigned long long kfd_number(struct pool *pool, const char *properties, const char *key)
-{
-    return strtoull(or_else(driver_field(pool, properties, key), "0"), NULL, 10);
-}
-
-static void add_kfd_node(struct discovery *discovery, const char *properties)
-{
-    struct pool *pool = discovery->pool;
-    unsigned long long minor = kfd_number(pool, properties, "drm_render_minor");
-    unsigned long long location = kfd_number(pool, properties, "location_id");
-    unsigned long long version = kfd_number(pool, properties, "gfx_target_version");
-    unsigned long long unique = kfd_number(pool, properties, "unique_id");
-
-    if (!minor || minor > INT_MAX) /* a CPU */
-        return;
-    /* A partition has its number in the function bits, and its parent's address otherwise. */
-    const char *pci =
-        pool_printf(pool, "%04llx:%02llx:%02llx.0", kfd_number(pool, properties, "domain"),
-                    location >> 8 & 0xff, location >> 3 & 0x1f);
-    const char *mode = file_value(pool, "%s/sys/bus/pci/devices/%s/current_compute_partition",
-                                  discovery->root, pci);
-    const char *model = version ? pool_printf(pool, "gfx%llu%llx%llx", version / 10000,
-                                              version / 100 % 100, version % 100)
-                                : "amd";
-    if (mode && *mode && !strcaseeq(mode, "SPX"))
-        model = pool_printf(pool, "%s_%s", model, mode);
-
-    struct gres *gpu = discovery_add(discovery, model, pci, ENV_AMD);
-    gpu->uuid = unique ? pool_printf(pool, "GPU-%016llx", unique) : NULL;
-    add_render_node(discovery, gpu, pool_printf(pool, "renderD%llu", minor));
-}
-
-void discover_amd(struct discovery *discovery)
-{
-    const char *directory =
-        pool_printf(discovery->pool, "%s/sys/class/kfd/kfd/topology/nodes", discovery->root);
-    struct strv nodes = names_in(discovery->pool, "%s", directory);
-
-    EACH_STRING (node, nodes)
-        add_kfd_node(discovery, file_value(discovery->pool, "%s/%s/properties", directory, *node));
-}
-
 /* The last PCI address on the node's path in sysfs, or NULL if it is not on a PCI device. */
 static const char *pci_address(const struct discovery *discovery, const char *render)
 {
@@ -78,6 +36,62 @@ static const char *pci_address(const struct discovery *discovery, const char *re
             !(*step)[strspn(*step, "0123456789abcdef:.")])
             address = *step;
     return address;
+}
+
+static unsigned long long kfd_number(struct pool *pool, const char *properties, const char *key)
+{
+    return strtoull(or_else(driver_field(pool, properties, key), "0"), NULL, 10);
+}
+
+static void add_kfd_node(struct discovery *discovery, const char *properties)
+{
+    struct pool *pool = discovery->pool;
+    unsigned long long minor = kfd_number(pool, properties, "drm_render_minor");
+    unsigned long long location = kfd_number(pool, properties, "location_id");
+    unsigned long long version = kfd_number(pool, properties, "gfx_target_version");
+    unsigned long long unique = kfd_number(pool, properties, "unique_id");
+
+    if (!minor || minor > INT_MAX) /* a CPU */
+        return;
+    const char *render = pool_printf(pool, "renderD%llu", minor);
+    const char *pci = pci_address(discovery, render);
+    /* A further partition is a platform device, with its number in the function bits. */
+    if (!pci)
+        pci = pool_printf(pool, "%04llx:%02llx:%02llx.0", kfd_number(pool, properties, "domain"),
+                          location >> 8 & 0xff, location >> 3 & 0x1f);
+    const char *mode = file_value(pool, "%s/sys/bus/pci/devices/%s/current_compute_partition",
+                                  discovery->root, pci);
+    const char *model = version ? pool_printf(pool, "gfx%llu%llx%llx", version / 10000,
+                                              version / 100 % 100, version % 100)
+                                : "amd";
+    if (mode && *mode && !strcaseeq(mode, "SPX"))
+        model = pool_printf(pool, "%s_%s", model, mode);
+
+    struct gres *gpu = discovery_add(discovery, model, pci, ENV_AMD);
+    gpu->uuid = unique ? pool_printf(pool, "GPU-%016llx", unique) : NULL;
+    add_render_node(discovery, gpu, render);
+}
+
+/* Some kernels give every partition its parent's id, which then picks out none of them. */
+static void drop_shared_uuids(struct gres_list *gpus)
+{
+    EACH (gpu, gpus->at, gpus->n) {
+        const char *uuid = gpu->uuid;
+        EACH (other, gpu + 1, gpus->at + gpus->n - gpu - 1)
+            if (uuid && streq(other->uuid, uuid))
+                gpu->uuid = other->uuid = NULL;
+    }
+}
+
+void discover_amd(struct discovery *discovery)
+{
+    const char *directory =
+        pool_printf(discovery->pool, "%s/sys/class/kfd/kfd/topology/nodes", discovery->root);
+    struct strv nodes = names_in(discovery->pool, "%s", directory);
+
+    EACH_STRING (node, nodes)
+        add_kfd_node(discovery, file_value(discovery->pool, "%s/%s/properties", directory, *node));
+    drop_shared_uuids(&discovery->gpus);
 }
 
 static const char *model_of(const struct discovery *discovery, const char *render, const char *pci)
@@ -118,12 +132,11 @@ void discover_other_drm(struct discovery *discovery)
         const char *pci = after_prefix(*node, "renderD") ? pci_address(discovery, *node) : NULL;
         if (!pci || is_known(discovery, pool_printf(pool, "/dev/dri/%s", *node)))
             continue;
-        if (streq(pci, INTEGRATED_ADDRESS))
+        const char *model = model_of(discovery, *node, pci);
+        if (streq(pci, INTEGRATED_ADDRESS) && after_prefix(model, "intel_"))
             integrated = *node;
         else
-            add_render_node(discovery,
-                            discovery_add(discovery, model_of(discovery, *node, pci), pci, 0),
-                            *node);
+            add_render_node(discovery, discovery_add(discovery, model, pci, 0), *node);
     }
     if (integrated && !discovery->gpus.n) {
         const char *model = model_of(discovery, integrated, INTEGRATED_ADDRESS);

@@ -119,7 +119,8 @@ static int read_geometry(const struct line *line, struct slurm_conf *slurm, stru
 {
     int boards, per_board;
 
-    if (read_number(line, "Sockets", &slurm->sockets, error) < 0 ||
+    if (read_number(line, line_value(line, "CPUs") ? "CPUs" : "Procs", &slurm->cpus, error) < 0 ||
+        read_number(line, "Sockets", &slurm->sockets, error) < 0 ||
         read_number(line, "Boards", &boards, error) < 0 ||
         read_number(line, "SocketsPerBoard", &per_board, error) < 0 ||
         read_number(line, "CoresPerSocket", &slurm->cores_per_socket, error) < 0 ||

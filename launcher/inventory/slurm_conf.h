@@ -9,8 +9,8 @@ struct slurm_conf {
     const char *node;
     struct place place; /* of the node's line */
     struct strv gres_types;
-    struct wants gres;                      /* the node's Gres=, each name and type once */
-    int sockets, cores_per_socket, threads; /* 0 where the line does not say */
+    struct wants gres;                            /* the node's Gres=, each name and type once */
+    int cpus, sockets, cores_per_socket, threads; /* 0 where the line does not say */
     int core_spec_count;
     struct idset cpu_spec;
     const char *parameters; /* SlurmdParameters= and the node's Parameters= */

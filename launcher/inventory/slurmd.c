@@ -31,6 +31,7 @@ static int parse_line(struct pool *pool, const char *line, struct gres_record *r
 {
     struct strv words = split(pool, line, " \r");
     struct gres *gres = &ret->gres;
+    struct error ignored;
 
     *gres = (struct gres){
         .name = value_of(&words, "Name="),
@@ -44,8 +45,8 @@ static int parse_line(struct pool *pool, const char *line, struct gres_record *r
 
     int r = hostlist_expand(pool, or_else(value_of(&words, "File="), ""), GRES_FILES_LIMIT,
                             &gres->files, error);
-    if (r >= 0)
-        r = parse_cores(pool, or_else(value_of(&words, "Cores="), ""), &gres->cores, error);
+    /* slurmd repeats Cores= as gres.conf has it, valid or not. */
+    (void)parse_cores(pool, or_else(value_of(&words, "Cores="), ""), &gres->cores, &ignored);
     gres->cores_configured = !idset_empty(&gres->cores);
     ret->multiple = gres->count == 1 && gres->files.n > 1;
     if (r >= 0 && gres->files.n && !ret->multiple && !gres_name_is_shared(gres->name) &&

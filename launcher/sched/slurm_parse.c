@@ -8,6 +8,8 @@
 #include "pam_gres/base/quantity.h"
 
 #define MEMORY_LIMIT_MIB (INT64_MAX >> 20)
+/* Slurm cuts lists of numbers off at this length, and not always in the middle of a range. */
+#define CUT_LENGTH 127
 
 enum {
     COLUMN_ID,
@@ -83,8 +85,7 @@ static int read_node_line(const struct strv *words, size_t at, struct slurm_shar
     if (cpus)
         share->gres = or_else(after_prefix(words->at[at + 3], "GRES="),
                               after_prefix(words->at[at + 3], "GRES_IDX="));
-    /* Old releases cut the list off at 127 characters, and not always in the middle of a range. */
-    if (!cpus || !share->gres || strlen(cpus) == 127 ||
+    if (!cpus || !share->gres || strlen(cpus) == CUT_LENGTH ||
         idset_parse(cpus, &share->cpu_ids, error) < 0 ||
         !parse_number(after_prefix(words->at[at + 2], "Mem="), MEMORY_LIMIT_MIB, &mebibytes))
         return fail(error, EINVAL, "scontrol's line for this node is cut off");
@@ -119,6 +120,8 @@ int scontrol_parse_text(struct pool *pool, const char *output, const char *node,
     if (!matches || elsewhere)
         return fail(error, EINVAL, "scontrol shows no allocation on %s", node);
     *ret = (struct slurm_share){0};
+    /* Without a blank after it, the last word may be only the start of one. */
+    words.n -= !strchr(" \t\r\n", output[strlen(output) - 1]);
     return read_node_line(&words, at, ret, error);
 }
 
@@ -214,9 +217,12 @@ static int take_indexes(struct pool *pool, const struct inventory *inventory,
                         struct error *error)
 {
     struct idset indexes;
-    int r = streq(list, "N/A") ? fail(error, EINVAL, "Slurm names no device")
-                               : idset_parse(list, &indexes, error);
 
+    if (streq(list, "N/A"))
+        return fail(error, EINVAL, "Slurm names no device");
+    if (strlen(list) == CUT_LENGTH)
+        return fail(error, EINVAL, "Slurm's list of %s is cut off", want->name);
+    int r = idset_parse(list, &indexes, error);
     if (r < 0)
         return r;
     EACH_ID (index, &indexes)

@@ -55,7 +55,10 @@ static void on_end(void *data, const char *name)
     size_t depth = --reader->depth; /* Data is at 0 and Job at 1 */
 
     if (depth == 1) {
-        if (streq(reader->current.id, reader->wanted))
+        bool wanted = streq(reader->current.id, reader->wanted);
+        if (wanted && reader->found.id)
+            (void)XML_StopParser(reader->parser, XML_FALSE);
+        if (wanted)
             reader->found = reader->current;
         reader->current = (struct torque_job){0};
     }

@@ -105,6 +105,15 @@ void put_link(const char *path, const char *target)
     assert_int_equal(symlink(absolute(target), path), 0);
 }
 
+const char *put_program(const char *name, const char *script)
+{
+    const char *path = format("bin/%s", name);
+
+    put_file(path, format("#!/bin/sh\n%s\n", script));
+    assert_int_equal(chmod(path, 0755), 0);
+    return absolute("bin");
+}
+
 const char *absolute(const char *path)
 {
     return format("%s/%s", directory, path);

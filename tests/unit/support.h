@@ -55,6 +55,8 @@ void expect_each_at(const char *file, int line, const char *(*function)(const ch
 /* Writes a file below the test's directory, with the directories that lead to it. */
 void put_file(const char *path, const char *content);
 void put_link(const char *path, const char *target);
+/* Writes a shell script into the directory that it returns, to stand in for a program. */
+const char *put_program(const char *name, const char *script);
 const char *absolute(const char *path);
 
 struct idset ids(const char *list);

@@ -1,0 +1,319 @@
+/* Finding GPUs, in /proc and /sys trees that have the shapes which the drivers publish. */
+#include "tests/unit/support.h"
+
+#include <stdlib.h>
+
+#include "launcher/inventory/discover.h"
+#include "launcher/inventory/nvml.h"
+
+#define TOPOLOGY "pack:2 core:4 pu:2(indexes=2*8:1*2)"
+#define SOCKET_0 "0-3,8-11"
+#define SOCKET_1 "4-7,12-15"
+#define NVIDIA "root/proc/driver/nvidia"
+
+static struct topology topology;
+static struct discovery found;
+
+static const char *pci_device(const char *pci, const char *vendor, const char *cpus)
+{
+    const char *device = format("root/sys/devices/pci0000:00/0000:00:01.0/%s", pci);
+
+    put_file(format("%s/vendor", device), format("%s\n", vendor));
+    put_file(format("%s/device", device), "0x0bd5\n");
+    put_file(format("%s/local_cpulist", device), format("%s\n", cpus));
+    put_link(format("root/sys/bus/pci/devices/%s", pci), device);
+    return device;
+}
+
+static void drm_node(const char *device, const char *name)
+{
+    put_link(format("%s/drm/%s/device", device, name), device);
+    put_link(format("root/sys/class/drm/%s", name), format("%s/drm/%s", device, name));
+}
+
+static void drm_nodes(const char *device, int card)
+{
+    drm_node(device, format("card%d", card));
+    drm_node(device, format("renderD%d", 128 + card));
+}
+
+static const char *nvidia_gpu(const char *pci, int minor, const char *cpus, const char *more)
+{
+    put_file(format(NVIDIA "/gpus/%s/information", pci),
+             format("Model: \t\t NVIDIA X9 80GB\nIRQ:   \t\t 99\n%sBus Location: \t %s\n"
+                    "Device Minor: \t %d\n",
+                    or_else(more, format("GPU UUID: \t GPU-proc%d\n", minor)), pci, minor));
+    return pci_device(pci, "0x10de", cpus);
+}
+
+static void mig_instance(int minor, int gi, int ci)
+{
+    const char *directory = format(NVIDIA "/capabilities/gpu%d/mig/gi%d", minor, gi);
+    int capability = 3 + 135 * minor + 9 * gi;
+
+    put_file(format("%s/access", directory),
+             format("DeviceFileMinor: %d\nDeviceFileMode: 292\n", capability));
+    put_file(format("%s/ci%d/access", directory, ci),
+             format("DeviceFileMinor: %d\nDeviceFileMode: 292\n", capability + 1 + ci));
+}
+
+static void kfd_node(int node, int minor, int location, int unique)
+{
+    put_file(format("root/sys/class/kfd/kfd/topology/nodes/%d/properties", node),
+             format("cpu_cores_count 0\ngfx_target_version 90010\nlocation_id %d\ndomain 0\n"
+                    "drm_render_minor %d\nunique_id %d\n",
+                    location, minor, unique));
+}
+
+static const char *stand_in(const char *devices)
+{
+    assert_int_equal(devices ? setenv("NVML_STAND_IN", devices, 1) : unsetenv("NVML_STAND_IN"), 0);
+    return format("%s/build/unit/" NVML_LIBRARY, repository);
+}
+
+/* With NULL, NVML is installed but finds no driver. */
+static const char *discover(const char *nvml_devices)
+{
+    expect_ok(topology_load(scratch, TOPOLOGY, SOCKET_PACKAGE, &topology, &problem));
+    found = (struct discovery){.pool = scratch,
+                               .root = absolute("root"),
+                               .nvml = stand_in(nvml_devices),
+                               .topology = &topology};
+    discover_gpus(&found);
+    return gres_text(found.gpus.at, found.gpus.n);
+}
+
+static const char *identities(const struct gres_list *list)
+{
+    struct strv each = {0};
+
+    EACH (gpu, list->at, list->n)
+        strv_add(scratch, &each, format("%s@%s", or_else(gpu->uuid, "-"), or_else(gpu->pci, "-")));
+    return joined(each);
+}
+
+TEST(index_follows_the_pci_address_and_not_the_minor)
+{
+    drm_nodes(nvidia_gpu("0000:1b:00.0", 2, SOCKET_0, NULL), 3);
+    nvidia_gpu("0000:9a:00.0", 0, SOCKET_1, NULL);
+    nvidia_gpu("0001:05:00.0", 1, SOCKET_1, NULL);
+    expect(discover(NULL),
+           "gpu0:nvidia_x9_80gb=/dev/nvidia2,/dev/dri/card3,/dev/dri/renderD131@0-3 "
+           "gpu1:nvidia_x9_80gb=/dev/nvidia0@4-7 "
+           "gpu2:nvidia_x9_80gb=/dev/nvidia1@4-7");
+    expect(identities(&found.gpus),
+           "GPU-proc2@0000:1b:00.0 GPU-proc0@0000:9a:00.0 GPU-proc1@0001:05:00.0");
+    assert_int_equal(found.gpus.at[0].env, ENV_NVIDIA);
+}
+
+TEST(nvml_is_matched_by_minor_and_not_by_its_index)
+{
+    nvidia_gpu("0000:1b:00.0", 2, SOCKET_0, NULL);
+    nvidia_gpu("0000:3b:00.0", 0, SOCKET_0, NULL);
+    nvidia_gpu("0000:9a:00.0", 1, SOCKET_1, NULL);
+    expect(discover("denied\ngpu 0 0 GPU-zero Tesla T4\ngpu 1 0 GPU-one A100-SXM4 (x)"),
+           "gpu0:nvidia_x9_80gb=/dev/nvidia2@0-3 gpu1:tesla_t4=/dev/nvidia0@0-3 "
+           "gpu2:a100-sxm4__x_=/dev/nvidia1@4-7");
+    expect(identities(&found.gpus),
+           "GPU-proc2@0000:1b:00.0 GPU-zero@0000:3b:00.0 GPU-one@0000:9a:00.0");
+}
+
+TEST(excluded_gpus_and_unknown_uuids)
+{
+    nvidia_gpu("0000:01:00.0", 0, SOCKET_0, "GPU Excluded:\t Yes\n");
+    nvidia_gpu("0000:02:00.0", 1, SOCKET_0, "GPU UUID: \t GPU-????????\nGPU Excluded:\t No\n");
+    nvidia_gpu("0000:03:00.0", 2, "", "");
+    expect(discover(NULL), "gpu0:nvidia_x9_80gb=/dev/nvidia1@0-3 gpu1:nvidia_x9_80gb=/dev/nvidia2");
+    expect(identities(&found.gpus), "-@0000:02:00.0 -@0000:03:00.0");
+}
+
+#define SLICE(type, gi, ci) \
+    type "=/dev/nvidia1,/dev/nvidia-caps/nvidia-cap" #gi ",/dev/nvidia-caps/nvidia-cap" #ci "@0-3"
+
+static void mig_node(void)
+{
+    drm_nodes(nvidia_gpu("0000:1b:00.0", 1, SOCKET_0, NULL), 1);
+    nvidia_gpu("0000:9a:00.0", 0, SOCKET_1, NULL);
+    mig_instance(1, 13, 0);
+    mig_instance(1, 2, 0);
+    mig_instance(1, 2, 1);
+}
+
+TEST(mig_slices_come_after_whole_gpus)
+{
+    mig_node();
+    expect(discover("gpu 1 1 GPU-a A100\nhole\nslice 13 0 MIG-x A100 MIG 1g.5gb\n"
+                    "slice 2 1 MIG-z A100 MIG 2c.3g.20gb\nslice 2 0 MIG-y A100 MIG 1c.3g.20gb\n"
+                    "gpu 0 0 GPU-b A100"),
+           format("gpu0:a100=/dev/nvidia0@4-7 %s %s %s", SLICE("gpu1:1c.3g.20gb", 156, 157),
+                  SLICE("gpu2:2c.3g.20gb", 156, 158), SLICE("gpu3:1g.5gb", 255, 256)));
+    expect(identities(&found.gpus),
+           "GPU-b@0000:9a:00.0 MIG-y@0000:1b:00.0 MIG-z@0000:1b:00.0 MIG-x@0000:1b:00.0");
+    expect(joined(found.unowned), "/dev/dri/card1 /dev/dri/renderD129");
+}
+
+TEST(mig_slices_without_nvml)
+{
+    mig_node();
+    assert_true(ends_with(discover(NULL), SLICE("gpu3:mig", 255, 256)));
+    expect(found.gpus.at[2].uuid, "MIG-GPU-proc1/2/1");
+}
+
+TEST(a_gpu_in_mig_mode_without_slices_is_closed_to_all)
+{
+    drm_nodes(nvidia_gpu("0000:1b:00.0", 4, SOCKET_0, NULL), 0);
+    expect(discover("gpu 4 1 GPU-a A100"), "");
+    expect(joined(found.unowned), "/dev/nvidia4 /dev/dri/card0 /dev/dri/renderD128");
+}
+
+TEST(nvml_reports_load_and_memory)
+{
+    struct nvml_devices devices = nvml_query(scratch, stand_in("gpu 3 0 u A\ngpu 1 1 v B"));
+
+    assert_int_equal(devices.n, 2);
+    assert_int_equal(devices.at[0].load, 13);
+    assert_int_equal(devices.at[0].memory_used, INT64_C(4) << 30);
+    assert_int_equal(devices.at[0].memory_total, INT64_C(80) << 30);
+    assert_int_equal(devices.at[1].load, -1);
+    assert_int_equal(nvml_query(scratch, absolute("missing.so")).n, 0);
+    assert_int_equal(nvml_query(scratch, "libm.so.6").n, 0);
+}
+
+TEST(the_stamp_changes_with_mig)
+{
+    mig_node();
+    uint32_t before = discovery_stamp(scratch, "root");
+    assert_int_equal(discovery_stamp(scratch, "root"), before);
+    mig_instance(1, 3, 0);
+    assert_int_not_equal(discovery_stamp(scratch, "root"), before);
+}
+
+TEST(amd_gpus_and_virtual_functions)
+{
+    kfd_node(0, 0, 0, 0);
+    kfd_node(1, 129, 0xc100, 255);
+    kfd_node(2, 130, 0x0a12, 0);
+    drm_nodes(pci_device("0000:c1:00.0", "0x1002", SOCKET_1), 1);
+    drm_nodes(pci_device("0000:0a:02.2", "0x1002", SOCKET_0), 2);
+    expect(discover(NULL), "gpu0:gfx90a=/dev/dri/renderD130,/dev/dri/card2@0-3 "
+                           "gpu1:gfx90a=/dev/dri/renderD129,/dev/dri/card1@4-7");
+    expect(identities(&found.gpus), "-@0000:0a:02.2 GPU-00000000000000ff@0000:c1:00.0");
+    assert_int_equal(found.gpus.at[0].env, ENV_AMD);
+}
+
+TEST(amd_partitions_are_those_that_the_topology_names)
+{
+    const char *device = pci_device("0000:c1:00.0", "0x1002", SOCKET_1);
+
+    put_file(format("%s/current_compute_partition", device), "TPX\n");
+    drm_nodes(device, 0);
+    for (int partition = 0; partition < 7; partition++)
+        drm_nodes(format("root/sys/devices/platform/amdgpu_xcp_%d", partition), partition + 1);
+    for (int partition = 0; partition < 3; partition++)
+        kfd_node(2 + partition, 128 + partition, 0xc100 + partition, 7);
+    expect(discover(NULL), "gpu0:gfx90a_tpx=/dev/dri/renderD128,/dev/dri/card0@4-7 "
+                           "gpu1:gfx90a_tpx=/dev/dri/renderD129,/dev/dri/card1@4-7 "
+                           "gpu2:gfx90a_tpx=/dev/dri/renderD130,/dev/dri/card2@4-7");
+    expect(identities(&found.gpus), "-@0000:c1:00.0 -@0000:c1:00.0 -@0000:c1:00.0");
+}
+
+TEST(the_management_display_is_left_out)
+{
+    drm_node(pci_device("0000:03:00.0", "0x1a03", SOCKET_0), "card0");
+    expect(discover(NULL), "");
+    expect(joined(found.unowned), "");
+}
+
+TEST(integrated_graphics_count_only_alone)
+{
+    drm_nodes(pci_device("0000:00:02.0", "0x8086", SOCKET_0), 0);
+    expect(discover(NULL), "gpu0:intel_0bd5=/dev/dri/renderD128,/dev/dri/card0@0-3");
+    drm_nodes(pci_device("0000:9a:00.0", "0x8086", SOCKET_1), 1);
+    expect(discover(NULL), "gpu0:intel_0bd5=/dev/dri/renderD129,/dev/dri/card1@4-7");
+    assert_int_equal(found.gpus.at[0].env, 0);
+}
+
+TEST(other_render_nodes_are_named_after_their_driver)
+{
+    for (int i = 0; i < 2; i++) {
+        const char *device =
+            pci_device(format("0000:00:0%d.0", i + 2), "0x1af4", i ? SOCKET_1 : SOCKET_0);
+        put_link(format("%s/virtio%d/driver", device, i), "root/sys/bus/virtio/drivers/virtio_gpu");
+        drm_nodes(format("%s/virtio%d", device, i), i);
+    }
+    expect(discover(NULL), "gpu0:virtio_gpu=/dev/dri/renderD128,/dev/dri/card0@0-3 "
+                           "gpu1:virtio_gpu=/dev/dri/renderD129,/dev/dri/card1@4-7");
+}
+
+static struct inventory inventory;
+
+static const char *build(bool slurm)
+{
+    struct inventory_query query = {
+        .slurm = slurm,
+        .tools = {.path = absolute("bin"), .deadline = monotonic_usec() + 60 * USEC_PER_SEC},
+        .node = "n1",
+        .topology = TOPOLOGY,
+        .root = absolute("root")};
+
+    if (inventory_build(scratch, &query, &inventory, &problem) < 0)
+        return NULL;
+    return gres_text(inventory.gres.at, inventory.gres.n);
+}
+
+#define WHOLE "=/dev/dri/renderD128,/dev/dri/card0"
+
+TEST(a_local_gres_conf_replaces_or_adds_to_what_is_found)
+{
+    const char *path = "root" LOCAL_GRES_CONF;
+
+    drm_nodes(pci_device("0000:9a:00.0", "0x8086", SOCKET_1), 0);
+    expect(build(false), "gpu0:intel_0bd5" WHOLE "@4-7");
+    expect(ids_text(inventory.gres.at[0].cpus), SOCKET_1);
+    put_file(path, "AutoDetect=oneapi\nName=shard Count=2\nName=seat");
+    expect(build(false), "gpu0:intel_0bd5" WHOLE "@4-7 shard0:intel_0bd5*2" WHOLE "@4-7 seat");
+    put_file(path, "Name=gpu Type=mine File=/dev/dri/renderD128");
+    expect(build(false), "gpu0:mine" WHOLE "@4-7");
+    put_file(path, "Name=gpu File=/dev/dri/renderD128 Cores=0");
+    expect(build(false), "gpu0" WHOLE "@0");
+    expect(ids_text(inventory.gres.at[0].local_cores), "4-7");
+}
+
+TEST(local_files_that_others_can_write_are_refused)
+{
+    put_file("root" LOCAL_GRES_CONF, "Include more.conf");
+    put_file("root/etc/gres/more.conf", "Name=seat");
+    expect(build(false), "seat");
+    assert_int_equal(chmod("root/etc/gres/more.conf", 0666), 0);
+    expect(build(false), FAILS "more.conf");
+}
+
+static const char *autodetected(const char *script)
+{
+    put_file("root/etc/slurm/slurm.conf", "GresTypes=gpu\nNodeName=n1 Gres=gpu:2");
+    put_file("root/etc/slurm/gres.conf", "\nAutoDetect=nvml");
+    put_program("slurmd", format("[ \"$*\" = '-G -N n1' ] || exit 9\n%s", script));
+    return build(true);
+}
+
+TEST(under_autodetect_the_order_is_that_of_slurmd)
+{
+    nvidia_gpu("0000:1b:00.0", 1, SOCKET_0, NULL);
+    nvidia_gpu("0000:9a:00.0", 0, SOCKET_1, NULL);
+    expect(autodetected("echo >&2 'slurmd: Gres Name=gpu Type=x Count=2 File=/dev/nvidia[0-1]'"),
+           "gpu0:x=/dev/nvidia0@4-7 gpu1:x=/dev/nvidia1@0-3");
+    expect(identities(&inventory.gres), "GPU-proc0@0000:9a:00.0 GPU-proc1@0000:1b:00.0");
+}
+
+TEST(under_autodetect_nothing_is_guessed)
+{
+    static const struct example examples[] = {
+        {"echo >&2 'fatal: no NVML'; exit 1",
+         FAILS "gres.conf:2: AutoDetect=nvml: slurmd -G exited with status 1: fatal: no NVML"},
+        {"true", FAILS "slurmd -G listed no GRES"},
+        {"echo 'Gres Name=gpu Type=x Count=2'", FAILS "slurmd -G found no GPU"},
+        {"echo 'Gres Name=gpu Count=1 File=/dev/nvidia0'; kill $$", FAILS "killed by signal"},
+    };
+    nvidia_gpu("0000:1b:00.0", 0, SOCKET_0, NULL);
+    expect_each(autodetected, examples);
+}
