@@ -1,8 +1,11 @@
 """What several Slurm scenarios need."""
 
+import os
+
 from harness import expect, slurm
 from harness.layout import TESLA
 
+FULL = os.environ.get("STRESS") == "full"  # the long form of what repeats
 MIB = 1 << 20
 # Short enough to wait for, long enough to tell SIGTERM from SIGKILL.
 QUICK_KILL = "KillGrace=1s"

@@ -1,14 +1,14 @@
 """The module with one allocation or system call failing (faults.c): confined, or refused."""
 
-import os
 import re
 
 from harness import expect, slurm
 from harness.layout import SCRATCH
 from harness.view import View
 
+from ._common import FULL
+
 MODE = "slurm"
-FULL = os.environ.get("STRESS") == "full"
 MODULE = "session required /opt/node/pam_gres_faulty.so\n"
 # In the short form, one in so many of the calls that come in hundreds.
 STRIDES = {} if FULL else {"calloc": 8}

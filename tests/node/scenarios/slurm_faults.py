@@ -1,5 +1,6 @@
 """Whatever breaks, no login is unconfined, no live job's work is killed and no node is drained."""
 
+import itertools
 import shlex
 import time
 
@@ -8,7 +9,7 @@ from harness.layout import GPUS, SCRATCH, TESLA
 from harness.node import together
 from harness.view import View
 
-from ._common import QUICK_KILL, Work, grant_ids, reconcile
+from ._common import FULL, QUICK_KILL, Work, grant_ids, reconcile
 
 MODE = "slurm"
 
@@ -165,3 +166,46 @@ def test_full_run(node):
 
     node.root("rm /run/filler")
     node.probe("bob").expect_like(bobs)
+
+
+def kill_gresd_at(node, call, step, action):
+    """Kills gresd, during `action`, as a worker makes its nth call. Returns whether one did."""
+    log = f"{SCRATCH}/strace"
+    tracer = node.root(f"strace -f -e trace={call} -e inject={call}:signal=KILL:when={step} "
+                       f"-p $(systemctl show -P MainPID gresd) &>{log} & "
+                       f"await 30 'grep -q attached {log}'; echo $!").strip()
+    action(f"grep -q 'killed by SIGKILL' {log}")
+    return node.try_root(f"systemctl kill --signal=KILL gresd; await 30 '! kill -0 {tracer}'; "
+                         f"systemctl restart gresd; grep -A1 '{call}(' {log} | grep '= ?'").status == 0
+
+
+def test_gresd_killed_at_each_step(node):
+    """One real job's grant is made and ended again and again, beside another that must not feel it."""
+    node.policy(QUICK_KILL)
+    bystander = Work(node, gres="gpu:a100:1", files=GPUS[0])
+    job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+    record = f"/run/gres/users/1001/grant.{job.id}"
+
+    def log_in(_):
+        node.root(f"SLURM_JOB_ID={job.id} SLURM_JOB_UID=1001 SLURM_JOB_USER=alice "
+                  f"SLURM_JOB_GPUS=2 /etc/gres/slurm-hook prolog")
+        for view in View.all_in(node.try_login("alice", "probe").out):
+            view.expect_like(job if view.env["GRES_GRANT"] == job.id else bystander.job)
+
+    def end(killed):
+        node.root(f"sed -i s/State=active/State=ending/ {record}; touch /run/gres/wake")
+        node.wait_until(f"[ ! -e {record} ] || {killed}")
+
+    # A record is written before and after each call to systemd.
+    for call in ("rename", "sendmsg", "unlink") if FULL else ("rename",):
+        for step in itertools.count(1):
+            hit = kill_gresd_at(node, call, step, log_in)
+            output = node.login("alice", "probe; hold -s /dev/nvidia2")
+            View.of(output).expect_like(job)
+            hit |= kill_gresd_at(node, call, step, end)
+            expect.eventually(lambda: not node.alive(output.split()[-1]), "the holder is ended")
+            node.wait_until(f"! grep -s State=ending {record}")
+            if not hit:
+                assert step > 1, f"no worker calls {call}"
+                break
+    bystander.expect_intact()

@@ -1,6 +1,5 @@
 """Many logins at once, and logins that race the end of their grant. STRESS=full is the long form."""
 
-import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,10 +9,9 @@ from harness.layout import TESLA
 from harness.node import together
 from harness.view import View
 
-from ._common import QUICK_KILL
+from ._common import FULL, QUICK_KILL
 
 MODE = "slurm"
-FULL = os.environ.get("STRESS") == "full"
 AT_ONCE = 100 if FULL else 10
 # For jobs, and again for leases.
 ROUNDS, PER_ROUND = (25, 10) if FULL else (1, 6)
