@@ -20,7 +20,7 @@ struct attempt {
 
 struct candidate {
     size_t position;
-    bool slice;
+    int rank;    /* whole, a slice, or of no use for want of cores that are enforced */
     int lacking; /* how many of the CPUs that it should bring are not free among its own */
 
     int socket; /* -1 unless it is bound to exactly one */
@@ -189,26 +189,6 @@ static void take(struct attempt *attempt, size_t position, int64_t count)
     quota_spend(attempt->list, &attempt->quota, &attempt->list->at[position], count);
 }
 
-/* All from one GPU, the fullest that has room, so that whole GPUs stay free. */
-static bool take_shares(struct attempt *attempt, const struct want *want)
-{
-    int64_t best_room = 0;
-    size_t best = 0;
-
-    for (size_t i = 0; i < attempt->list->n; i++) {
-        int64_t room = attempt->list->at[i].count - attempt->ledger->used[i];
-        bool in_use = attempt->ledger->used[i], best_in_use = attempt->ledger->used[best];
-        if (available(attempt, want, i) >= want->count &&
-            (!best_room || (in_use && (!best_in_use || room < best_room)))) {
-            best = i;
-            best_room = room;
-        }
-    }
-    if (best_room)
-        take(attempt, best, want->count);
-    return best_room;
-}
-
 static int cpus_lacking(const struct attempt *attempt, const struct want *want,
                         const struct gres *gres, const struct idset *free_cores)
 {
@@ -216,12 +196,42 @@ static int cpus_lacking(const struct attempt *attempt, const struct want *want,
     struct idset cores = idset_common(&gres->cores, free_cores);
     struct idset cpus = topology_cpus_of(&attempt->ledger->inventory->topology, &cores);
     /* For several GRES one socket matters more, unless the binding is enforced. */
-    bool all_of_them = want->count == 1 || demand->binding == BINDING_ENFORCE;
+    bool all_of_them =
+        want->count == 1 || gres_is_shared(gres) || demand->binding == BINDING_ENFORCE;
     int64_t needed = all_of_them ? min_of(max_of(demand->cpus, 1), IDSET_SIZE - 1) : 1;
 
     if (demand->binding == BINDING_DISABLE || idset_empty(&gres->cores))
         return 0;
     return (int)max_of(needed - idset_count(&cpus), 0);
+}
+
+/*
+ * All from one GPU: the fullest that has room, so that whole GPUs stay free, and then one that
+ * has cores to run on. An enforced binding puts the cores first.
+ */
+static bool take_shares(struct attempt *attempt, const struct want *want,
+                        const struct idset *free_cores)
+{
+    int64_t best_cost = INT64_MAX;
+    size_t best = 0;
+
+    for (size_t i = 0; i < attempt->list->n; i++) {
+        const struct gres *gres = &attempt->list->at[i];
+        if (available(attempt, want, i) < want->count)
+            continue;
+        int64_t used = attempt->ledger->used[i] + attempt->counts[i];
+        int64_t room = used ? min_of(gres->count - used, INT32_MAX - 1) : INT32_MAX;
+        int64_t lacking = cpus_lacking(attempt, want, gres, free_cores);
+        int64_t cost = attempt->demand->binding == BINDING_ENFORCE ? (lacking << 32) + room
+                                                                   : (room << 16) + lacking;
+        if (cost < best_cost) {
+            best_cost = cost;
+            best = i;
+        }
+    }
+    if (best_cost < INT64_MAX)
+        take(attempt, best, want->count);
+    return best_cost < INT64_MAX;
 }
 
 static struct candidate candidate_at(const struct attempt *attempt, const struct want *want,
@@ -232,11 +242,13 @@ static struct candidate candidate_at(const struct attempt *attempt, const struct
     struct strv links = split(attempt->pool, gres->links, ",");
     struct candidate candidate = {
         .position = position,
-        .slice = gres_is_slice(gres),
+        .rank = gres_is_slice(gres),
         .lacking = cpus_lacking(attempt, want, gres, free_cores),
         .socket = idset_count(&sockets) == 1 ? idset_next(&sockets, 0) : -1,
     };
 
+    if (candidate.lacking && want->count == 1 && attempt->demand->binding == BINDING_ENFORCE)
+        candidate.rank += 2;
     EACH_STRING (count, links)
         *PUSH(attempt->pool, candidate.links, candidate.n_links) = strtol(*count, NULL, 10);
     return candidate;
@@ -245,7 +257,7 @@ static struct candidate candidate_at(const struct attempt *attempt, const struct
 /* Lower is better: whole before a slice, then cores to run on, one socket, and most links. */
 static int64_t cost(const struct candidate *candidate, int socket)
 {
-    return ((int64_t)candidate->slice << 48) + ((int64_t)candidate->lacking << 36) +
+    return ((int64_t)candidate->rank << 48) + ((int64_t)candidate->lacking << 36) +
            ((int64_t)(candidate->socket != socket) << 24) - candidate->affinity;
 }
 
@@ -289,7 +301,7 @@ static bool take_devices(struct attempt *attempt, const struct want *want,
     for (size_t seed = 0; seed < n && want->count <= (int64_t)n; seed++) {
         const struct candidate *a = &candidates[seed], *before = seed ? a - 1 : NULL;
         /* Alike neighbours, such as the slices of one GPU, would grow alike sets. */
-        if (before && !a->n_links && a->socket == before->socket && a->slice == before->slice &&
+        if (before && !a->n_links && a->socket == before->socket && a->rank == before->rank &&
             a->lacking == before->lacking)
             continue;
         int64_t set_cost = grow_set(attempt, candidates, n, seed, want->count);
@@ -330,7 +342,7 @@ static bool take_want(struct attempt *attempt, const struct want *want)
     if (!want->count)
         return true;
     if (gres_name_is_shared(want->name))
-        return take_shares(attempt, want);
+        return take_shares(attempt, want, &free_cores);
     for (size_t i = 0; i < attempt->list->n; i++)
         if (attempt->list->at[i].index != NO_INDEX && available(attempt, want, i))
             *PUSH(attempt->pool, candidates, n) = candidate_at(attempt, want, i, &free_cores);
@@ -348,7 +360,7 @@ static int turn_of(const struct demand *demand, const struct want *want, bool sh
 }
 
 static int64_t *pick_in_turn(struct pool *pool, const struct ledger *ledger,
-                             const struct demand *demand, struct wants quota, bool shares_first)
+                             const struct demand *demand, struct wants quota, bool reversed)
 {
     const struct gres_list *list = &ledger->inventory->gres;
     struct attempt attempt = {.pool = pool,
@@ -361,14 +373,17 @@ static int64_t *pick_in_turn(struct pool *pool, const struct ledger *ledger,
     for (size_t i = 0; i < list->n; i++)
         if (ledger->used[i])
             note_use(&attempt, &list->at[i]);
-    for (int turn = 0; turn <= LAST_TURN; turn++)
-        EACH (want, demand->wants.at, demand->wants.n)
-            if (turn == turn_of(demand, want, shares_first) && !take_want(&attempt, want))
+    for (int turn = 0; turn <= LAST_TURN; turn++) {
+        for (size_t i = 0, n = demand->wants.n; i < n; i++) {
+            const struct want *want = &demand->wants.at[reversed ? n - 1 - i : i];
+            if (turn == turn_of(demand, want, reversed) && !take_want(&attempt, want))
                 return NULL;
+        }
+    }
     return attempt.counts;
 }
 
-/* Shards and whole GPUs can each take the only GPU that the other could use: try both orders. */
+/* Shards, mps and whole GPUs can each take the only GPU that another could use: try two orders. */
 static int64_t *pick_gres(struct pool *pool, const struct ledger *ledger,
                           const struct demand *demand, struct wants quota)
 {

@@ -120,10 +120,20 @@ TEST(shards_fill_one_gpu_and_exclude_other_uses_of_it)
     expect(lease("shard:1"), "waits for GRES");
 }
 
+TEST(shards_go_where_their_cores_are)
+{
+    node(FOUR_GPUS "Name=shard Count=16", TWO_SOCKETS, "0-6");
+    expect(lease("shard", .cpus = 2), "shard2 @8-9");
+    expect(lease("shard:tesla", .cpus = 1), "shard0 @7");
+    expect(lease("shard", .cpus = 2, .binding = BINDING_ENFORCE), "shard2 @10-11");
+}
+
 TEST(shards_and_a_gpu_in_one_request)
 {
     node("Name=gpu File=/d[0-1]\nName=shard File=/d0 Count=2", "core:4 pu:1", "auto");
     expect(lease("gpu,shard:2"), "gpu1 shard0*2 @0-3");
+    node("Name=gpu File=/d[0-1]\nName=shard File=/d0 Count=2\nName=mps Count=2", "pu:2", "auto");
+    expect(lease("mps,shard:2"), "mps1 shard0*2 @0-1");
 }
 
 TEST(counted_gres_are_consumed_and_bring_no_cores)

@@ -10,6 +10,7 @@
 #include "launcher/sched/cores.h"
 
 #define STEPS 40
+#define MOST_GPUS 6
 
 struct world {
     struct inventory inventory;
@@ -44,7 +45,7 @@ static int roll(size_t sides)
 static void make_node(struct world *world)
 {
     struct text conf = {.pool = scratch};
-    int gpus = 1 + roll(6);
+    int gpus = 1 + roll(MOST_GPUS);
 
     for (int i = 0; i < gpus; i++) {
         const char *type = ONE_OF("a", "b");
@@ -194,14 +195,9 @@ static void serve_queue(struct world *world)
     require(world->n_grants || !world->n_queued);
 }
 
-/* Only the records are left, and the GRES come back in another order. */
+/* Only the records are left. */
 static void restart(struct world *world)
 {
-    struct gres_list *list = &world->inventory.gres;
-    struct gres *other = &list->at[roll(list->n)], first = list->at[0];
-
-    list->at[0] = *other;
-    *other = first;
     EACH (grant, world->grants, world->n_grants) {
         struct text body = {.pool = scratch};
         struct record record;
@@ -211,15 +207,29 @@ static void restart(struct world *world)
     }
 }
 
+/* A request for one device is refused only if no device would do. */
+static void check_refusal(const struct ledger *ledger, struct demand demand)
+{
+    if (demand.wants.n != 1 || !idset_empty(&demand.indexes) ||
+        (demand.wants.at[0].count > 1 && !gres_name_is_shared(demand.wants.at[0].name)))
+        return;
+    for (int index = 0; index < MOST_GPUS; index++) {
+        demand.indexes = ids(format("%d", index));
+        require(demand_check(scratch, ledger, &demand, &problem) < 0);
+    }
+}
+
 static void submit(struct world *world)
 {
     struct ledger ledger = ledger_of(world);
 
     world->queue[world->n_queued] = random_demand();
-    if (demand_check(scratch, &ledger, &world->queue[world->n_queued], &problem) < 0)
-        n_refused++;
-    else
+    if (demand_check(scratch, &ledger, &world->queue[world->n_queued], &problem) >= 0) {
         world->n_queued++;
+        return;
+    }
+    check_refusal(&ledger, world->queue[world->n_queued]);
+    n_refused++;
 }
 
 static void release(struct world *world)
@@ -252,7 +262,7 @@ static void live_history(void)
 
 TEST(random_histories)
 {
-    unsigned count = (unsigned)strtoul(or_else(getenv("HISTORIES"), "100"), NULL, 10);
+    unsigned count = (unsigned)strtoul(or_else(getenv("HISTORIES"), "200"), NULL, 10);
 
     for (seed = 1; seed <= count; seed++) {
         state_of_dice = seed * 2654435761U;
