@@ -208,8 +208,7 @@ static int carry_out(struct broker *broker, const struct grant *grant)
     r = evict(broker, &eviction);
     if (r < 0)
         return r;
-    if (narrowed < 0 &&
-        cgroup_populated(broker->pool, cgroup_of_user(broker->pool, grant->uid, NULL)))
+    if (narrowed < 0 && slice_is_active(broker, grant->uid))
         return fail(&broker->error, EAGAIN, "%s", why_not.text);
     close_books(broker, grant);
     return 0;

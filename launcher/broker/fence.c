@@ -23,7 +23,8 @@ struct tenant {
 
 bool slice_is_active(struct broker *broker, uid_t uid)
 {
-    return cgroup_exists(broker->pool, cgroup_of_user(broker->pool, uid, NULL));
+    /* Setting limits on a stopped slice leaves an empty cgroup behind, without them. */
+    return cgroup_populated(broker->pool, cgroup_of_user(broker->pool, uid, NULL));
 }
 
 static struct scopes load_scopes(struct broker *broker, uid_t uid, bool remove_dead)
