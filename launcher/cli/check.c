@@ -44,24 +44,28 @@ static bool read_files(struct inspection *inspection)
     int r = target_read(inspection->cli, &inspection->target, broker);
 
     if (broker->policy_problem)
-        finding_from_error(&inspection->findings, "policy", broker->policy_problem,
-                           "correct it; see pam_gres.conf(5)");
+        finding_from_text(&inspection->findings, SEVERITY_ERROR, "policy", broker->policy_problem,
+                          "correct it; see pam_gres.conf(5)");
     if (r >= 0)
         return true;
-    if (broker->inventory.slurm_conf_path && broker->inventory.gres_conf.autodetect &&
-        broker->inventory.topology.n_cores && (inspection->target.directory || geteuid() != 0)) {
+    /* With the files and the topology read, it is slurmd that could not be asked. */
+    if (broker->inventory.topology.n_cores &&
+        strstr(inspection->cli->error.text, ": AutoDetect=") &&
+        (inspection->target.directory || geteuid() != 0)) {
         borrow_detected(inspection);
         return true;
     }
     if (r == -ENXIO)
-        finding_from_error(&inspection->findings, "no-slurm-node", inspection->cli->error.text,
-                           inspection->target.directory
-                               ? "name the node with --node"
-                               : "add the node to slurm.conf; a host that runs no jobs needs no "
-                                 "pam_gres, or Scheduler=none");
+        finding_from_text(&inspection->findings, SEVERITY_ERROR, "no-slurm-node",
+                          inspection->cli->error.text,
+                          inspection->target.directory
+                              ? "name the node with --node"
+                              : "add the node to slurm.conf; a host that runs no jobs needs no "
+                                "pam_gres, or Scheduler=none");
     else
-        finding_from_error(&inspection->findings, "inventory", inspection->cli->error.text,
-                           "correct it; until then logins that need the inventory are refused");
+        finding_from_text(&inspection->findings, SEVERITY_ERROR, "inventory",
+                          inspection->cli->error.text,
+                          "correct it; until then logins that need the inventory are refused");
     return false;
 }
 
@@ -104,8 +108,8 @@ static void check_inventory(struct inspection *inspection, bool here)
     if (!inspection->maui)
         return;
     if (file_read(findings->pool, inspection->maui, &file, &inspection->cli->error) < 0)
-        finding_from_error(findings, "maui-unread", inspection->cli->error.text,
-                           "give --maui the path of maui.cfg");
+        finding_from_text(findings, SEVERITY_ERROR, "maui-unread", inspection->cli->error.text,
+                          "give --maui the path of maui.cfg");
     else
         check_maui(findings, inventory, &file);
 }

@@ -74,7 +74,8 @@ static bool check_numbers(const struct judge *judge, const struct gres *gres)
                     gres->place,
                     "Cores=%s holds thread (CPU) numbers, but it counts cores, and the node has %s",
                     list(judge, gres->cores), list(judge, judge->all));
-        finding_fix(judge->findings, "write Cores=%s; they are the \"Core L#\" of lstopo",
+        finding_fix(judge->findings,
+                    "for the same CPUs write Cores=%s; cores are the \"Core L#\" of lstopo",
                     list(judge, meant));
         return false;
     }
@@ -231,8 +232,8 @@ static void check_geometry(const struct judge *judge)
     const struct slurm_conf *slurm = &judge->inventory->slurm;
     int sockets = topology_count_sockets(judge->topology), cores = idset_count(&judge->all);
 
-    if (!judge->inventory->slurm_cores ||
-        (slurm->sockets == sockets && judge->inventory->slurm_cores == cores))
+    if (!slurm->sockets || !slurm->cores_per_socket ||
+        (slurm->sockets == sockets && slurm->sockets * slurm->cores_per_socket == cores))
         return;
     finding_add(judge->findings, SEVERITY_WARNING, "geometry", slurm->place,
                 "the node's line has %d x %d cores and the hardware %d x %d, so Cores= and (S:) "

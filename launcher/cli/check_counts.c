@@ -17,9 +17,8 @@ static bool wants_it(const struct want *want, const struct gres *gres)
 static void check_listed_type(struct findings *findings, const struct slurm_conf *slurm,
                               const char *name)
 {
-    EACH_STRING (listed, slurm->gres_types)
-        if (strcaseeq(*listed, name) || (strcaseeq(name, "gpu") && gres_name_is_shared(*listed)))
-            return;
+    if (strv_has(&slurm->gres_types, name))
+        return;
     finding_add(findings, SEVERITY_ERROR, "gres-types", slurm->place,
                 "Gres= has %s, but GresTypes= does not, so Slurm ignores it", name);
     finding_fix(findings, "add %s to GresTypes=", name);
@@ -118,6 +117,9 @@ static void check_record(struct findings *findings, const struct inventory *inve
 
 void check_counts(struct findings *findings, const struct inventory *inventory)
 {
+    EACH_STRING (warning, inventory->gres_conf.warnings)
+        finding_from_text(findings, SEVERITY_WARNING, "gres-conf", *warning,
+                          "correct it; slurmd passes over it");
     EACH (want, inventory->slurm.gres.at, inventory->slurm.gres.n) {
         check_listed_type(findings, &inventory->slurm, want->name);
         check_want(findings, inventory, want);

@@ -9,7 +9,8 @@ static void check_kernel(struct findings *findings, const struct host *host)
     struct strv controllers = split(findings->pool, host->controllers, " ");
 
     if (host->cgroup_problem)
-        finding_from_error(findings, "cgroup-version", host->cgroup_problem, "boot with cgroup v2");
+        finding_from_text(findings, SEVERITY_ERROR, "cgroup-version", host->cgroup_problem,
+                          "boot with cgroup v2");
     EACH (controller, needed, host->cgroup_problem ? 0 : ARRAY_SIZE(needed)) {
         if (strv_has(&controllers, *controller))
             continue;
@@ -19,8 +20,8 @@ static void check_kernel(struct findings *findings, const struct host *host)
                               "mount no cgroup v1 for it");
     }
     if (host->systemd_problem) {
-        finding_from_error(findings, "systemd-version", host->systemd_problem,
-                           "the node has to run systemd and its system bus");
+        finding_from_text(findings, SEVERITY_ERROR, "systemd-version", host->systemd_problem,
+                          "the node has to run systemd and its system bus");
     } else if (host->systemd_version < OLDEST_SYSTEMD) {
         finding_add(findings, SEVERITY_ERROR, "systemd-version", NOWHERE, "systemd %d is too old",
                     host->systemd_version);
@@ -30,8 +31,8 @@ static void check_kernel(struct findings *findings, const struct host *host)
         finding_add(findings, SEVERITY_ERROR, "device-filter", NOWHERE,
                     "a trial scope was not confined, so every login would be refused: %s",
                     host->trial_problem);
-        finding_fix(findings, "the kernel needs CONFIG_CGROUP_BPF and CONFIG_CPUSETS, and systemd "
-                              "the right to use them; see journalctl -b _PID=1");
+        finding_fix(findings, "the kernel needs CONFIG_CGROUP_BPF, and systemd "
+                              "the right to use it; see journalctl -b _PID=1");
     } else if (!host->tried && !host->cgroup_problem && !host->systemd_problem) {
         finding_add(findings, SEVERITY_NOTE, "device-filter", NOWHERE,
                     "only root can try whether the device filter works");
@@ -47,7 +48,8 @@ static void check_services(struct findings *findings, const struct host *host)
         finding_fix(findings, "run gres setup");
     }
     if (host->gresd_problem)
-        finding_from_error(findings, "gresd", host->gresd_problem, "see systemctl status gresd");
+        finding_from_text(findings, SEVERITY_ERROR, "gresd", host->gresd_problem,
+                          "see systemctl status gresd");
     if (host->sshd_skips_pam) {
         finding_add(findings, SEVERITY_ERROR, "sshd-pam", (struct place){"/etc/ssh/sshd_config", 0},
                     "sshd has UsePAM no, so its logins never meet pam_gres");

@@ -173,7 +173,7 @@ void check_maui(struct findings *findings, const struct inventory *inventory,
     while (r >= 0 && (r = lexer_next(&lexer, &line, &error)) > 0)
         read_line(&reader, &line);
     if (r < 0)
-        finding_from_error(findings, "maui-syntax", error.text, "correct the file");
+        finding_from_text(findings, SEVERITY_ERROR, "maui-syntax", error.text, "correct the file");
     else
         compare(&reader, file->path);
 }

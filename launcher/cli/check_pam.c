@@ -70,7 +70,7 @@ static void check_phase(struct findings *findings, const struct pam_directories 
         return;
     if (file_read(findings->pool, path, &file, &error) < 0 ||
         pam_stack_load(findings->pool, in, &file, type, &stack, &error) < 0) {
-        finding_from_error(findings, "pam-unread", error.text, "mend the file");
+        finding_from_text(findings, SEVERITY_ERROR, "pam-unread", error.text, "mend the file");
         return;
     }
     check_stack(findings, service, path, type, &stack);

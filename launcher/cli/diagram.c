@@ -3,13 +3,46 @@
 #include <inttypes.h>
 
 #include "launcher/sched/cores.h"
+#include "pam_gres/base/quantity.h"
 
 const char *const mark_meanings[MARKS] = {NULL, "free", "shared", "several grants",
                                           "GPU held in its other form"};
 
-static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789?";
 
-static void add_keys(struct pool *pool, const struct census *census, struct diagram *diagram)
+/* Shorter than grant_describe(), as the picture shows the rest. */
+static const char *describe_holding(struct pool *pool, const struct topology *topology,
+                                    const struct grant *grant, int64_t now)
+{
+    struct idset cores = topology_cores_of(topology, &grant->cpus), indexes = {0};
+    struct text text = {.pool = pool};
+
+    EACH (gres, grant->gres, grant->n_gres) {
+        if (gres->index == NO_INDEX || gres_is_shared(gres)) {
+            text_separate(&text, ", ");
+            gres_describe(&text, gres);
+            continue;
+        }
+        idset_add(&indexes, gres->index);
+        if (gres + 1 < grant->gres + grant->n_gres && gres[1].index != NO_INDEX &&
+            streq(gres[1].name, gres->name))
+            continue;
+        text_separate(&text, ", ");
+        text_add(&text, "%s %s", gres->name, idset_format(pool, &indexes));
+        indexes = (struct idset){0};
+    }
+    if (!grant->n_gres)
+        text_add(&text, "no GRES");
+    if (!idset_empty(&cores))
+        text_add(&text, ", core%s %s", idset_count(&cores) > 1 ? "s" : "",
+                 idset_format(pool, &cores));
+    if (grant->end)
+        text_add(&text, ", %s left", format_duration(pool, max_of(grant->end - now, 0)));
+    return text_get(&text);
+}
+
+static void add_keys(struct pool *pool, const struct census *census, int64_t now,
+                     struct diagram *diagram)
 {
     int users = 0;
 
@@ -17,7 +50,11 @@ static void add_keys(struct pool *pool, const struct census *census, struct diag
         EACH (grant, user->grants, user->n_grants) {
             size_t position = diagram->n_keys;
             *PUSH(pool, diagram->keys, diagram->n_keys) = (struct key){
-                grant, (char)(position < strlen(letters) ? letters[position] : '?'), users % HUES};
+                .grant = grant,
+                .letter = letters[min_of((int64_t)position, (int64_t)strlen(letters) - 1)],
+                .hue = users % HUES,
+                .holds = describe_holding(pool, &diagram->inventory->topology, grant, now),
+            };
         }
         users += user->n_grants > 0;
     }
@@ -146,7 +183,7 @@ static void add_remark(struct pool *pool, struct diagram *diagram, const char *w
 }
 
 struct diagram diagram_build(struct pool *pool, const struct inventory *inventory,
-                             const struct census *census, const struct idset *shared)
+                             const struct census *census, const struct idset *shared, int64_t now)
 {
     struct diagram diagram = {
         .inventory = inventory,
@@ -158,7 +195,7 @@ struct diagram diagram_build(struct pool *pool, const struct inventory *inventor
 
     if ((size_t)idset_count(&diagram.unbound) == inventory->topology.n_cores)
         diagram.unbound = (struct idset){0};
-    add_keys(pool, census, &diagram);
+    add_keys(pool, census, now, &diagram);
     mark_cores(pool, &diagram);
     add_lanes(pool, census, &diagram);
     note_marks(&diagram, diagram.marks, inventory->topology.n_cores);

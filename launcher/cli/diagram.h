@@ -20,6 +20,7 @@ struct key {
     const struct grant *grant;
     char letter;
     int hue;
+    const char *holds; /* "gpu 0-6, cores 2-16, 4h left" */
 };
 
 /* One GRES, the slices of one GPU, or a few alike that are no GPUs. */
@@ -45,7 +46,7 @@ struct diagram {
 };
 
 struct diagram diagram_build(struct pool *pool, const struct inventory *inventory,
-                             const struct census *census, const struct idset *shared);
+                             const struct census *census, const struct idset *shared, int64_t now);
 
 /* "cores 0-31, CPUs 0-31,64-95". */
 const char *diagram_describe_cores(struct pool *pool, const struct diagram *diagram,
@@ -59,5 +60,5 @@ int band_take(struct idset *cores, int size, int *band);
 int band_numa_run(const struct topology *topology, const int *band, int count, int from);
 bool band_touches(const int *band, int count, const struct lane *lane);
 
-void diagram_draw(struct screen *screen, const struct diagram *diagram, int64_t now);
-const char *diagram_svg(struct pool *pool, const struct diagram *diagram, int64_t now);
+void diagram_draw(struct screen *screen, const struct diagram *diagram);
+const char *diagram_svg(struct pool *pool, const struct diagram *diagram);

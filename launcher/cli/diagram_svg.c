@@ -160,7 +160,7 @@ static void add_line(struct picture *picture, int x, const char *class, const ch
     picture->y += ROW;
 }
 
-static void add_legend(struct picture *picture, int64_t now)
+static void add_legend(struct picture *picture)
 {
     const struct diagram *diagram = picture->diagram;
     struct pool *pool = picture->pool;
@@ -184,7 +184,8 @@ static void add_legend(struct picture *picture, int64_t now)
         const struct grant *grant = diagram->keys[mark].grant;
         add_mark(picture, MARGIN, SLOT, mark);
         add_line(picture, MARGIN + ROW + 2, NULL,
-                 pool_printf(pool, "%s, %s", grant->user, grant_describe(pool, grant, now)));
+                 pool_printf(pool, "%s, %s %s: %s", grant->user, grant_noun(grant), grant->id,
+                             diagram->keys[mark].holds));
     }
 }
 
@@ -213,7 +214,7 @@ static void lay_out(struct picture *picture)
     picture->width = picture->right;
 }
 
-const char *diagram_svg(struct pool *pool, const struct diagram *diagram, int64_t now)
+const char *diagram_svg(struct pool *pool, const struct diagram *diagram)
 {
     struct picture picture = {
         .body = {.pool = pool}, .pool = pool, .diagram = diagram, .y = MARGIN};
@@ -226,7 +227,7 @@ const char *diagram_svg(struct pool *pool, const struct diagram *diagram, int64_
     for (int socket = 0; socket < topology_count_sockets(&diagram->inventory->topology); socket++)
         add_socket(&picture, socket);
     add_loose_lanes(&picture);
-    add_legend(&picture, now);
+    add_legend(&picture);
 
     int width = picture.width + MARGIN, height = picture.y + MARGIN;
     return pool_printf(

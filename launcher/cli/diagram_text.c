@@ -188,11 +188,11 @@ static void draw_loose_lanes(struct drawing *drawing)
         draw_edge(drawing, drawing->glyphs->bottom, NULL);
 }
 
-static void draw_legend(struct drawing *drawing, int64_t now)
+static void draw_legend(struct drawing *drawing)
 {
     const struct diagram *diagram = drawing->diagram;
     struct screen *screen = drawing->screen;
-    struct table table = {.headings = {"KEY", "USER", "GRANT"}};
+    struct table table = {.headings = {"KEY", "USER", "GRANT", "HOLDS"}};
 
     screen_add(screen, PLAIN, "%s bound cores", drawing->glyphs->bar);
     for (int i = 1; i < MARKS; i++)
@@ -207,7 +207,8 @@ static void draw_legend(struct drawing *drawing, int64_t now)
         struct cell *cell = table_add_row(drawing->pool, &table);
         *cell++ = (struct cell){pool_printf(drawing->pool, "%c", key->letter), tint_of(key)};
         *cell++ = (struct cell){key->grant->user, tint_of(key)};
-        cell->text = grant_describe(drawing->pool, key->grant, now);
+        cell++->text = key->grant->id;
+        cell->text = key->holds;
     }
     screen_add_table(screen, &table);
 }
@@ -222,7 +223,7 @@ static void lay_out(struct drawing *drawing)
         label = max_of(label, text_width(lane->label));
         slots = max_of(slots, lane->n_slots);
     }
-    drawing->slots_at = (int)(2 + label + 1);
+    drawing->slots_at = (int)(2 + label + 2);
     drawing->cores_at = (int)(drawing->slots_at + slots + 2);
 
     int room =
@@ -239,7 +240,7 @@ static void lay_out(struct drawing *drawing)
         (int)max_of(drawing->cores_at + filled(drawing, drawing->band_size) + 1, title + 5);
 }
 
-void diagram_draw(struct screen *screen, const struct diagram *diagram, int64_t now)
+void diagram_draw(struct screen *screen, const struct diagram *diagram)
 {
     struct drawing drawing = {.screen = screen,
                               .pool = screen->text.pool,
@@ -254,5 +255,5 @@ void diagram_draw(struct screen *screen, const struct diagram *diagram, int64_t 
     for (int socket = 0; socket < topology_count_sockets(&diagram->inventory->topology); socket++)
         draw_socket(&drawing, socket);
     draw_loose_lanes(&drawing);
-    draw_legend(&drawing, now);
+    draw_legend(&drawing);
 }

@@ -58,14 +58,13 @@ static struct place take_place(struct pool *pool, const char **text)
     return (struct place){pool_strndup(pool, start, (size_t)(colon - start)), (unsigned)line};
 }
 
-void finding_from_error(struct findings *findings, const char *code, const char *text,
-                        const char *fix)
+void finding_from_text(struct findings *findings, enum severity severity, const char *code,
+                       const char *text, const char *fix)
 {
     struct place place = take_place(findings->pool, &text);
     const char *advice = strstr(text, "; ");
 
-    finding_add(findings, SEVERITY_ERROR, code, place, "%.*s", advice ? (int)(advice - text) : -1,
-                text);
+    finding_add(findings, severity, code, place, "%.*s", advice ? (int)(advice - text) : -1, text);
     finding_fix(findings, "%s", advice ? advice + strlen("; ") : fix);
 }
 

@@ -30,9 +30,9 @@ void finding_add(struct findings *findings, enum severity severity, const char *
                  struct place place, const char *format, ...) PRINTF(5);
 void finding_fix(struct findings *findings, const char *format, ...) PRINTF(2);
 
-/* Makes an error of a description such as "FILE:LINE: cause; fix". `fix` serves if it has none. */
-void finding_from_error(struct findings *findings, const char *code, const char *text,
-                        const char *fix);
+/* Makes a finding of a description such as "FILE:LINE: cause; fix". `fix` serves if it has none. */
+void finding_from_text(struct findings *findings, enum severity severity, const char *code,
+                       const char *text, const char *fix);
 
 int findings_count(const struct findings *findings, enum severity severity);
 /* Both put the errors first. */

@@ -12,7 +12,10 @@
 
 #define PATIENCE (20 * USEC_PER_SEC)
 
-/* Moves this process into a scope that may open /dev/null alone, on one CPU. */
+/*
+ * Moves this process into a scope that may open /dev/null alone. It tries no cpuset: turning that
+ * controller on resets the affinity of running work, on kernels before 6.2.
+ */
 static int confine_self(struct pool *pool, struct error *error)
 {
     const char *null_device = "/dev/char/1:3";
@@ -22,15 +25,8 @@ static int confine_self(struct pool *pool, struct error *error)
                               .pid = getpid(),
                               .limits.devices = {&null_device, 1}};
     AUTO_BUS sd_bus *bus = NULL;
-    struct idset cpus;
 
-    int r = cgroup_cpus(pool, "/system.slice", &cpus, error) < 0
-                ? cgroup_cpus(pool, "", &cpus, error)
-                : 0;
-    if (r >= 0) {
-        idset_add(&scope.limits.cpus, idset_next(&cpus, 0));
-        r = bus_connect(&bus, error);
-    }
+    int r = bus_connect(&bus, error);
     if (r >= 0)
         r = unit_start_scope(bus, &scope, error);
     if (r < 0)
@@ -40,7 +36,7 @@ static int confine_self(struct pool *pool, struct error *error)
                     "the device filter did not take: a device outside its list can be opened");
     if (device_access("/dev/null") != DEVICE_ALLOWED)
         return fail(error, EPERM, "the device filter did not take: a device on its list is denied");
-    return verify_cpus(pool, cgroup_of_process(pool, getpid()), &scope.limits.cpus, error);
+    return 0;
 }
 
 /* systemd says yes even where the kernel cannot filter, so a child tries it. NULL if it works. */

@@ -104,16 +104,16 @@ static int run_topo(struct cli *cli)
         return cli_fail(cli);
 
     struct idset shared = shared_cores(&broker);
-    struct diagram diagram = diagram_build(cli->pool, &broker.inventory, &census, &shared);
+    struct diagram diagram =
+        diagram_build(cli->pool, &broker.inventory, &census, &shared, time(NULL));
     if (svg)
-        return write_svg(cli, diagram_svg(cli->pool, &diagram, time(NULL)),
-                         or_else(path, cli->argv[optind]));
+        return write_svg(cli, diagram_svg(cli->pool, &diagram), or_else(path, cli->argv[optind]));
     if (cli->json) {
         print_json(&diagram);
         return 0;
     }
     struct screen screen = screen_open(cli->pool);
-    diagram_draw(&screen, &diagram, time(NULL));
+    diagram_draw(&screen, &diagram);
     screen_print(&screen);
     return 0;
 }
