@@ -139,11 +139,6 @@ void pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids)
     }
 }
 
-bool cgroup_exists(struct pool *pool, const char *cgroup)
-{
-    return access(pool_printf(pool, CGROUP_ROOT "%s", cgroup), F_OK) == 0;
-}
-
 bool cgroup_populated(struct pool *pool, const char *cgroup)
 {
     const char *events = file_value(pool, CGROUP_ROOT "%s/cgroup.events", cgroup);
