@@ -121,11 +121,13 @@ class Node:
 
     def journal(self, matches=""):
         """The entries since the test began, as dictionaries. `matches` is for journalctl."""
+        # With matches, --after-cursor skips the first entry that fits, whichever it is.
         listed = self.try_root(f"journalctl --sync; journalctl -q --all -o json "
-                               f"--after-cursor='{self.cursor}' {matches}").out
+                               f"--cursor='{self.cursor}' {matches}").out
         if listed:
             self.transcript.pop()
-        return [json.loads(line) for line in listed.splitlines()]
+        entries = map(json.loads, listed.splitlines())
+        return [entry for entry in entries if entry["__CURSOR"] != self.cursor]
 
     def events(self, **fields):
         """The product's structured entries: events(event="admit", user="alice")."""
