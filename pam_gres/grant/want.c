@@ -56,7 +56,9 @@ int wants_parse(struct pool *pool, const char *text, struct wants *wants, struct
         if (!want)
             return fail_memory(error);
         want->count = 1;
-        if (!(maui ? parse_maui_item(item, want) : parse_slurm_item(item, want)))
+        /* As the first name of a printed list, "gres" would turn it into Maui's form. */
+        if (!(maui ? parse_maui_item(item, want) : parse_slurm_item(item, want)) ||
+            strcaseeq(want->name, "gres"))
             return fail(error, EINVAL, "'%.80s' is not a GRES list such as %s", text,
                         maui ? "GRES:gpu@1:matlab@2" : "gpu:1 or gpu:a100:2,license:1");
     }

@@ -25,6 +25,7 @@ TEST(slurm_form)
         {"gpu:a:b:1", FAILS "not a GRES list"},
         {"gpu@1", FAILS "not a GRES list"},
         {"g pu", FAILS "not a GRES list"},
+        {"gres,gpu", FAILS "not a GRES list"},
     };
     expect_each(reprint, examples);
 }
