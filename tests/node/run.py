@@ -18,8 +18,11 @@ from harness.lifecycle import clean_node, hold_node  # noqa: E402
 from harness.machine import Machine, turn  # noqa: E402
 
 MODES = ("slurm", "none", "torque")
-TRANSCRIPT_LINES = 40
-JOURNAL_LINES = 50
+TRANSCRIPT_LINES = 25
+JOURNAL_LINES = 40
+ROUTINE = (r" systemd(-logind)?\[[0-9]+\]: (Start|Stopp|Reached|Listening|Closed|Created|Finished|"
+           r"Removed|Queued)|Consumed|Deactivated succ|pam_unix|pam_env|Accepted|isconnect|"
+           r"task/affinity")
 
 
 def find_tests(names):
@@ -46,17 +49,21 @@ def find_tests(names):
     return [test for test in tests if not names or any(matches(test, name) for name in names)]
 
 
-def describe_failure(node):
-    report = ["--- the last commands", *node.transcript[-TRANSCRIPT_LINES:], traceback.format_exc()]
+def describe_failure(node, error):
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, AssertionError):
+        frames = [frame for frame in frames if "/scenarios/" in frame.filename]
+    report = ["--- the last commands", *node.transcript[-TRANSCRIPT_LINES:], "--- the failure",
+              *(f"{frame.filename}:{frame.lineno}: {frame.line}" for frame in frames),
+              f"{type(error).__name__}: {error}"]
     since = f"--after-cursor='{node.cursor}'" if node.cursor else "-n 300"
     try:
         report += ["--- the journal", node.try_root(
-            f"journalctl -q -o short-precise --no-hostname {since} | "
-            f"grep -vE ' (systemd|systemd-logind)\\[[0-9]+\\]: (Start|Stopp|Reached|Listening|"
-            f"Closed|Created|Finished|Removed|Queued)|pam_unix|pam_env|Accepted|isconnect' | "
+            f"journalctl -q -o short-precise --no-hostname {since} | grep -vE '{ROUTINE}' | "
             f"tail -n {JOURNAL_LINES} | cut -c 8-300", seconds=30).out]
     except AssertionError:
         report.append("--- the node does not answer")
+    node.transcript.clear()
     return "\n".join(report)
 
 
@@ -67,8 +74,8 @@ def run_test(name, mode, function, verbose):
         for step in (lambda: (node.begin(mode), function(node)), node.end):
             try:
                 step()
-            except Exception:
-                problems.append(describe_failure(node))
+            except Exception as error:
+                problems.append(describe_failure(node, error))
     print(f"{'FAIL' if problems else 'ok'} {name} ({time.monotonic() - began:.1f} s)")
     for text in problems or (node.transcript if verbose else []):
         print(textwrap.indent(text, "    "))

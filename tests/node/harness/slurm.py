@@ -1,5 +1,7 @@
 """Real Slurm jobs. Each leaves its own view, which is the oracle for a login's."""
 
+import shlex
+
 from .layout import SCRATCH
 from .view import View
 
@@ -46,12 +48,9 @@ def submit(node, user, options=""):
 
 def submit_all(node, *requests):
     """Starts a job for each (user, options) together, which is quicker. Ids follow the order."""
-    script = ["set -e"]
-    script += [f"views+=({SCRATCH}/job.$(as-user {user} {SBATCH} {options} /opt/node/job).0)"
-               for user, options in requests]
-    script += ['for view in "${views[@]}"; do await 90 "[ -e $view ]"; done', 'cat "${views[@]}"']
+    output = node.root(shlex.join(["/opt/node/submit", *(" ".join(pair) for pair in requests)]))
     jobs = []
-    for (user, _), view in zip(requests, View.all_in(node.root("; ".join(script)))):
+    for (user, _), view in zip(requests, View.all_in(output)):
         jobs.append(Job(node, user, view.env["SLURM_JOB_ID"]))
         jobs[-1].view = view
     return jobs
