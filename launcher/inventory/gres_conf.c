@@ -270,6 +270,11 @@ static int parse_line(struct parser *parser, struct line line, struct error *err
         return r;
     if (check_keys(&line, &cause) < 0)
         return r < 0 ? -EINVAL : fail_at(error, line.place, "%s", cause.text);
+    if (strchr(line.pairs[0].value, '=')) {
+        error_set(&cause, "the value of %s= holds another key; quote each value by itself",
+                  line.pairs[0].key);
+        warn(parser, line.place, &cause);
+    }
     /* Other nodes' lines are skipped with their values unchecked. */
     if (is_for_other_nodes(parser, &line))
         return 0;

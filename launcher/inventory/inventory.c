@@ -75,15 +75,19 @@ struct kind {
     struct idset cores;
 };
 
-static struct kind *kind_of(struct pool *pool, struct kind **kinds, size_t *n_kinds,
-                            const struct gres *gres)
+struct kinds {
+    struct kind *at;
+    size_t n;
+};
+
+static struct kind *kind_of(struct pool *pool, struct kinds *kinds, const struct gres *gres)
 {
-    EACH (kind, *kinds, *n_kinds)
+    EACH (kind, kinds->at, kinds->n)
         if (streq(kind->first->name, gres->name) &&
             (gres_is_shared(gres) || strcaseeq(kind->first->type, gres->type)))
             return kind;
 
-    struct kind *kind = PUSH(pool, *kinds, *n_kinds);
+    struct kind *kind = PUSH(pool, kinds->at, kinds->n);
     kind->first = gres;
     return kind;
 }
@@ -91,17 +95,16 @@ static struct kind *kind_of(struct pool *pool, struct kind **kinds, size_t *n_ki
 const char *inventory_summary(struct pool *pool, const struct inventory *inventory, bool sockets)
 {
     struct text summary = {.pool = pool};
-    struct kind *kinds = NULL;
-    size_t n_kinds = 0;
+    struct kinds kinds = {0};
 
     EACH (gres, inventory->gres.at, inventory->gres.n) {
-        struct kind *kind = kind_of(pool, &kinds, &n_kinds, gres);
+        struct kind *kind = kind_of(pool, &kinds, gres);
         kind->count += min_of(gres->count, INT64_MAX - kind->count);
         /* Slurm knows only the cores that its own files give. */
         if (gres->cores_configured || !inventory->slurm_conf_path)
             idset_merge(&kind->cores, &gres->cores);
     }
-    EACH (kind, kinds, n_kinds) {
+    EACH (kind, kinds.at, kinds.n) {
         const char *type = gres_is_shared(kind->first) ? NULL : kind->first->type;
         struct idset touched = topology_sockets_of(&inventory->topology, &kind->cores);
         text_separate(&summary, ",");

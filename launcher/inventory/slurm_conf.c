@@ -89,6 +89,9 @@ static int find_node_line(struct pool *pool, const struct conf *conf, matcher *m
         int r = line_split(pool, &line, error);
         if (r < 0 && r != -EILSEQ)
             return r;
+        if (strchr(line.pairs[0].value, '='))
+            return fail_at(error, line.place,
+                           "the value of NodeName= holds another key; quote each value by itself");
 
         bool is_default = strcaseeq(line_value(&line, "NodeName"), "DEFAULT");
         if (!is_default && match(pool, &line, name, &slurm->node, error) < 0)

@@ -40,8 +40,7 @@ static int numbers_here(struct pool *pool, const char *list, const char *suffix,
     return 0;
 }
 
-/* Torque's number is the device's minor. On a node that is not NVIDIA's it can only be the index.
- */
+/* Torque's number is the device's minor. Without NVIDIA's files it can only be the index. */
 static int index_of_torque_gpu(struct pool *pool, const struct gres_list *list, int number)
 {
     const char *file = pool_printf(pool, "/dev/nvidia%d", number);
@@ -165,7 +164,7 @@ static int list_jobs(const struct source_context *context, const uid_t *uid,
     (void)uid;
     *ret = (struct jobs){0};
     EACH_STRING (id, *known) {
-        struct torque_job job;
+        struct torque_job job = {.state = ""};
         struct grant facts = {0};
         int r = torque_ask(context, *id, &job, error);
         if (r < 0 && r != -ESRCH)

@@ -22,9 +22,9 @@ struct gres {
     struct strv files; /* the first n_named are those of gres.conf; DRM nodes follow */
     unsigned n_named;
     struct idset cores, cpus; /* what it is bound to: Slurm's and the kernel's numbers */
-    bool cores_configured;    /* by Cores=, and not by the hardware */
     const char *uuid, *pci, *links;
     unsigned env;
+    bool cores_configured; /* by Cores=, and not by the hardware */
     bool no_consume;
     bool withheld; /* in a grant: its files now belong to another MIG slice */
 

@@ -22,12 +22,12 @@ struct network {
 
 struct subject subject_at(const struct account *account, int64_t local_time)
 {
-    int64_t since_monday =
-        local_time / 60 + INT64_C(3) * MINUTES_PER_DAY; /* 1970 began on a Thursday */
+    const int64_t day = (int64_t)MINUTES_PER_DAY;
+    int64_t since_monday = local_time / 60 + 3 * day; /* 1970 began on a Thursday */
 
     return (struct subject){
         .account = *account,
-        .minute_of_week = (int)(since_monday % (INT64_C(7) * MINUTES_PER_DAY)),
+        .minute_of_week = (int)(since_monday % (7 * day)),
         .in_group = account_in_group,
     };
 }

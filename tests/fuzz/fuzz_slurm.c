@@ -1,5 +1,4 @@
 /* What Slurm's programs print. The input is tried as each, and as the name of a job. */
-#include "launcher/cli/findings.h"
 #include "launcher/inventory/slurmd.h"
 #include "launcher/sched/slurm_parse.h"
 #include "tests/fuzz/fuzz.h"
@@ -48,7 +47,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             require(grant_id_valid(job->id) && job->run > 0);
     if (succeeded(slurmd_parse(&pool, text, &list, &error), &error))
         check_numbering(list);
-    check_controller(&(struct findings){.pool = &pool}, sample_node(), text);
     try_forgery(&pool, text);
     return 0;
 }

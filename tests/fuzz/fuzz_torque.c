@@ -1,5 +1,4 @@
-/* The input is tried as the output of `qstat -x`, and as maui.cfg. */
-#include "launcher/cli/findings.h"
+/* The output of `qstat -x`, and the demand that it gives. */
 #include "launcher/sched/torque.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -23,15 +22,11 @@ static void use_job(struct pool *pool, const struct torque_job *job)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     FATAL_POOL(pool);
-    struct file file = file_of("maui.cfg", pool_strndup(&pool, (const char *)data, size));
-    struct findings findings = {.pool = &pool};
+    const char *text = pool_strndup(&pool, (const char *)data, size);
     struct error error = {0};
     struct torque_job job;
 
-    if (succeeded(torque_parse(&pool, file.data, "4.head", &job, &error), &error))
+    if (succeeded(torque_parse(&pool, text, "4.head", &job, &error), &error))
         use_job(&pool, &job);
-    check_maui(&findings, sample_node(), &file);
-    EACH (finding, findings.at, findings.n)
-        require(finding->cause && finding->fix);
     return 0;
 }

@@ -148,6 +148,8 @@ TEST(errors_name_file_line_and_cause)
         {"Name=gpu\xc2\xa0"
          "File=/a",
          FAILS ":1: the line has a no-break space"},
+        {"Name=\"gpu File=/a\"", FAILS ":1: the value of Name= holds another key"},
+        {"NodeName= Name=gpu File=/a", FAILS ":1: the value of NodeName= holds another key"},
         {"AutoDetect=no", FAILS ":1: AutoDetect=no is unknown"},
         {"NodeName=n01 AutoDetect=off\nNodeName=n01 AutoDetect=nvml", FAILS ":2: AutoDetect=nvml"},
     };

@@ -112,6 +112,7 @@ TEST(finding_the_node)
         {"JobCompLoc=\nsome words\nPartitionName=p Nodes=ALL\nNodeName=n1", "n1 "},
         {"NodeName=n2", FAILS "no NodeName= line has n1, so it is no Slurm node"},
         {"NodeName=n[1", FAILS "slurm.conf:2: 'n[1' has a bad bracket"},
+        {"NodeName=\"n1 Gres=seat\"", FAILS "slurm.conf:2: the value of NodeName= holds another"},
         {"NodeName=n1 Sockets=two", FAILS "slurm.conf:2: Sockets=two is not a number"},
     };
     expect_each(node_of, examples);
