@@ -141,7 +141,7 @@ static void add_phase(struct text *out, const char *text, const char *type,
                       const struct pam_block *block)
 {
     size_t left = block->groups.n + 1;
-    /* The module never sees these logins, so have pam_succeed_if log each, once. */
+    /* The module never sees these logins, so have pam_succeed_if log them. */
     const char *logging = block->account && streq(type, "session") ? "quiet_fail" : "quiet";
 
     add_jump(out, type, left + (block->system_below ? 2 : 0), "pam_succeed_if.so quiet uid eq 0");

@@ -90,7 +90,7 @@ def test_logins_follow_the_file_however_it_was_saved(node):
     dave.expect_unconfined()
     expect.contains(refusal, "carol has no reservation on gpu001")
 
-    expect.eventually(lambda: node.events(event="end", user="bob"), "the end of the login's lease")
+    node.wait_until("! ls /run/gres/users/*/grant.*")
     events = node.events()
     expect.equal(sorted((entry["GRES_USER"], entry["GRES_EVENT"]) for entry in events),
                  [("alice", "admit"), ("bob", "admit"), ("bob", "end"), ("bob", "grant"),

@@ -107,9 +107,9 @@ def test_admins_get_in_whatever_is_broken(node):
         return refusal
 
     module = f"{MODULE_DIRECTORY}/pam_gres.so"
-    node.defer("systemctl unmask --runtime gresd; [ -d /run/gres ] || rm /run/gres; "
-               "systemctl restart gresd")
-    node.root("systemctl mask --runtime --now gresd; rm -r /run/gres; touch /run/gres")
+    node.defer("[ ! -d /run/gres.away ] || { rm -f /run/gres; mv /run/gres.away /run/gres; }; "
+               "systemctl unmask --runtime gresd; systemctl restart gresd")
+    node.root("systemctl mask --runtime --now gresd; mv /run/gres /run/gres.away; touch /run/gres")
     expect.contains(only_admins_get_in(), "pam_gres: access denied", "/run/gres")
     expect.contains([entry["MESSAGE"].partition(": ")[2] for entry in node.journal()],
                     'requirement "user ingroup hpcadmin" was met by user "admin"')
@@ -119,6 +119,6 @@ def test_admins_get_in_whatever_is_broken(node):
     node.preserve(module)
     node.root(f"rm {module}")
     only_admins_get_in()
-    # The scheduler's and the system's own cron jobs go on too.
-    node.root("pam_login session /etc/pam.d cron slurm true")
+    # The system's own cron jobs go on too.
+    node.root("pam_login session /etc/pam.d cron daemon true")
     assert node.try_root("pam_login session /etc/pam.d cron alice true").status == 1
