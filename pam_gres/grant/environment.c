@@ -16,13 +16,24 @@ static const struct gres *find_gpu(const struct grant *grant, int index)
     return NULL;
 }
 
-static struct gpus collect_gpus(struct pool *pool, const struct grant *grant)
+/*
+ * A slice found without NVML has a name with slashes, which new drivers may not know. AMD's
+ * runtime also obeys CUDA_VISIBLE_DEVICES, and gets numbers there.
+ */
+static bool has_cuda_uuid(const struct gres *gpu)
+{
+    return gpu->uuid && !strchr(gpu->uuid, '/') &&
+           !(gpu->files.n && after_prefix(gpu->files.at[0], "/dev/dri/"));
+}
+
+/* Those that have the ENV_ flag, or with 0 all of them. */
+static struct gpus collect_gpus(struct pool *pool, const struct grant *grant, unsigned flag)
 {
     struct gpus gpus = {.node_wide.pool = pool, .from_zero.pool = pool, .uuids.pool = pool};
     int ordinal = 0;
 
     EACH (gres, grant->gres, grant->n_gres)
-        if (gres_is_gpu(gres) && !gres->withheld)
+        if (gres_is_gpu(gres) && !gres->withheld && (gres->env & flag) == flag)
             idset_add(&gpus.indexes, gres->index);
 
     EACH_ID (index, &gpus.indexes) {
@@ -33,8 +44,7 @@ static struct gpus collect_gpus(struct pool *pool, const struct grant *grant)
         text_add(&gpus.node_wide, "%s%d", comma, index);
         text_add(&gpus.from_zero, "%s%d", comma, ordinal++);
         text_add(&gpus.uuids, "%s%s", comma, or_else(gpu->uuid, ""));
-        /* A slice found without NVML has a name with slashes, which new drivers may not know. */
-        gpus.uuid_missing |= !gpu->uuid || strchr(gpu->uuid, '/');
+        gpus.uuid_missing |= !has_cuda_uuid(gpu);
         gpus.has_slice |= gres_is_slice(gpu);
         gpus.env |= gpu->env;
     }
@@ -49,12 +59,22 @@ static bool use_uuids(const struct gpus *gpus, struct visibility visibility)
            visibility.unfiltered;
 }
 
+/* Each vendor's driver counts only its own GPUs. */
+static const char *visible(struct pool *pool, const struct grant *grant, unsigned flag,
+                           struct visibility visibility)
+{
+    struct gpus gpus = collect_gpus(pool, grant, flag);
+
+    if (flag == ENV_NVIDIA && use_uuids(&gpus, visibility))
+        return text_get(&gpus.uuids);
+    return text_get(visibility.unfiltered ? &gpus.node_wide : &gpus.from_zero);
+}
+
 int grant_environment(struct pool *pool, const struct grant *grant, struct visibility visibility,
                       struct strv *variables)
 {
-    struct gpus gpus = collect_gpus(pool, grant);
+    struct gpus gpus = collect_gpus(pool, grant, 0);
     const char *node_wide = text_get(&gpus.node_wide);
-    const char *numbers = visibility.unfiltered ? node_wide : text_get(&gpus.from_zero);
     const char *first_id = pool_strndup(pool, grant->id, strcspn(grant->id, ","));
     bool slurm = grant->source == SOURCE_SLURM, any = !idset_empty(&gpus.indexes);
     const struct {
@@ -69,11 +89,11 @@ int grant_environment(struct pool *pool, const struct grant *grant, struct visib
         {"SLURM_GPUS_ON_NODE", slurm && any, pool_printf(pool, "%d", idset_count(&gpus.indexes))},
         {"PBS_JOBID", grant->source == SOURCE_TORQUE, first_id},
         {"CUDA_VISIBLE_DEVICES", gpus.env & ENV_NVIDIA,
-         use_uuids(&gpus, visibility) ? text_get(&gpus.uuids) : numbers},
+         visible(pool, grant, ENV_NVIDIA, visibility)},
         {"CUDA_DEVICE_ORDER", gpus.env & ENV_NVIDIA, "PCI_BUS_ID"},
-        {"ROCR_VISIBLE_DEVICES", gpus.env & ENV_AMD, numbers},
-        {"ZE_AFFINITY_MASK", gpus.env & ENV_INTEL, numbers},
-        {"GPU_DEVICE_ORDINAL", gpus.env & ENV_OPENCL, numbers},
+        {"ROCR_VISIBLE_DEVICES", gpus.env & ENV_AMD, visible(pool, grant, ENV_AMD, visibility)},
+        {"ZE_AFFINITY_MASK", gpus.env & ENV_INTEL, visible(pool, grant, ENV_INTEL, visibility)},
+        {"GPU_DEVICE_ORDINAL", gpus.env & ENV_OPENCL, visible(pool, grant, ENV_OPENCL, visibility)},
     };
 
     EACH (row, table, ARRAY_SIZE(table)) {

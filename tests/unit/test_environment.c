@@ -64,6 +64,23 @@ TEST(flags_pick_the_vendors)
            "GRES_GRANT=L1 GRES_GPUS=3 ZE_AFFINITY_MASK=0 GPU_DEVICE_ORDINAL=0");
 }
 
+TEST(each_vendor_counts_its_own_gpus)
+{
+    const struct visibility several = {.several_grants = true};
+
+    grant = (struct grant){.id = "L1"};
+    add_gpu("gpu", 0, "GPU-00ff", ENV_AMD)->files = split(scratch, "/dev/dri/renderD128", " ");
+    add_gpu("gpu", 1, "GPU-1", ENV_NVIDIA);
+    expect(cuda(usual), "0");
+    expect(cuda(several), "GPU-1");
+    expect(variables("ROCR", usual), "ROCR_VISIBLE_DEVICES=0");
+
+    /* A gres.conf without Flags= sets every variable. */
+    grant.n_gres = 1;
+    grant.gres[0].env = ENV_ALL;
+    expect(cuda(several), "0");
+}
+
 TEST(when_uuids_are_used)
 {
     grant = (struct grant){.id = "L1"};
