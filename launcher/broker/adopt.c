@@ -45,20 +45,22 @@ static int adopt_for(struct broker *broker, struct census *census, const struct 
     return r;
 }
 
-static struct strv files_open_by(struct pool *pool, const struct holders *strays, uid_t uid)
+/* Users who shared a GPU so far both keep it, but nobody gains one that was leased already. */
+static struct strv files_open_by(struct pool *pool, const struct holders *strays, uid_t uid,
+                                 const struct strv *leased)
 {
     struct strv open = {0};
 
     EACH (stray, strays->at, strays->n)
         EACH_STRING (file, stray->files)
-            if (stray->uid == uid)
+            if (stray->uid == uid && !strv_has(leased, *file))
                 strv_add_new(pool, &open, *file);
     return open;
 }
 
 int adopt_devices_in_use(struct broker *broker, bool dry_run, struct strv *lines)
 {
-    struct strv done = {0};
+    struct strv done = {0}, leased = {0};
     struct census census;
 
     if (broker->node.source != SOURCE_LOCAL || !broker->node.surveyed)
@@ -68,6 +70,9 @@ int adopt_devices_in_use(struct broker *broker, bool dry_run, struct strv *lines
     if (r < 0)
         return r;
 
+    EACH_GRANT (grant, &census)
+        grant_add_files(broker->pool, grant, &leased);
+
     struct holders strays = holders_stray(broker->pool, &broker->node, &census);
     EACH (stray, strays.at, strays.n) {
         struct account account;
@@ -76,7 +81,7 @@ int adopt_devices_in_use(struct broker *broker, bool dry_run, struct strv *lines
             strv_has(&done, account.name))
             continue;
         strv_add(broker->pool, &done, account.name);
-        struct strv open = files_open_by(broker->pool, &strays, stray->uid);
+        struct strv open = files_open_by(broker->pool, &strays, stray->uid, &leased);
         r = adopt_for(broker, &census, &account, &open, dry_run, lines);
         if (r < 0)
             return r;

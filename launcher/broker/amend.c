@@ -39,11 +39,16 @@ static int find_lease(struct exchange *exchange, const struct census *census, co
 static int longest_time(struct exchange *exchange, const struct grant *lease, int64_t *ret)
 {
     struct settings settings;
+    struct account account;
 
     *ret = 0;
     if (exchange->caller->uid == 0)
         return 0;
-    int r = broker_settings_of_uid(exchange->broker, lease->uid, &settings);
+    int r = exchange_account(exchange, &account);
+    if (r >= 0)
+        r = broker_settings(exchange->broker, &account, NULL, NULL, &settings);
+    if (r < 0)
+        return r;
     /* A login's limit may come from a Service= or From= line, which only that login matched. */
     *ret = lease->kind == GRANT_LOGIN ? lease->max_time : settings.of[SET_MAX_TIME].value;
     return r;

@@ -59,9 +59,22 @@ int broker_open(struct pool *pool, struct broker *ret)
         return r;
 
     const struct node *node = &ret->node;
-    bool stale = !node->name || node->problem || !node->set_up ||
+    bool stale = !node->name || !node->set_up ||
+                 (node->problem && monotonic_usec() >= node->retry_after) ||
                  (!ret->policy_problem && node->policy_stamp != ret->policy.stamp);
-    return stale ? survey_node(ret, false) : 0;
+    r = stale ? survey_node(ret, false) : 0;
+    /* With no room for the record, this worker still knows the node. */
+    return r == -ENOSPC ? 0 : r;
+}
+
+int broker_open_to_end(struct pool *pool, struct broker *ret)
+{
+    broker_load(pool, ret);
+    if (!ret->node.name)
+        return broker_open(pool, ret);
+    if (!ret->policy_problem)
+        ret->node.audit = ret->policy.everyone.of[SET_MODE].value == MODE_AUDIT;
+    return 0;
 }
 
 void broker_close(struct broker *broker)
@@ -86,14 +99,17 @@ bool broker_enforces(const struct broker *broker)
     return broker->node.set_up && !broker->node.audit;
 }
 
-static bool skips_the_module(struct broker *broker, const struct account *account)
+/* Returns 1 or 0, or fails if a group that might say 1 cannot be looked up. */
+static int skips_the_module(struct broker *broker, const struct account *account,
+                            struct error *error)
 {
-    struct error ignored;
+    int result = uid_is_system(account->uid);
 
-    EACH_STRING (group, broker->node.exempt_groups)
-        if (account_in_group(account, *group, &ignored) > 0)
-            return true;
-    return uid_is_system(account->uid);
+    EACH_STRING (group, broker->node.exempt_groups) {
+        int r = result > 0 ? 0 : account_in_group(account, *group, error);
+        result = r ? r : result;
+    }
+    return result;
 }
 
 int broker_settings(struct broker *broker, const struct account *account, const char *service,
@@ -107,7 +123,7 @@ int broker_settings(struct broker *broker, const struct account *account, const 
                                    : policy_resolve(&broker->policy, &subject, ret, &broker->error);
     if (r < 0)
         *ret = broker->policy.everyone;
-    if (!skips_the_module(broker, account))
+    if (skips_the_module(broker, account, &(struct error){0}) <= 0)
         return r;
     ret->of[SET_EXEMPT] = (struct setting){.text = "yes", .value = 1};
     return 0;
@@ -119,7 +135,11 @@ int broker_settings_of_uid(struct broker *broker, uid_t uid, struct settings *re
     int r = account_by_uid(broker->pool, uid, &account, &broker->error);
 
     *ret = broker->policy.everyone;
-    return r < 0 ? r : broker_settings(broker, &account, NULL, NULL, ret);
+    if (r >= 0)
+        r = broker_settings(broker, &account, NULL, NULL, ret);
+    if (r >= 0 && !ret->of[SET_EXEMPT].value)
+        r = skips_the_module(broker, &account, &broker->error);
+    return r;
 }
 
 struct source_context broker_source(struct broker *broker, int64_t patience_usec)

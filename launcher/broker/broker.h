@@ -36,6 +36,8 @@ enum lock {
 void broker_load(struct pool *pool, struct broker *ret);
 /* The same for root: creates the state directory, and surveys the node if its record is stale. */
 int broker_open(struct pool *pool, struct broker *ret);
+/* For ending a grant, which must not wait for a survey or fail with it. */
+int broker_open_to_end(struct pool *pool, struct broker *ret);
 void broker_close(struct broker *broker);
 
 /* Reads the node record and the inventory again if they have been replaced. */
@@ -53,6 +55,7 @@ bool broker_enforces(const struct broker *broker);
  */
 int broker_settings(struct broker *broker, const struct account *account, const char *service,
                     const char *from, struct settings *ret);
+/* For what changes a user's running work: it also fails if an exempt group cannot be looked up. */
 int broker_settings_of_uid(struct broker *broker, uid_t uid, struct settings *ret);
 
 /* For asking the scheduler, which gets this long from now. */

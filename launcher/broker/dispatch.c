@@ -90,7 +90,8 @@ static void start_waiting_calls(struct dispatcher *dispatcher)
                                   : load.own >= WORKERS_PER_USER || load.of_users >= USERS_WORKERS)
             continue;
 
-        struct work work = {run_call, on_call_done, call, call->caller.proof, WORKER_SECONDS};
+        struct work work = {run_call,           on_call_done,   call,
+                            call->caller.proof, WORKER_SECONDS, broker_open};
         call->running = true;
         if (worker_start(dispatcher->keeper->event, &work) < 0)
             answer(call, false, "gresd cannot start a worker; try again");
@@ -120,6 +121,9 @@ static int on_message(sd_bus_message *message, void *data, sd_bus_error *error)
             call.method = method;
     if (!call.method)
         return 0;
+    /* The bus limits only the calls that await a reply. */
+    if (!sd_bus_message_get_expect_reply(message))
+        return 1;
     if (!sd_bus_message_has_signature(message, "sh") || read_call(message, &call) < 0)
         return sd_bus_error_set(error, BROKER_REFUSED, "a request is a record and a descriptor");
     if (strlen(call.request) > CALL_SIZE_LIMIT)

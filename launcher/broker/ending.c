@@ -75,6 +75,27 @@ void jobs_forget_buried(struct broker *broker, uid_t uid)
     }
 }
 
+/* For a full /run: overwriting needs no room, and no state's name is shorter than this one. */
+static int mark_in_place(struct broker *broker, const struct grant *grant)
+{
+    static const char key[] = " State=";
+    const char *path = store_user_path(&broker->store, grant->uid, "grant.", grant->id);
+    AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
+    struct file file;
+
+    int r = file_read(broker->pool, path, &file, &broker->error);
+    const char *found = r < 0 ? NULL : strstr(file.data, key);
+    if (!found)
+        return fail(&broker->error, EINVAL, "%s: the record has no state", path);
+
+    const char *state = found + strlen(key);
+    const char *mark = pool_printf(broker->pool, "%-*s", (int)strcspn(state, " \n"),
+                                   grant_state_names[GRANT_ENDING]);
+    return pwrite(fd, mark, strlen(mark), state - file.data) < 0
+               ? fail_errno(&broker->error, "cannot write %s", path)
+               : 0;
+}
+
 int grant_mark_ending(struct broker *broker, struct grant *grant, const char *reason)
 {
     AUTO_FD int lock = grant_lock(broker, grant);
@@ -83,7 +104,9 @@ int grant_mark_ending(struct broker *broker, struct grant *grant, const char *re
         return lock;
     grant->state = GRANT_ENDING;
     grant->reason = reason;
-    return store_save_grant(&broker->store, grant, &broker->error);
+    return store_save_grant(&broker->store, grant, &broker->error) < 0
+               ? mark_in_place(broker, grant)
+               : 0;
 }
 
 /* Each unit in the slice but the logins that stay, and the user's manager, which they need. */
@@ -228,11 +251,8 @@ int grant_end(struct broker *broker, const struct grant *grant, const char *reas
         return r;
 
     r = now.state == GRANT_ENDING ? 0 : grant_mark_ending(broker, &now, reason);
-    /* With no room for the mark, removing the record keeps logins out as well. */
-    if (r == -ENOSPC)
-        store_remove(&broker->store, now.uid, "grant.", now.id);
-    else if (r < 0 && r != -ESTALE)
+    if (r < 0 && r != -ESTALE)
         return r;
-    now.reason = or_else(now.reason, reason);
+    now.reason = or_else(now.reason, or_else(reason, "it is over"));
     return carry_out(broker, &now);
 }

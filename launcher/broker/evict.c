@@ -1,5 +1,6 @@
 #include "launcher/broker/evict.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <syslog.h>
 
@@ -10,7 +11,7 @@
 #include "pam_gres/grant/journal.h"
 
 /* Freeing a large GPU context after SIGKILL takes seconds. */
-#define KILL_PATIENCE (20 * USEC_PER_SEC)
+#define KILL_PATIENCE (10 * USEC_PER_SEC)
 #define FIRST_PAUSE (USEC_PER_SEC / 50)
 #define LONGEST_PAUSE (USEC_PER_SEC / 2)
 
@@ -19,6 +20,7 @@ struct progress {
     const struct eviction *eviction;
     bool killing;     /* the grace is over */
     struct pids told; /* holders that have had this phase's signal */
+    int64_t last_new; /* when the newest of them was found */
 };
 
 PRINTF(2) static void log_kill(struct progress *progress, const char *format, ...)
@@ -68,6 +70,7 @@ static void signal_holder(struct progress *progress, const struct holder *holder
 
     EACH (told, progress->told.at, progress->told.n)
         again |= *told == pid;
+    progress->last_new = again ? progress->last_new : monotonic_usec();
     /* Opened first, so that the check is of the very process that gets the signal. */
     AUTO_FD int pidfd = process_open(pid);
     if (pidfd < 0 || !process_alive(holder->process.id))
@@ -87,21 +90,73 @@ static void signal_holder(struct progress *progress, const struct holder *holder
              holder->files.at[0]);
 }
 
-/* Returns whether it found a holder, which broker->error then describes. */
-static bool signal_holders(struct progress *progress)
+/* The user's slice, and a Torque job's own scope. */
+static struct strv places_to_scan(struct pool *pool, const struct eviction *eviction)
 {
-    const struct grant *grant = progress->eviction->grant;
-    FATAL_POOL(pass);
+    struct strv places = {0};
 
+    if (eviction->scan)
+        strv_add(pool, &places, cgroup_of_user(pool, eviction->grant->uid, NULL));
+    EACH_STRING (cgroup, eviction->cgroups)
+        if (!after_prefix(*cgroup, "/user.slice/"))
+            strv_add(pool, &places, *cgroup);
+    return places;
+}
+
+/* Returns -EBUSY for a holder, which broker->error describes, or -EAGAIN if it may have missed one.
+ */
+static int signal_holders(struct progress *progress)
+{
+    FATAL_POOL(pass);
     struct strv files = released_files(&pass, progress);
-    struct holders holders =
-        holders_in_cgroup(&pass, cgroup_of_user(&pass, grant->uid, NULL), &files);
-    EACH (holder, holders.at, holders.n) {
-        signal_holder(progress, holder);
-        error_set(&progress->broker->error, "process %d (%s) of %s still holds %s after SIGKILL",
-                  holder->process.id.pid, holder->process.name, grant->user, holder->files.at[0]);
+    struct strv places = places_to_scan(&pass, progress->eviction);
+    int r = 0;
+
+    EACH_STRING (place, places) {
+        struct holders holders = holders_in_cgroup(&pass, *place, &files);
+        r = !r && holders.unsure ? -EAGAIN : r;
+        EACH (holder, holders.at, holders.n) {
+            signal_holder(progress, holder);
+            r = fail(&progress->broker->error, EBUSY,
+                     "process %d (%s) of %s still holds %s after SIGKILL", holder->process.id.pid,
+                     holder->process.name, progress->eviction->grant->user, holder->files.at[0]);
+        }
     }
-    return holders.n;
+    return r;
+}
+
+/* A holder can outrun signals by forking, but not the kernel's kill of its whole cgroup. */
+static void kill_units_that_hide_holders(struct progress *progress)
+{
+    FATAL_POOL(pass);
+    uid_t uid = progress->eviction->grant->uid;
+    struct strv units = cgroup_children(&pass, cgroup_of_user(&pass, uid, NULL));
+    struct strv files = released_files(&pass, progress);
+
+    EACH_STRING (unit, units) {
+        const char *cgroup = cgroup_of_user(&pass, uid, *unit);
+        struct holders holders = holders_in_cgroup(&pass, cgroup, &files);
+        if (!holders.n && !holders.unsure)
+            continue;
+        AUTO_FD int fd =
+            open(pool_printf(&pass, CGROUP_ROOT "%s/cgroup.kill", cgroup), O_WRONLY | O_CLOEXEC);
+        if (write(fd, "1", 1) == 1 || systemd_kill(progress->broker, *unit) >= 0)
+            log_kill(progress, "killed %s, in which holders did not end,", *unit);
+    }
+}
+
+/* The user's manager has the same name each time, so by now it may serve a new grant's login. */
+static bool is_left_to_stop(struct pool *pool, const struct progress *progress, const char *cgroup)
+{
+    struct store store = {pool, progress->broker->store.directory};
+    struct holdings holdings;
+    struct error ignored;
+
+    if (strstr(cgroup, "/user@") &&
+        store_load_holdings(&store, progress->eviction->grant->uid, &holdings, &ignored) >= 0 &&
+        holdings_count_live(&holdings))
+        return false;
+    return cgroup_populated(pool, cgroup);
 }
 
 static void stop_units(struct progress *progress)
@@ -110,7 +165,7 @@ static void stop_units(struct progress *progress)
 
     EACH_STRING (cgroup, progress->eviction->cgroups) {
         const char *unit = strrchr(*cgroup, '/') + 1;
-        if (!cgroup_populated(broker->pool, *cgroup))
+        if (!is_left_to_stop(broker->pool, progress, *cgroup))
             continue;
         if ((progress->killing ? systemd_kill(broker, unit) : systemd_stop(broker, unit)) < 0)
             log_problem("%s", broker->error.text);
@@ -119,29 +174,28 @@ static void stop_units(struct progress *progress)
     }
 }
 
-static bool units_linger(const struct eviction *eviction)
+static bool units_linger(const struct progress *progress)
 {
     FATAL_POOL(pass);
 
-    EACH_STRING (cgroup, eviction->cgroups)
-        if (cgroup_populated(&pass, *cgroup))
+    EACH_STRING (cgroup, progress->eviction->cgroups)
+        if (is_left_to_stop(&pass, progress, *cgroup))
             return true;
     return false;
 }
 
-/* Returns 0 once all is gone; when the time is up, -EBUSY for a holder, else -ETIMEDOUT. */
+/* Returns 0 once all is gone; when the time is up, as signal_holders(), or else -ETIMEDOUT. */
 static int run_phase(struct progress *progress, int64_t patience)
 {
     int64_t deadline = monotonic_usec() + patience;
 
-    progress->told = (struct pids){0};
     stop_units(progress);
     for (int64_t pause = FIRST_PAUSE;; pause = min_of(pause * 2, LONGEST_PAUSE)) {
-        bool held = progress->eviction->scan && signal_holders(progress);
-        if (!held && !units_linger(progress->eviction))
+        int r = signal_holders(progress);
+        if (r == 0 && !units_linger(progress))
             return 0;
         if (monotonic_usec() >= deadline)
-            return held ? -EBUSY : -ETIMEDOUT;
+            return r < 0 ? r : -ETIMEDOUT;
         (void)usleep((useconds_t)pause);
     }
 }
@@ -152,7 +206,16 @@ int evict(struct broker *broker, const struct eviction *eviction)
 
     if (run_phase(&progress, eviction->grace * USEC_PER_SEC) == 0)
         return 0;
-    progress.killing = true;
+    progress = (struct progress){.broker = broker, .eviction = eviction, .killing = true};
+    int r = run_phase(&progress, KILL_PATIENCE);
+    if (r == -EBUSY || r == -EAGAIN) {
+        /* Signals are no use against one that is stuck in a driver, and its neighbours are
+         * innocent. */
+        if (eviction->scan &&
+            (r == -EAGAIN || progress.last_new > monotonic_usec() - KILL_PATIENCE / 2))
+            kill_units_that_hide_holders(&progress);
+        r = run_phase(&progress, KILL_PATIENCE);
+    }
     /* A process that is stuck without a GRES file is no reason to keep the GRES from others. */
-    return run_phase(&progress, KILL_PATIENCE) == -EBUSY ? -EBUSY : 0;
+    return r == -EBUSY ? r : 0;
 }

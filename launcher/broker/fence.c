@@ -21,6 +21,11 @@ struct tenant {
     struct scopes scopes;
 };
 
+static const char *fence_path(const struct tenant *tenant)
+{
+    return store_user_path(&tenant->broker->store, tenant->uid, "fence", "");
+}
+
 bool slice_is_active(struct broker *broker, uid_t uid)
 {
     /* Setting limits on a stopped slice leaves an empty cgroup behind, without them. */
@@ -168,7 +173,7 @@ static int apply(struct tenant *tenant, const struct fence *fence)
     /* If we die from here on, the record matches no node, and the next sync sets it again. */
     unsure.device_stamp = 0;
     if (store_save_fence(&broker->store, tenant->uid, &unsure, &broker->error) < 0)
-        store_remove(&broker->store, tenant->uid, "fence", "");
+        (void)file_write(fence_path(tenant), "", 0644, &broker->error); /* fits in a full /run */
 
     (void)cgroup_filter_id(broker->pool, tenant->cgroup, &filter, &broker->error);
     limits_allow(broker->pool, &broker->node, &fence->files, &limits);
@@ -220,18 +225,18 @@ static int set_or_lift(struct tenant *tenant, unsigned how)
     const struct holdings *holdings = &tenant->holdings;
     struct settings settings;
 
+    bool fenced = access(fence_path(tenant), F_OK) == 0; /* even if its record does not read */
     /* While the policy cannot be applied, a user stays fenced or unfenced as before. */
     bool known = broker_settings_of_uid(broker, tenant->uid, &settings) >= 0;
-    bool exempt =
-        known ? settings.of[SET_EXEMPT].value : !holdings->fenced && !(how & FENCE_NEEDED);
+    bool exempt = known ? settings.of[SET_EXEMPT].value : !fenced && !(how & FENCE_NEEDED);
     if (exempt || !broker_enforces(broker))
-        return holdings->fenced ? lift(tenant) : 0;
+        return fenced ? lift(tenant) : 0;
     if (!broker->node.surveyed)
         return fail(&broker->error, EINVAL, "%s", or_else(broker->node.problem, "no inventory"));
 
     /* An idle slice can wait for its next login, unless a grant has to enter or leave it. */
     if (!tenant->active && !(how & FENCE_NEEDED) && !has_booked(holdings) &&
-        !(holdings->fenced && holdings->fence.files.n))
+        !(holdings->fenced ? holdings->fence.files.n > 0 : fenced))
         return 0;
     bool with_shared = known ? no_grant_rule(&settings, broker->node.source) != NO_GRANT_DENY
                              : holdings->fence.has_shared;

@@ -2,8 +2,10 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "launcher/util/memory.h"
@@ -13,6 +15,7 @@
 
 /* A process that keeps forking and exiting is caught by listing the cgroup again. */
 #define MOST_LISTINGS 20
+#define SCAN_TIME (5 * USEC_PER_SEC)
 
 /* They keep every GPU open and compute on none. The kernel cuts a name at 15 bytes. */
 static const char *const monitors[] = {"nvidia-persiste",
@@ -50,11 +53,12 @@ struct scan {
     struct pool *pool;
     struct target *targets;
     size_t n_targets;
+    int64_t deadline;
 };
 
 static struct scan scan_for(struct pool *pool, const struct strv *files)
 {
-    struct scan scan = {.pool = pool};
+    struct scan scan = {.pool = pool, .deadline = monotonic_usec() + SCAN_TIME};
     struct stat status;
 
     EACH_STRING (path, *files)
@@ -63,8 +67,24 @@ static struct scan scan_for(struct pool *pool, const struct strv *files)
     return scan;
 }
 
+static bool is_late(const struct scan *scan)
+{
+    return monotonic_usec() > scan->deadline;
+}
+
+/* Anyone can get an O_PATH descriptor, past the filter; it does not reach the driver. */
+static bool is_path_only(const char *task, const char *number)
+{
+    FATAL_POOL(scratch);
+    const char *flags =
+        strstr(or_else(file_value(&scratch, "%s/fdinfo/%s", task, number), ""), "flags:");
+
+    return !flags || (strtoul(flags + strlen("flags:"), NULL, 8) & O_PATH);
+}
+
 /* By device number, as a container has its own node for the same device. */
-static void note_link(const struct scan *scan, int directory, const char *name, struct strv *files)
+static void note_link(const struct scan *scan, const char *task, int directory, const char *name,
+                      struct strv *files)
 {
     struct statx found;
 
@@ -73,7 +93,8 @@ static void note_link(const struct scan *scan, int directory, const char *name, 
         return;
     EACH (target, scan->targets, scan->n_targets)
         if ((found.stx_mode & S_IFMT) == (target->status.st_mode & S_IFMT) &&
-            makedev(found.stx_rdev_major, found.stx_rdev_minor) == target->status.st_rdev)
+            makedev(found.stx_rdev_major, found.stx_rdev_minor) == target->status.st_rdev &&
+            !is_path_only(task, name))
             strv_add_new(scan->pool, files, target->path);
 }
 
@@ -84,9 +105,9 @@ static void note_open(const struct scan *scan, const char *task, struct strv *fi
 
     if (!directory)
         return;
-    for (const struct dirent *entry; (entry = readdir(directory));)
+    for (const struct dirent *entry; !is_late(scan) && (entry = readdir(directory));)
         if (entry->d_name[0] != '.')
-            note_link(scan, dirfd(directory), entry->d_name, files);
+            note_link(scan, task, dirfd(directory), entry->d_name, files);
     (void)closedir(directory);
 }
 
@@ -126,16 +147,22 @@ static void note_mapped(const struct scan *scan, const char *task, struct strv *
     (void)fclose(maps);
 }
 
+static bool tasks_share(int what, const char *a, const char *b)
+{
+    return syscall(SYS_kcmp, strtol(a, NULL, 10), strtol(b, NULL, 10), what, 0, 0) == 0;
+}
+
 /* A thread can have descriptors of its own, and the first one can exit and show nothing. */
 static struct strv files_held(const struct scan *scan, pid_t pid)
 {
     FATAL_POOL(scratch);
     struct strv tasks = names_in(&scratch, "/proc/%d/task", pid), files = {0};
 
-    for (size_t i = 0; i < tasks.n; i++) {
+    for (size_t i = 0; i < tasks.n && !is_late(scan); i++) {
         const char *task = pool_printf(&scratch, "/proc/%d/task/%s", pid, tasks.at[i]);
-        note_open(scan, task, &files);
-        if (i == 0 || i == tasks.n - 1)
+        if (i == 0 || !tasks_share(KCMP_FILES, tasks.at[i - 1], tasks.at[i]))
+            note_open(scan, task, &files);
+        if (i == 0 || !tasks_share(KCMP_VM, tasks.at[i - 1], tasks.at[i]))
             note_mapped(scan, task, &files);
     }
     return files;
@@ -170,9 +197,9 @@ struct holders holders_in_cgroup(struct pool *pool, const char *cgroup, const st
     struct pids seen = {0};
     bool grew = scan.n_targets;
 
-    for (int round = 0; grew && !holders.n && round < MOST_LISTINGS; round++) {
+    for (int round = 0; grew && !holders.n && !is_late(&scan) && round < MOST_LISTINGS; round++) {
         struct pids pids = {0};
-        pids_in_cgroup(pool, cgroup, &pids);
+        holders.unsure |= !pids_in_cgroup(pool, cgroup, &pids);
         grew = false;
         EACH (pid, pids.at, pids.n) {
             struct holder holder = {0};
@@ -191,6 +218,7 @@ struct holders holders_in_cgroup(struct pool *pool, const char *cgroup, const st
         if (seen.n)
             qsort(seen.at, seen.n, sizeof(pid_t), compare_pids);
     }
+    holders.unsure |= grew || is_late(&scan);
     return holders;
 }
 

@@ -13,6 +13,7 @@ struct holder {
 struct holders {
     struct holder *at;
     size_t n;
+    bool unsure; /* the processes were too many, too deep or too quick to see them all */
 };
 
 /* The processes in the cgroup, or below it, that have one of the files open or mapped. */

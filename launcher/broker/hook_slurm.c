@@ -26,18 +26,6 @@ int job_ends(struct broker *broker, const struct hooked_job *job, const char *re
     return r;
 }
 
-int jobs_finish_ending(struct broker *broker)
-{
-    struct census census;
-    int result = census_load(&broker->store, &census, &broker->error);
-
-    EACH_GRANT (grant, &census) {
-        int r = grant->state == GRANT_ENDING ? grant_end(broker, grant, grant->reason) : 0;
-        result = r < 0 ? r : result;
-    }
-    return result;
-}
-
 static struct idset gpus_of(const struct grant *grant)
 {
     struct idset indexes = {0};
@@ -61,6 +49,20 @@ static bool is_leftover(struct broker *broker, const struct grant *grant, const 
     return idset_overlap(&held, gpus) && !slurm_source.job_cgroup(&context, grant->id);
 }
 
+/* Others' endings are not this job's concern: a holder that is stuck there must not fail it. */
+static int finish_leftovers(struct broker *broker, const struct hooked_job *job,
+                            const struct idset *gpus)
+{
+    struct census census;
+    int r = census_load(&broker->store, &census, &broker->error);
+
+    EACH_GRANT (grant, &census)
+        if (r != -EBUSY && grant->state == GRANT_ENDING &&
+            is_leftover(broker, grant, job->id, gpus))
+            r = grant_end(broker, grant, NULL);
+    return r;
+}
+
 static int clear_the_way(struct broker *broker, const struct hooked_job *job,
                          const struct idset *gpus)
 {
@@ -81,7 +83,7 @@ static int clear_the_way(struct broker *broker, const struct hooked_job *job,
     }
     if (doubt && jobs_sync(broker, NULL, UPKEEP_PATIENCE / 2, &notice) < 0)
         log_problem("%s", broker->error.text);
-    return doubt || ending ? jobs_finish_ending(broker) : r;
+    return doubt || ending ? finish_leftovers(broker, job, gpus) : r;
 }
 
 static int record_job(struct broker *broker, const struct hooked_job *job, const struct idset *gpus)

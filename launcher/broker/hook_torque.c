@@ -52,6 +52,18 @@ static int book(struct broker *broker, const struct demand *demand, struct grant
     return r < 0 ? r : survey_shared_cores(broker, &census);
 }
 
+static void end_jobs_that_are_over(struct broker *broker)
+{
+    struct census census;
+    const char *notice;
+
+    (void)jobs_sync(broker, NULL, QSTAT_PATIENCE, &notice);
+    (void)census_load(&broker->store, &census, &broker->error);
+    EACH_GRANT (grant, &census)
+        if (grant->state == GRANT_ENDING)
+            (void)grant_end(broker, grant, NULL);
+}
+
 /* Torque enforces memory in its own way, so the scope has only devices and CPUs. */
 static int confine(struct broker *broker, const struct grant *grant, pid_t process)
 {
@@ -80,7 +92,6 @@ int torque_job_starts(struct broker *broker, const struct hooked_job *job, pid_t
     struct grant grant = {
         .id = job->id, .uid = job->uid, .user = job->user, .source = SOURCE_TORQUE};
     struct demand demand;
-    const char *notice;
 
     if (broker->node.problem)
         return fail(&broker->error, EINVAL, "%s", broker->node.problem);
@@ -92,8 +103,7 @@ int torque_job_starts(struct broker *broker, const struct hooked_job *job, pid_t
 
     r = book(broker, &demand, &grant);
     if (r == -EBUSY) { /* Maui counts them as free, so an epilogue may have been missed */
-        (void)jobs_sync(broker, NULL, QSTAT_PATIENCE, &notice);
-        (void)jobs_finish_ending(broker);
+        end_jobs_that_are_over(broker);
         r = book(broker, &demand, &grant);
     }
     if (r >= 0 && process)

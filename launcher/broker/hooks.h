@@ -21,6 +21,3 @@ int torque_job_starts(struct broker *broker, const struct hooked_job *job, pid_t
 
 /* Returns -EBUSY if a holder outlives SIGKILL. */
 int job_ends(struct broker *broker, const struct hooked_job *job, const char *reason);
-
-/* Finishes the grants that are ending, of which the scheduler has just given proof. */
-int jobs_finish_ending(struct broker *broker);

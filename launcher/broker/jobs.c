@@ -48,6 +48,12 @@ const char *job_proven_over(const struct grant *grant, const struct jobs *answer
     return job->run && grant->run && job->run != grant->run ? "the job was requeued" : NULL;
 }
 
+static const char *holdings_text(struct pool *pool, const struct grant *grant)
+{
+    return pool_printf(pool, "%s %s", grant_describe_gres(pool, grant),
+                       idset_format(pool, &grant->cpus));
+}
+
 /* Asks without the lock, which a slow scheduler must not hold. */
 static int fill_in(struct inquiry *inquiry, const struct job *job, struct grant *grant)
 {
@@ -62,9 +68,13 @@ static int fill_in(struct inquiry *inquiry, const struct job *job, struct grant 
     if (!source->complete || (grant->state != GRANT_REPORTED && !(job && grant->partial)))
         return 0;
 
+    const char *held = holdings_text(inquiry->broker->pool, grant);
     int r = source->complete(&inquiry->context, job, grant, &error);
     if (r >= 0) {
-        grant->state = GRANT_BOOKED;
+        /* Logins keep getting a grant that is active, unless the fence has to move first. */
+        if (grant->state != GRANT_ACTIVE ||
+            !streq(held, holdings_text(inquiry->broker->pool, grant)))
+            grant->state = GRANT_BOOKED;
     } else if (job) {
         inquiry->failed = true;
         error_set(&inquiry->failure, "could not ask %s about job %s: %s", source->name, grant->id,
@@ -150,11 +160,9 @@ static void review_grants(struct inquiry *inquiry, const struct jobs *answer)
         if (grant->source != broker->node.source || grant->state == GRANT_ENDING)
             continue;
         const char *proof = answer ? job_proven_over(grant, answer, inquiry->asked) : NULL;
-        if (proof && grant_mark_ending(broker, grant, proof) == -ENOSPC)
-            (void)grant_end(broker, grant, proof);
-        else if (proof)
+        if (proof && grant_mark_ending(broker, grant, proof) >= 0)
             broker_wake(broker);
-        else
+        else if (!proof)
             update(inquiry, answer ? find_job(answer, grant->id) : NULL, grant);
     }
 }

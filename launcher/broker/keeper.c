@@ -69,7 +69,7 @@ static bool finish(struct chore *chore, struct pool *pool, bool succeeded, const
     if (succeeded && record_parse(pool, "the agenda", text, &record, &error) >= 0 &&
         agenda_read(&record, ret, &error) >= 0)
         return true;
-    log_problem("%s", succeeded ? error.text : text);
+    log_from_gresd("%s", succeeded ? error.text : text);
     schedule(chore, RETRY_DELAY);
     return false;
 }
@@ -90,7 +90,7 @@ static const char *run_ending(struct broker *broker, void *data)
     int r = store_load_grant(&broker->store, ender->uid, ender->id, &grant, &broker->error);
     /* By now the id can be that of the job's next run. */
     if (r >= 0 && grant.state == GRANT_ENDING)
-        r = grant_end(broker, &grant, "it was found ending");
+        r = grant_end(broker, &grant, NULL);
     return r >= 0 || r == -ENOENT ? "" : NULL;
 }
 
@@ -99,7 +99,7 @@ static void on_ending_done(void *data, bool succeeded, const char *text)
     struct ender *ender = data, **link = &ender->keeper->enders;
 
     if (!succeeded)
-        log_problem("grant %s has not ended yet: %s", ender->id, text);
+        log_from_gresd("grant %s has not ended yet: %s", ender->id, text);
     schedule(&ender->keeper->tending, succeeded ? 0 : RETRY_DELAY);
     while (*link != ender)
         link = &(*link)->next;
@@ -122,8 +122,8 @@ static void start_ending(struct keeper *keeper, const struct ending *ending)
     *ender = (struct ender){keeper->enders, keeper, ending->uid};
     memcpy(ender->id, ending->id, size);
     keeper->enders = ender;
-    if (worker_start(keeper->event,
-                     &(struct work){run_ending, on_ending_done, ender, -1, CHORE_SECONDS}) < 0)
+    if (worker_start(keeper->event, &(struct work){run_ending, on_ending_done, ender, -1,
+                                                   CHORE_SECONDS, broker_open_to_end}) < 0)
         on_ending_done(ender, false, "cannot start a worker");
 }
 
@@ -162,7 +162,7 @@ static int on_tending_due(sd_event_source *source, uint64_t usec, void *data)
 
     (void)source, (void)usec;
     begin(keeper, &keeper->tending,
-          &(struct work){run_tending, on_tending_done, keeper, -1, CHORE_SECONDS});
+          &(struct work){run_tending, on_tending_done, keeper, -1, CHORE_SECONDS, broker_open});
     return 0;
 }
 
@@ -199,7 +199,8 @@ static int on_reconciling_due(sd_event_source *source, uint64_t usec, void *data
 
     (void)source, (void)usec;
     begin(keeper, chore,
-          &(struct work){run_reconciling, on_reconciling_done, keeper, -1, CHORE_SECONDS});
+          &(struct work){run_reconciling, on_reconciling_done, keeper, -1, CHORE_SECONDS,
+                         broker_open});
     if (chore->running && !chore->again) {
         keeper->how_running = keeper->how;
         keeper->how = 0;

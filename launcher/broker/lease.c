@@ -211,7 +211,8 @@ static int hand_over(struct application *application)
     const struct grant *lease = &application->lease;
 
     if (lease->state == GRANT_ENDING)
-        return fail(&broker->error, ESTALE, "lease %s has ended: %s", lease->id, lease->reason);
+        return fail(&broker->error, ESTALE, "lease %s has ended: %s", lease->id,
+                    or_else(lease->reason, "it is over"));
 
     application->exchange->reply =
         (struct reply){.id = lease->id, .notice = lease_notice(broker, lease)};

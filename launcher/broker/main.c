@@ -42,7 +42,9 @@ static int on_reloading(sd_bus_message *signal, void *keeper, sd_bus_error *unus
     int starting;
 
     (void)unused;
-    if (sd_bus_message_read(signal, "b", &starting) >= 0 && !starting)
+    /* Anyone can address a signal to us; only a broadcast is sure to be systemd's. */
+    if (!sd_bus_message_get_destination(signal) &&
+        sd_bus_message_read(signal, "b", &starting) >= 0 && !starting)
         keeper_reconcile(keeper, RECONCILE_ASK | RECONCILE_FORCE);
     return 0;
 }

@@ -218,6 +218,20 @@ static int book(struct round *round, const struct ticket *ticket,
     return r;
 }
 
+/* Keeping GRES idle for a request that its own user's leases block would let one user stop all. */
+static bool waits_for_own_user(struct round *round, const struct holdings *own,
+                               const struct demand *demand)
+{
+    struct ledger ledger = ledger_new(round->broker->pool, round->ledger.inventory);
+    struct allocation unused;
+
+    ledger.kept = round->ledger.kept;
+    EACH (grant, own->grants, own->n_grants)
+        ledger_book(&ledger, grant);
+    return own->n_grants &&
+           allocate(round->broker->pool, &ledger, demand, &unused) != SHORT_OF_NOTHING;
+}
+
 /* Returns 1 if it got its lease; otherwise the ticket says why not. */
 static int serve(struct round *round, struct ticket *ticket)
 {
@@ -243,7 +257,8 @@ static int serve(struct round *round, struct ticket *ticket)
         return r < 0 ? r : 1;
     }
     ticket->waits_for = describe_wait(round, ticket, &demand, shortage);
-    ledger_await(&round->ledger, &demand, shortage);
+    if (!waits_for_own_user(round, own, &demand))
+        ledger_await(&round->ledger, &demand, shortage);
     return 0;
 }
 

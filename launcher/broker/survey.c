@@ -9,6 +9,7 @@
 
 /* `slurmd -G` initialises every GPU. */
 #define INVENTORY_PATIENCE (45 * USEC_PER_SEC)
+#define SLOW_SURVEY (3 * USEC_PER_SEC)
 
 struct ledger survey_ledger(struct broker *broker, const struct census *census)
 {
@@ -195,10 +196,14 @@ int survey_node(struct broker *broker, bool force)
     node.exempt_groups = use.exempt_groups;
     node.utc_offset = utc_offset();
 
+    int64_t began = monotonic_usec();
     int renewed = check_host(broker, &node, force);
     if (renewed >= 0)
         renewed = renew_inventory(broker, &node, force);
     node.problem = renewed < 0 ? pool_strdup(broker->pool, broker->error.text) : NULL;
+    /* A hanging driver must not keep the lock taken by one request after another. */
+    int64_t took = monotonic_usec() - began;
+    node.retry_after = node.problem && took > SLOW_SURVEY ? began + 10 * took : 0;
     if (node.problem && !streq(node.problem, broker->node.problem))
         log_problem("%s", node.problem);
     if (node.surveyed)

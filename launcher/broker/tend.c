@@ -70,7 +70,9 @@ static bool is_idle(struct visit *visit, struct grant *lease)
     wake_at(visit, visit->now + interval);
     if (visit->now < lease->last_used + interval)
         return false;
-    if (!holders_in_cgroup(broker->pool, cgroup_of_user(broker->pool, lease->uid, NULL), &files).n)
+    struct holders holders =
+        holders_in_cgroup(broker->pool, cgroup_of_user(broker->pool, lease->uid, NULL), &files);
+    if (!holders.n && !holders.unsure)
         return visit->now > lease->last_used + lease->idle_time;
 
     AUTO_FD int lock = grant_lock(broker, lease);
@@ -108,9 +110,9 @@ static void visit_grant(struct visit *visit, struct grant *grant)
     bool live = grant->state != GRANT_ENDING;
     const char *reason = live && grant->source == SOURCE_LOCAL ? reason_to_end(visit, grant) : NULL;
 
-    if (reason && grant_mark_ending(broker, grant, reason) == -ENOSPC)
-        (void)grant_end(broker, grant, reason);
-    if (reason || !live)
+    if (reason && grant_mark_ending(broker, grant, reason) < 0)
+        wake_at(visit, visit->now + RETRY_SECONDS);
+    else if (reason || !live)
         *PUSH(broker->pool, visit->agenda->endings, visit->agenda->n_endings) =
             (struct ending){grant->uid, grant->id};
     else if (grant->end && grant->state == GRANT_ACTIVE)

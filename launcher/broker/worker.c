@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <systemd/sd-daemon.h>
 
 #include "launcher/util/memory.h"
 
@@ -14,6 +15,18 @@ struct worker {
     struct work work;
     int output;
 };
+
+void log_from_gresd(const char *format, ...)
+{
+    FATAL_POOL(pool);
+    va_list args;
+
+    va_start(args, format);
+    char *message = pool_vprintf(&pool, format, args);
+    va_end(args);
+    make_printable(message);
+    (void)fprintf(stderr, SD_WARNING "%s\n", message);
+}
 
 static void close_all_but(int a, int b)
 {
@@ -43,7 +56,7 @@ __attribute__((noreturn)) static void be_worker(const struct worker *worker, pid
     close_all_but(worker->output, worker->work.keep_fd);
 
     const char *text =
-        broker_open(&pool, &broker) < 0 ? NULL : worker->work.run(&broker, worker->work.data);
+        worker->work.open(&pool, &broker) < 0 ? NULL : worker->work.run(&broker, worker->work.data);
     bool written = dprintf(worker->output, "%s", or_else(text, broker.error.text)) >= 0;
     _exit(text && written ? EXIT_SUCCESS : EXIT_FAILURE);
 }
@@ -64,7 +77,7 @@ static int on_exit_of_worker(sd_event_source *source, const siginfo_t *info, voi
                    ? "gresd's worker took too long; try again"
                    : pool_printf(&pool, "gresd's worker died (%s %d); try again",
                                  exited ? "status" : "signal", info->si_status);
-        log_problem("%s", text);
+        log_from_gresd("%s", text);
     }
 
     close_fd(&worker->output);

@@ -13,7 +13,11 @@ struct work {
     void *data;
     int keep_fd;      /* the one descriptor that the child inherits, or -1 */
     unsigned seconds; /* after which the child is killed */
+    int (*open)(struct pool *pool, struct broker *ret);
 };
+
+/* For gresd's own process. The journal library would keep a descriptor that the workers close. */
+void log_from_gresd(const char *format, ...) PRINTF(1);
 
 /* Unless this fails, `done` is called once, later, from the event loop. */
 int worker_start(sd_event *event, const struct work *work);

@@ -45,7 +45,7 @@ static int slurm_hook(struct cli *cli, struct broker *broker)
 
     if (!starts && !streq(phase, "epilog") && !streq(phase, "epilog_slurmd"))
         cli_usage(cli, "this is for slurmd's Prolog= and Epilog=");
-    int r = broker_open(cli->pool, broker);
+    int r = starts ? broker_open(cli->pool, broker) : broker_open_to_end(cli->pool, broker);
     /* One host can run the slurmd of several nodes. */
     if (r >= 0 && node && broker->node.surveyed && !streq(node, broker->node.name))
         return 0;
@@ -98,7 +98,7 @@ static int torque_hook(struct cli *cli, struct broker *broker, bool starts)
 
     cli_expect_arguments(cli, 3, INT32_MAX);
     struct hooked_job job = {.id = cli->argv[optind + 1], .user = cli->argv[optind + 2]};
-    int r = broker_open(cli->pool, broker);
+    int r = starts ? broker_open(cli->pool, broker) : broker_open_to_end(cli->pool, broker);
     if (r >= 0 && starts && broker->node.source != SOURCE_TORQUE)
         return 0;
     if (r >= 0 && !grant_id_valid(job.id))

@@ -1,6 +1,7 @@
 #include "launcher/util/process.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -124,9 +125,10 @@ struct strv cgroup_children(struct pool *pool, const char *cgroup)
     return children;
 }
 
-void pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids)
+bool pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids)
 {
     struct strv pending = {0};
+    bool complete = true;
 
     strv_add(pool, &pending, cgroup);
     for (size_t i = 0; i < pending.n; i++) {
@@ -134,9 +136,14 @@ void pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids)
         struct strv children = cgroup_children(pool, current);
         add_pids(pool, split(pool, file_value(pool, CGROUP_ROOT "%s/cgroup.procs", current), "\n"),
                  pids);
+        if (children.n && strlen(current) > PATH_MAX - 2 * NAME_MAX) {
+            complete = false;
+            continue;
+        }
         EACH_STRING (child, children)
             strv_add(pool, &pending, pool_printf(pool, "%s/%s", current, *child));
     }
+    return complete;
 }
 
 bool cgroup_populated(struct pool *pool, const char *cgroup)

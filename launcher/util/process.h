@@ -33,8 +33,8 @@ bool process_await(int pidfd, int64_t deadline);
 
 /* Every process on the node. */
 struct pids pids_all(struct pool *pool);
-/* Appends the processes in the cgroup and below it. */
-void pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids);
+/* Appends the processes in the cgroup and below it. False if some are nested too deep to see. */
+bool pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids);
 /* The names of the cgroups directly below this one. */
 struct strv cgroup_children(struct pool *pool, const char *cgroup);
 bool cgroup_populated(struct pool *pool, const char *cgroup);

@@ -159,7 +159,9 @@ static int on_job_removed(sd_bus_message *signal, void *data, sd_bus_error *unus
     const char *unit, *result;
 
     (void)unused;
-    if (sd_bus_message_read(signal, "uoss", NULL, NULL, &unit, &result) >= 0 &&
+    /* Anyone can address a signal to us; only a broadcast is sure to be systemd's. */
+    if (!sd_bus_message_get_destination(signal) &&
+        sd_bus_message_read(signal, "uoss", NULL, NULL, &unit, &result) >= 0 &&
         streq(unit, watch->unit) && !watch->removed) {
         watch->removed = true;
         watch->done = streq(result, "done");

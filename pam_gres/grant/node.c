@@ -7,6 +7,7 @@ static const struct field node_fields[] = {
     FIELD("ExemptGroups", struct node, exempt_groups),
     FIELD("Audit", struct node, audit),
     FIELD("Problem", struct node, problem),
+    FIELD("RetryAfter", struct node, retry_after),
     FIELD("Surveyed", struct node, surveyed),
     FIELD("SlurmConfines", struct node, slurm_confines),
     FIELD("PolicyStamp", struct node, policy_stamp),

@@ -3,6 +3,7 @@
 
 import argparse
 import importlib
+import itertools
 import subprocess
 import sys
 import textwrap
@@ -129,7 +130,12 @@ def main():
     if arguments.list:
         print("\n".join(f"{name} ({mode})" for name, mode, _ in tests))
         return 0
-    return 0 if all([run_test(*test, arguments.verbose) for test in tests]) else 1
+    results = []
+    # A turn for each file: between turns, another run may change the mode.
+    for _, of_one_file in itertools.groupby(tests, lambda test: test[0].partition(".")[0]):
+        with turn():
+            results += [run_test(*test, arguments.verbose) for test in of_one_file]
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":

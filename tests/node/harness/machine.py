@@ -14,6 +14,7 @@ from pathlib import Path
 from . import image
 
 STATE = image.CACHE / "node"
+TURNS = []  # the lock, while this process holds it
 BOOT_SECONDS = 600
 # Most of these spare the emulator work; without norandmaps it translates libc anew for every
 # process. fbcon=map:7 keeps the console off the frame buffers.
@@ -26,12 +27,19 @@ KERNEL_OPTIONS = ("root=/dev/vda rw console=ttyS0 quiet mitigations=off audit=0 
 @contextlib.contextmanager
 def turn():
     """Holds the node. The first lock is the queue: without it, whoever lets go wins again."""
+    if TURNS:
+        yield
+        return
     STATE.mkdir(parents=True, exist_ok=True)
     with (STATE / "queue.lock").open("w") as queue, (STATE / "node.lock").open("w") as lock:
         fcntl.flock(queue, fcntl.LOCK_EX)
         fcntl.flock(lock, fcntl.LOCK_EX)
         fcntl.flock(queue, fcntl.LOCK_UN)
-        yield
+        TURNS.append(lock)
+        try:
+            yield
+        finally:
+            TURNS.pop()
 
 
 def free_port():

@@ -67,3 +67,15 @@ def test_ends_with_the_last_process(node):
     node.root(f"kill -KILL {holder}")
     await_no_lease(node)
     expect.equal(gres(node, "bob", "run -I -G tesla:1 true").status, 0)
+
+
+def test_a_holder_that_keeps_forking(node):
+    node.policy("KillGrace=1s")
+    lease = reserve(node, "alice", "-G tesla:1")
+    shell = node.session("alice")
+    shell.probe().expect(TESLA)
+    cgroup = node.probe("alice", "hold -f -s /dev/nvidia2 >/dev/null;").cgroup
+    populated = f"grep -qs 'populated 1' /sys/fs/cgroup{cgroup}/cgroup.events"
+    node.root(populated)
+    node.root(f"gres release {lease} && ! {populated}")
+    shell.probe().expect(set())

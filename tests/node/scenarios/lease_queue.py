@@ -14,7 +14,7 @@ def test_fair_order(node):
     # One a100 is free, but taking it would starve the large request.
     small = Command(node, "carol", "-G a100:1").waits("number 2")
     quitter = Command(node, "dave", "-G a100:1").waits("number 3")
-    last = Command(node, "alice", "-G a100:1").waits("number 4")
+    last = Command(node, "dave", "-G a100:1").waits("number 4")
 
     run(node, "dave", "-I -G tesla:1").expect(TESLA)
     refused(node, "dave", "run -I -G a100:1 probe", 125, "busy")
@@ -31,9 +31,16 @@ def test_fair_order(node):
     small.started().expect(GPUS[0])
 
 
+def test_waiting_for_oneself_blocks_nobody(node):
+    reserve(node, "alice", "-G a100:1")
+    Command(node, "alice", "-G a100:2").waits()
+    run(node, "bob", "-I -G a100:1").expect(GPUS[1])
+
+
 def test_a_gpu_that_is_open_is_not_leased(node):
     pid = int(node.root("as-user bob hold /dev/nvidia2"))
-    node.defer(f"kill {pid} 2>/dev/null; true")
+    harmless = int(node.root("as-user carol hold -p /dev/nvidia2"))
+    node.defer(f"kill {pid} {harmless} 2>/dev/null; true")
     waiter = Command(node, "alice", "-G tesla:1").waits(f"process {pid}")
     node.root(f"kill {pid}")
     waiter.started().expect(TESLA)

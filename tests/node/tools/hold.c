@@ -1,6 +1,8 @@
 /*
  * Leaves a process behind that holds a file, in a session of its own, and prints its pid.
- * Usage: hold [-m] [-s] [-u] FILE
+ * Usage: hold [-f] [-m] [-p] [-s] [-u] FILE
+ *   -f  keep forking and exiting, so that no pid lasts
+ *   -p  open only the path, which needs no access to the device
  *   -m  map the file and close it; of the node's GRES, only the NICs can be mapped
  *   -s  be stubborn: ignore SIGTERM as well as SIGHUP
  *   -u  be unkillable, by reading from a device of fake_driver
@@ -31,20 +33,22 @@ static void detach(void)
 
 int main(int argc, char **argv)
 {
-    bool map = false, stubborn = false, unkillable = false;
+    bool forking = false, map = false, path_only = false, stubborn = false, unkillable = false;
     char byte;
 
-    for (int option; (option = getopt(argc, argv, "msu")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "fmpsu")) != -1;) {
         if (option == '?')
             return 2;
+        forking |= option == 'f';
         map |= option == 'm';
+        path_only |= option == 'p';
         stubborn |= option == 's';
         unkillable |= option == 'u';
     }
     if (optind != argc - 1)
-        errx(2, "usage: hold [-m] [-s] [-u] FILE");
+        errx(2, "usage: hold [-f] [-m] [-p] [-s] [-u] FILE");
 
-    int fd = open(argv[optind], O_RDONLY | O_CLOEXEC);
+    int fd = open(argv[optind], (path_only ? O_PATH : O_RDONLY) | O_CLOEXEC);
     if (fd < 0)
         err(1, "%s", argv[optind]);
     if (map && (mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, 0) == MAP_FAILED || close(fd) < 0))
@@ -56,6 +60,9 @@ int main(int argc, char **argv)
     detach();
     if (unkillable)
         return read(fd, &byte, 1) < 0;
+    while (forking)
+        if (fork() > 0)
+            _exit(0);
     for (;;)
         pause();
 }
