@@ -66,7 +66,9 @@ static void check_script(struct findings *findings, const struct inventory *inve
                 "%s= does not run " HOOKS "slurm-hook, so %s", key,
                 streq(key, "Prolog") ? "a login has to ask the controller for its job"
                                      : "logins keep a job's GPUs for a while after it ends");
-    if (scripts->n)
+    if (strv_has(scripts, HOOKS "slurm-hook"))
+        finding_fix(findings, "that file is gone or changed; put the package's back");
+    else if (scripts->n)
         finding_fix(findings, "call " HOOKS "slurm-hook from %s", scripts->at[0]);
     else
         finding_fix(findings, "add %s=" HOOKS "slurm-hook, and run scontrol reconfigure", key);
