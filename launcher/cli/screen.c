@@ -8,6 +8,7 @@
 #include <wchar.h>
 
 #define COLUMN_GAP 2
+#define SHORTEST_CUT 12
 
 static const char *variable(const char *name)
 {
@@ -96,25 +97,42 @@ struct cell *table_add_row(struct pool *pool, struct table *table)
     return PUSH(pool, table->rows, table->n_rows)->cells;
 }
 
-static int cell_width(struct pool *pool, const struct cell *cell)
+static char *cell_text(struct pool *pool, const struct cell *cell)
 {
     char *shown = pool_strdup(pool, or_else(cell->text, ""));
 
     make_printable(shown);
-    return text_width(shown);
+    return shown;
+}
+
+static const char *cut_to(struct pool *pool, char *text, int width)
+{
+    if (text_width(text) <= width)
+        return text;
+    /* Whole characters go: UTF-8 continues one with the bytes 10xxxxxx. */
+    for (char *end = strchr(text, '\0'); text_width(text) > width - (int)strlen("..."); *end = '\0')
+        while ((*--end & 0xc0) == 0x80)
+            continue;
+    return pool_printf(pool, "%s...", text);
 }
 
 static void add_cells(struct screen *screen, const struct table *table, const int *widths,
                       const struct cell *cells)
 {
+    struct pool *pool = screen->text.pool;
+
     for (int i = 0, start = 0; i < TABLE_COLUMNS; i++) {
         if (!widths[i])
             continue;
-        int width = cell_width(screen->text.pool, &cells[i]);
-        if (width) {
-            screen_move(screen, table->headings[i][0] == '>' ? start + widths[i] - width : start);
-            screen_add(screen, cells[i].tint, "%s", cells[i].text);
-        }
+        char *text = cell_text(pool, &cells[i]);
+        bool is_last = i + 1 == TABLE_COLUMNS || !table->headings[i + 1];
+        if (*text)
+            screen_move(screen, table->headings[i][0] == '>' ? start + widths[i] - text_width(text)
+                                                             : start);
+        screen_add(screen, cells[i].tint, "%s",
+                   is_last && table->cuts_last && screen->width
+                       ? cut_to(pool, text, (int)max_of(screen->width - start, SHORTEST_CUT))
+                       : text);
         start += widths[i] + COLUMN_GAP;
     }
     screen_end_line(screen);
@@ -128,7 +146,8 @@ void screen_add_table(struct screen *screen, const struct table *table)
     for (int i = 0; i < TABLE_COLUMNS && table->headings[i]; i++) {
         headings[i] = (struct cell){table->headings[i] + (table->headings[i][0] == '>'), BOLD};
         EACH (row, table->rows, table->n_rows)
-            widths[i] = (int)max_of(widths[i], cell_width(screen->text.pool, &row->cells[i]));
+            widths[i] =
+                (int)max_of(widths[i], text_width(cell_text(screen->text.pool, &row->cells[i])));
         if (widths[i])
             widths[i] = (int)max_of(widths[i], text_width(headings[i].text));
     }

@@ -45,6 +45,7 @@ struct table {
     const char *headings[TABLE_COLUMNS]; /* one that starts with '>' aligns to the right */
     struct table_row *rows;
     size_t n_rows;
+    bool cuts_last; /* its last column is cut at the edge of a terminal */
 };
 
 /* Appends an empty row, and returns its cells. They move with the next row. */

@@ -49,14 +49,15 @@ static json_t *describe_scopes(struct broker *broker, const struct census *censu
     return array;
 }
 
-/* Replaces what the terminal shows, with no more lines than it has. */
+/* Replaces what the terminal shows, with no more lines than it has, and none that wraps. */
 static void repaint(const struct screen *screen)
 {
     const char *text = text_get(&screen->text), *end = text;
 
     for (int line = 2; *end && (!screen->height || line < screen->height); line++)
         end = strchr(end, '\n') + 1;
-    (void)printf("\033[H\033[J%.*s%s", (int)(end - text), text, *end ? "...\n" : "");
+    (void)printf("\033[H\033[J\033[?7l%.*s%s\033[?7h", (int)(end - text), text,
+                 *end ? "...\n" : "");
 }
 
 static int show(struct cli *cli, bool watching)

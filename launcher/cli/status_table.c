@@ -88,7 +88,8 @@ static void fill_load(struct pool *pool, const struct load *load, struct cell *c
 static void draw_gres(struct screen *screen, const struct status *status)
 {
     struct table table = {.headings = {"GRES", "TYPE", "STATE", "HOLDER", "GRANT", "CPUS", ">LEFT",
-                                       ">LOAD", ">MEMORY", "NOTE"}};
+                                       ">LOAD", ">MEMORY", "NOTE"},
+                          .cuts_last = true};
     struct pool *pool = screen->text.pool;
     struct shares rest;
     const struct occupancy *list = occupancy_list(pool, status->inventory, &status->census, &rest);
@@ -130,7 +131,8 @@ static void draw_section(struct screen *screen, const char *title, const struct 
 static void draw_queue(struct screen *screen, const struct status *status)
 {
     struct table table = {
-        .headings = {">#", "ID", "USER", "REQUEST", ">WAITED", "WAITS FOR", "NOTE"}};
+        .headings = {">#", "ID", "USER", "REQUEST", ">WAITED", "WAITS FOR", "NOTE"},
+        .cuts_last = true};
     struct pool *pool = screen->text.pool;
 
     EACH (ticket, status->census.tickets, status->census.n_tickets) {

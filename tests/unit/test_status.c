@@ -85,6 +85,17 @@ TEST(holders_queue_and_strays)
     assert_null(strstr(drawn(busy_node(), true), "\033[2J"));
 }
 
+TEST(a_long_note_ends_at_the_edge)
+{
+    struct screen screen = {.text = {.pool = scratch}, .width = 71};
+    struct status status = idle_node();
+
+    lease_for(&status.census, &inventory, "ana", "L1", "gpu")->note = "長い長い長い長い長いメモ";
+    status_draw(&screen, &status);
+    assert_non_null(strstr(text_get(&screen.text), "no limit  長い長い長い...\n"));
+    assert_non_null(strstr(drawn(status, false), "いメモ\n"));
+}
+
 TEST(what_the_inventory_has_lost_is_still_shown)
 {
     struct status status = idle_node();
