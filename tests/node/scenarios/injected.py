@@ -43,7 +43,7 @@ def fail_each_call(node, job):
         injected += f"failed {number} " in text
         refused += status
     print(f"    {injected} of {len(calls)} calls failed in turn; {refused} logins were refused")
-    assert refused > injected / 2 > len(chosen) / 3, "the faults do not reach the module"
+    assert refused and injected > 0.9 * len(chosen), "the faults do not reach the module"
 
 
 def test_every_error_path(node):
