@@ -20,6 +20,7 @@ static const cap_value_t capabilities[] = {
     CAP_NET_ADMIN,    /* to ask the kernel which device filter a cgroup has */
     CAP_MKNOD,        /* to create NVIDIA's lazy device files ... */
     CAP_CHOWN,        /* ... with the owner that the driver names */
+    CAP_SETGID,       /* for `slurmd -G`, which stops unless it can drop its groups */
 };
 
 /* The unit's bounding set does the same for the programs that gresd runs. */

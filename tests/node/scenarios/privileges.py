@@ -8,8 +8,8 @@ from ._leases import Command, leases, refused, reserve, run
 
 MODE = "none"
 
-CAPABILITIES = {"chown": 0, "dac_override": 1, "kill": 5, "net_admin": 12, "sys_ptrace": 19,
-                "mknod": 27}
+CAPABILITIES = {"chown": 0, "dac_override": 1, "kill": 5, "setgid": 6, "net_admin": 12,
+                "sys_ptrace": 19, "mknod": 27}
 
 
 def capability_sets(status):
