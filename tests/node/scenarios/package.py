@@ -30,9 +30,9 @@ def test_upgrade_purge_and_install(node):
     node.root("dpkg --purge pam-gres")
     shell.probe().expect_unconfined()
     expect.equal(node.alive(holder), {holder}, "the work that was running")
-    expect.equal(node.try_root(f"grep -rl pam_gres /etc/pam.d; pidof gresd; ls -d /run/gres {POLICY} "
-                               "/var/lib/pam-gres /etc/systemd/logind.conf.d/*gres*").out, "",
-                 "what a purge leaves")
+    left = node.try_root(f"grep -rl pam_gres /etc/pam.d; pidof gresd; ls -d /run/gres {POLICY} "
+                         "/var/lib/pam-gres /etc/systemd/logind.conf.d/*gres*")
+    expect.equal(left.out, "", "what a purge leaves")
     # slurm.conf names its hook, though Slurm is stopped; gres.conf is the admin's.
     expect.equal(node.root("ls /etc/gres").split(), ["gres.conf", "slurm-hook"], "/etc/gres")
     node.root("/etc/gres/slurm-hook epilog")

@@ -135,7 +135,8 @@ def test_limits_on_leases(node):
         result = node.try_root(f"as-user carol gres {command}")
         assert result.status == 1 and limit in result.err, result
     reserve(node, "bob", "--gres=gpu:a100:2 -t 3h")
-    expect.equal({grant["user"]: grant["end"] - grant["start"] for grant in node.status()["grants"]},
+    grants = node.status()["grants"]
+    expect.equal({grant["user"]: grant["end"] - grant["start"] for grant in grants},
                  {"carol": 3600, "bob": 3 * 3600}, "the leases' lengths")
 
     shell.probe().expect(TESLA)

@@ -1,8 +1,10 @@
 """`gres setup`: turning it on and off under working users, and never locking the admin out."""
 
-from harness import expect
+import json
+
+from harness import expect, in_mode, slurm
 from harness.install import MODULE_DIRECTORY
-from harness.layout import GPUS, POLICY, TESLA
+from harness.layout import GPUS, POLICY, SCRATCH, TESLA
 from harness.node import together
 
 MODE = "none"
@@ -122,3 +124,22 @@ def test_admins_get_in_whatever_is_broken(node):
     # The system's own cron jobs go on too.
     node.root("pam_login session /etc/pam.d cron daemon true")
     assert node.try_root("pam_login session /etc/pam.d cron alice true").status == 1
+
+
+@in_mode("slurm")
+def test_under_slurm(node):
+    node.write(f"{SCRATCH}/slurm.conf", "ClusterName=other\nNodeName=gpu[002-009]\n")
+    node.policy(f"SlurmConf={SCRATCH}/slurm.conf")
+    result = node.try_root(SETUP)
+    assert result.status == 1 and "nothing was changed" in result.err, result
+    expect.contains(result.out, "gpu001", f"{SCRATCH}/slurm.conf")
+
+    expect.contains(node.root(f"rm {POLICY}; {SETUP}"), "Prolog=/etc/gres/slurm-hook")
+    expect.equal(node.root(f"grep '^[^#]' {POLICY}"), "Scheduler=slurm\n", "the new policy")
+
+    # Only the prolog has spoken of this job, so explain has to ask for its CPUs.
+    job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+    grant = json.loads(node.root("as-user alice gres explain --json"))["grant"]
+    cpus = f"{min(job.view.widest)}-{max(job.view.widest)}"
+    expect.equal((grant["id"], set(grant["gres"][0]["files"]), grant["cpus"]),
+                 (job.id, job.view.gres, cpus), "the grant")
