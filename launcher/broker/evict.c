@@ -216,6 +216,9 @@ int evict(struct broker *broker, const struct eviction *eviction)
             kill_units_that_hide_holders(&progress);
         r = run_phase(&progress, KILL_PATIENCE);
     }
+    if (r == -EAGAIN)
+        return fail(&broker->error, EAGAIN, "the processes of %s could not all be searched",
+                    eviction->grant->user);
     /* A process that is stuck without a GRES file is no reason to keep the GRES from others. */
-    return r == -EBUSY ? r : 0;
+    return r == -ETIMEDOUT ? 0 : r;
 }

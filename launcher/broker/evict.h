@@ -10,5 +10,5 @@ struct eviction {
     int64_t grace;       /* seconds between SIGTERM and SIGKILL */
 };
 
-/* Returns once a pass finds nothing left, or -EBUSY if a holder outlives SIGKILL. */
+/* Returns once a pass finds nothing left, -EBUSY if a holder outlives SIGKILL, or -EAGAIN. */
 int evict(struct broker *broker, const struct eviction *eviction);

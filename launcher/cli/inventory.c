@@ -95,7 +95,7 @@ const struct command inventory_command = {
         "Usage: gres inventory [--conf DIR] [--node NAME] [--topology T] [--format F | --json]\n\n"
         "Lists the node's GRES with their device files and the cores that they are bound to.\n"
         "CORES are Slurm's core numbers, and CPUS the kernel's numbers for them.\n\n" TARGET_HELP
-        "  --format F       gres.conf: lines for Slurm; maui: the NODECFG line for maui.cfg\n"
+        "  --format F       table, json, gres.conf (lines for Slurm) or maui (a NODECFG line)\n"
         "  --json           print JSON\n\n"
         "Examples:\n"
         "  gres inventory --format=gres.conf\n"

@@ -26,19 +26,6 @@ static int reserve(struct cli *cli)
     return 0;
 }
 
-/* Also takes l3 for L3. */
-static const char *take_id(struct cli *cli)
-{
-    const char *id = cli->argv[optind];
-    int64_t number;
-
-    if (id && !grant_id_valid(id))
-        cli_usage(cli, "'%.60s' is not the id of a job or lease", id);
-    if (id && parse_number(after_prefix(id, "l"), INT64_MAX, &number))
-        return pool_printf(cli->pool, "L%s", id + 1);
-    return id;
-}
-
 static int extend(struct cli *cli)
 {
     struct reply reply;
@@ -46,7 +33,7 @@ static int extend(struct cli *cli)
     (void)cli_option(cli);
     cli_expect_arguments(cli, 2, 2);
 
-    struct call call = {.id = take_id(cli)};
+    struct call call = {.id = id_argument(cli, cli->argv[optind])};
     const char *more = cli->argv[optind + 1];
     if (parse_duration(more + (*more == '+'), &call.request.time, &cli->error) < 0)
         cli_usage(cli, "%s", cli->error.text);
@@ -62,7 +49,8 @@ static int release(struct cli *cli)
 
     (void)cli_option(cli);
     cli_expect_arguments(cli, 0, 1);
-    if (cli_call(cli, "Release", &(struct call){.id = take_id(cli)}, &reply, NULL) < 0)
+    if (cli_call(cli, "Release", &(struct call){.id = id_argument(cli, cli->argv[optind])}, &reply,
+                 NULL) < 0)
         return cli_fail(cli);
     printf("released %s\n", or_else(reply.id, ""));
     return 0;
@@ -76,7 +64,8 @@ static int use(struct cli *cli)
     while (cli_option(cli) >= 0)
         ids = 0;
     cli_expect_arguments(cli, ids, ids);
-    if (cli_call(cli, "Use", &(struct call){.id = take_id(cli)}, &reply, NULL) < 0)
+    if (cli_call(cli, "Use", &(struct call){.id = id_argument(cli, cli->argv[optind])}, &reply,
+                 NULL) < 0)
         return cli_fail(cli);
     printf("your next logins get %s\n", or_else(reply.notice, "what the node's policy picks"));
     return 0;
@@ -85,10 +74,11 @@ static int use(struct cli *cli)
 const struct command reserve_command = {
     .name = "reserve",
     .summary = "hold GPUs for all your shells until you release them",
-    .help = "Usage: gres reserve REQUEST\n\n"
-            "Waits its turn, then prints the id of a lease that outlives this command. Your open\n"
-            "shells can use it at once, and new logins get it.\n\n" REQUEST_HELP
-            "\nExample:\n  gres reserve -G1 -t 8h --note='thesis runs'\n",
+    .help =
+        "Usage: gres reserve REQUEST\n\n"
+        "Waits its turn, then prints the id of a lease that outlives this command. New logins get\n"
+        "it, and your open shells that are in no other lease can use it at once.\n\n" REQUEST_HELP
+        "\nExample:\n  gres reserve -G1 -t 8h --note='thesis runs'\n",
     .letters = REQUEST_LETTERS,
     .options = request_options + 1,
     .run = reserve,
@@ -108,7 +98,8 @@ const struct command release_command = {
     .summary = "end a lease, or leave the queue",
     .help = "Usage: gres release [ID]\n\n"
             "Ends the lease, and the processes that still hold its devices. Without ID: the lease\n"
-            "that you are in, else your only one. root may release anyone's.\n\n"
+            "that you are in, else your only one. The id of a waiting request takes it out of the\n"
+            "queue. root may release anyone's.\n\n"
             "Example:\n  gres release L3\n",
     .run = release,
 };

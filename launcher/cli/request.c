@@ -19,6 +19,17 @@ const struct option request_options[] = {
     {0},
 };
 
+const char *id_argument(struct cli *cli, const char *word)
+{
+    int64_t number;
+
+    if (word && !grant_id_valid(word))
+        cli_usage(cli, "'%.60s' is not the id of a job or lease", word);
+    if (word && parse_number(after_prefix(word, "l"), INT64_MAX, &number))
+        return pool_printf(cli->pool, "L%s", word + 1);
+    return word;
+}
+
 static int add_gpus(struct cli *cli, const char *text, struct wants *wants)
 {
     const char *colon = strrchr(text, ':');
@@ -53,8 +64,8 @@ static int take_option(struct cli *cli, int option, struct order *order, struct 
 
     switch (option) {
     case 'j':
-        order->call.id = optarg;
-        return grant_id_valid(optarg) ? 0 : fail(error, EINVAL, "'%.60s' is not an id", optarg);
+        order->call.id = id_argument(cli, optarg);
+        return 0;
     case OPTION_GRES:
         return wants_parse(cli->pool, optarg, wants, error);
     case 'G':

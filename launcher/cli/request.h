@@ -26,6 +26,9 @@ struct order {
     int64_t patience; /* seconds to wait in the queue; 0 for no limit */
 };
 
+/* The id that a word names, taking l3 for L3; NULL stays NULL. It exits on bad usage. */
+const char *id_argument(struct cli *cli, const char *word);
+
 /* Reads the command's options, and exits on bad usage. */
 struct order order_parse(struct cli *cli);
 

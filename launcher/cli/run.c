@@ -127,7 +127,7 @@ static int shell(struct cli *cli)
 
 const struct command run_command = {
     .name = "run",
-    .summary = "run a command on GPUs that are yours alone",
+    .summary = "run a command on the GPUs and cores that you ask for",
     .help = "Usage: gres run [REQUEST | -j ID] [--] COMMAND...\n\n" LAUNCH_HELP
             "Example:\n  gres run -G a100:2 -t 4h -- python train.py\n",
     .letters = "j:" REQUEST_LETTERS,

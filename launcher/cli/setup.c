@@ -247,14 +247,16 @@ static void print_next_steps(enum source source)
              "or an epilog already, call /etc/gres/slurm-hook from that.\n"
              "  Prolog=/etc/gres/slurm-hook\n"
              "  Epilog=/etc/gres/slurm-hook\n"
-             "  PrologFlags=Alloc");
+             "  PrologFlags=Alloc    # unless it has Alloc or Contain already");
     else if (source == SOURCE_TORQUE)
         puts("\npbs_mom needs the hooks. In its mom_priv directory, run these, or call the hooks\n"
              "from the scripts that are there already.\n"
              "  install -m 755 /etc/gres/torque-prologue prologue\n"
              "  install -m 755 /etc/gres/torque-prologue prologue.parallel\n"
              "  install -m 755 /etc/gres/torque-epilogue epilogue\n"
-             "  install -m 755 /etc/gres/torque-epilogue epilogue.parallel");
+             "  install -m 755 /etc/gres/torque-epilogue epilogue.parallel\n"
+             "If Torque itself counts GPUs, add this line to the file config there:\n"
+             "  $cuda_visible_devices false");
     else
         puts("\nUsers get a GPU with gres run, gres shell or gres reserve.");
 }
