@@ -111,7 +111,7 @@ def test_unkillable_holder_drains_the_node(node):
     node.root(f"scancel {job.id}")
     node.wait_until("sinfo -h -n gpu001 -o %T | grep drain", 120)
     expect.equal(node.alive(holder), {holder})
-    expect.contains(" ".join(entry["MESSAGE"] for entry in node.journal("-p err")), str(holder))
+    expect.contains(" ".join(entry["MESSAGE"] for entry in node.journal("-t gresd")), str(holder))
 
     node.root(let_go)
     expect.eventually(lambda: not grant_ids(node), "the grant ends with its holder", 90)
