@@ -1,5 +1,6 @@
 /* gres hook: reads what the scheduler hands its prolog or epilog. The scripts in /etc/gres call it.
  */
+#include <signal.h>
 #include <stdlib.h>
 
 #include "launcher/broker/hooks.h"
@@ -9,6 +10,8 @@
 
 /* The one failure that the scripts pass on: an unkillable holder, or an impossible request. */
 #define EXIT_FOR_GOOD 3
+/* Well before pbs_mom's own limit, after which it would run the job unconfined. */
+#define HOOK_SECONDS 100
 
 static int conclude(struct broker *broker, const char *id, int result, int for_good)
 {
@@ -112,6 +115,17 @@ static int torque_hook(struct cli *cli, struct broker *broker, bool starts)
     return conclude(broker, job.id, r, starts ? -ENODEV : -EBUSY);
 }
 
+/* Here and not in the scripts, where starting timeout(1) would add half to the prolog's time. */
+static void limit_time(void)
+{
+    sigset_t none;
+
+    sigemptyset(&none);
+    (void)sigprocmask(SIG_SETMASK, &none, NULL);
+    (void)signal(SIGALRM, SIG_DFL);
+    alarm(HOOK_SECONDS);
+}
+
 static int run(struct cli *cli)
 {
     AUTO_BROKER struct broker broker = {0};
@@ -129,6 +143,7 @@ static int run(struct cli *cli)
         cli_say("only root, which the scheduler's hooks run as, may run gres hook");
         return EXIT_REFUSED;
     }
+    limit_time();
     return streq(name, "slurm") ? slurm_hook(cli, &broker) : torque_hook(cli, &broker, prologue);
 }
 
@@ -140,7 +155,7 @@ const struct command hook_command = {
         "       gres hook torque-prologue JOB USER ...\n"
         "       gres hook torque-epilogue JOB USER ...\n\n"
         "Name the scripts in /etc/gres in the scheduler's configuration, not this command: they\n"
-        "add a time limit, and keep a fault of gres from draining the node.\n\n"
+        "keep a fault of gres from draining the node. It gives up after 100 seconds.\n\n"
         "The exit status is 3 if a holder of a device outlives SIGKILL, or if a Torque job can\n"
         "never run here.\n\n"
         "Example, in slurm.conf:\n  Prolog=/etc/gres/slurm-hook\n  Epilog=/etc/gres/slurm-hook\n",
