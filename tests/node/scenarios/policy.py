@@ -144,6 +144,7 @@ def test_limits_on_leases(node):
     node.root(f"gres release {lease}")
     expect.equal(node.alive(holder), set(), "holders that are left")
     shell.probe().expect(set())
-    kill, = node.events(event="kill")
-    expect.equal((kill["GRES_USER"], kill["GRES_GRANT"]), ("carol", lease), "the kill's entry")
-    expect.contains(kill["MESSAGE"], str(holder))
+    expect.equal([(entry["GRES_USER"], entry["GRES_GRANT"], entry["MESSAGE"].partition(" (")[0])
+                  for entry in node.events(event="kill")],
+                 [("carol", lease, f"{how} process {holder}") for how in ("terminated", "killed")],
+                 "an entry for each signal")
