@@ -9,7 +9,7 @@
 
 static int connect_to_systemd(struct broker *broker)
 {
-    return bus_connect(&broker->bus, &broker->error);
+    return bus_connect_systemd(&broker->bus, &broker->error);
 }
 
 int systemd_version(struct broker *broker, int *ret)

@@ -1,29 +1,42 @@
 #include "pam_gres/base/bus.h"
 
 #define SYSTEM_BUS_ADDRESS "unix:path=/run/dbus/system_bus_socket"
+#define SYSTEMD_ADDRESS "unix:path=/run/systemd/private"
 /* Set, because the default comes from $SYSTEMD_BUS_TIMEOUT. */
 #define CALL_TIMEOUT (25 * USEC_PER_SEC)
 
-int bus_connect(sd_bus **bus, struct error *error)
+static int open_bus(sd_bus **bus, const char *address, bool through_daemon)
 {
     AUTO_BUS sd_bus *fresh = NULL;
 
-    if (*bus)
+    if (*bus && sd_bus_is_open(*bus) > 0)
         return 0;
+    *bus = sd_bus_close_unref(*bus);
     int r = sd_bus_new(&fresh);
     if (r >= 0)
-        r = sd_bus_set_address(fresh, SYSTEM_BUS_ADDRESS);
+        r = sd_bus_set_address(fresh, address);
     if (r >= 0)
-        r = sd_bus_set_bus_client(fresh, true);
+        r = sd_bus_set_bus_client(fresh, through_daemon);
     if (r >= 0)
         r = sd_bus_set_method_call_timeout(fresh, CALL_TIMEOUT);
     if (r >= 0)
         r = sd_bus_start(fresh);
     if (r < 0)
-        return fail_result(error, r, "cannot reach the system bus");
+        return r;
     *bus = fresh;
     fresh = NULL;
     return 0;
+}
+
+int bus_connect(sd_bus **bus, struct error *error)
+{
+    int r = open_bus(bus, SYSTEM_BUS_ADDRESS, true);
+    return r < 0 ? fail_result(error, r, "cannot reach the system bus") : 0;
+}
+
+int bus_connect_systemd(sd_bus **bus, struct error *error)
+{
+    return open_bus(bus, SYSTEMD_ADDRESS, false) < 0 ? bus_connect(bus, error) : 0;
 }
 
 int bus_fail(struct error *error, int result, const sd_bus_error *bus_error, const char *what,

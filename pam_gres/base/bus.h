@@ -9,8 +9,14 @@
 #define AUTO_MESSAGE CLEANUP(sd_bus_message_unrefp)
 #define AUTO_BUS_ERROR CLEANUP(sd_bus_error_free)
 
-/* Connects unless *bus is set. The address is fixed: no variable of the caller can move it. */
+/* Connects unless *bus is open. The address is fixed: no variable of the caller can move it. */
 int bus_connect(sd_bus **bus, struct error *error);
+
+/*
+ * For calls to systemd alone. root has its socket, as systemctl does, which spares each call
+ * several trips through the bus daemon; anyone else gets the system bus.
+ */
+int bus_connect_systemd(sd_bus **bus, struct error *error);
 
 /* Describes a failed call, by the peer's own message if there is one. */
 int bus_fail(struct error *error, int result, const sd_bus_error *bus_error, const char *what,

@@ -192,7 +192,8 @@ int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *e
 
     if (!scope->unit || !scope->slice || !scope->description)
         return fail_memory(error);
-    int r = sd_bus_match_signal_async(bus, &match, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
+    const char *sender = sd_bus_is_bus_client(bus) > 0 ? SYSTEMD_NAME : NULL;
+    int r = sd_bus_match_signal_async(bus, &match, sender, SYSTEMD_PATH, SYSTEMD_MANAGER,
                                       "JobRemoved", on_job_removed, NULL, &watch);
     if (r >= 0)
         r = call_start(bus, scope, true, &bus_error);

@@ -70,8 +70,9 @@ static int start_scope(struct login *login, const char *slice, const struct limi
     };
 
     login->decision.scope.unit = scope.unit;
-    int r = bus_connect(&login->bus, &login->error);
-    return r < 0 ? r : unit_start_scope(login->bus, &scope, &login->error);
+    AUTO_BUS sd_bus *systemd = NULL;
+    int r = bus_connect_systemd(&systemd, &login->error);
+    return r < 0 ? r : unit_start_scope(systemd, &scope, &login->error);
 }
 
 static int limit_session(struct login *login, const char *unit, const struct limits *limits)
@@ -80,9 +81,10 @@ static int limit_session(struct login *login, const char *unit, const struct lim
     if (!limits->devices.n)
         return 0;
 
-    int r = bus_connect(&login->bus, &login->error);
+    AUTO_BUS sd_bus *systemd = NULL;
+    int r = bus_connect_systemd(&systemd, &login->error);
     return r < 0 ? r
-                 : unit_set_limits(login->bus, unit, limits, LIMIT_ALL | LIMIT_FIRST_TIME,
+                 : unit_set_limits(systemd, unit, limits, LIMIT_ALL | LIMIT_FIRST_TIME,
                                    &login->error);
 }
 
