@@ -114,6 +114,9 @@ static int read_scope_back(struct login *login)
     int r = verify_scope(&login->pool, getpid(), cgroup, scope, &login->error);
     if (r >= 0 && scope->grants.n)
         r = verify_only(&login->pool, &login->node, &scope->files, &login->error);
+    /* A fence with the same files gives the same verdicts, until the user's next grant. */
+    if (r >= 0 && scope->grants.n)
+        r = verify_filter_attached(&login->pool, cgroup, &login->error);
     return r < 0 ? r : verify_reachable(&scope->files, &login->error);
 }
 
