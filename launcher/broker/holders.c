@@ -185,11 +185,6 @@ static uid_t owner_of(pid_t pid)
     return uid;
 }
 
-static int compare_pids(const void *a, const void *b)
-{
-    return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 struct holders holders_in_cgroup(struct pool *pool, const char *cgroup, const struct strv *files)
 {
     struct scan scan = scan_for(pool, files);
@@ -203,7 +198,7 @@ struct holders holders_in_cgroup(struct pool *pool, const char *cgroup, const st
         grew = false;
         EACH (pid, pids.at, pids.n) {
             struct holder holder = {0};
-            if (seen.n && bsearch(pid, seen.at, seen.n, sizeof(pid_t), compare_pids))
+            if (pids_has(&seen, *pid))
                 continue;
             grew = true;
             /* Read first: if the pid is reused during the scan, its start time will not match. */
@@ -215,8 +210,7 @@ struct holders holders_in_cgroup(struct pool *pool, const char *cgroup, const st
                 *PUSH(pool, holders.at, holders.n) = holder;
         }
         seen = pids;
-        if (seen.n)
-            qsort(seen.at, seen.n, sizeof(pid_t), compare_pids);
+        pids_sort(&seen);
     }
     holders.unsure |= grew || is_late(&scan);
     return holders;
@@ -250,7 +244,8 @@ struct holders holders_stray(struct pool *pool, const struct node *node,
     EACH (pid, pids.at, pids.n) {
         struct holder holder = {0};
         struct strv open = {0};
-        note_open(&scan, pool_printf(pool, "/proc/%d", *pid), &open);
+        if (*pid != 1) /* a monitor, with many descriptors */
+            note_open(&scan, pool_printf(pool, "/proc/%d", *pid), &open);
         if (!open.n || !process_read(*pid, &holder.process))
             continue;
         holder.uid = owner_of(*pid);

@@ -12,6 +12,7 @@
 #include "pam_gres/confine/cgroup.h"
 
 #define KERNEL_THREAD_FLAG 0x00200000
+#define KTHREADD 2
 
 /* Columns of /proc/PID/stat, counted from the state, which follows the name. */
 enum { STAT_PARENT = 1, STAT_TERMINAL = 4, STAT_FLAGS = 6, STAT_THREADS = 17, STAT_STARTED = 19 };
@@ -93,6 +94,22 @@ bool process_await(int pidfd, int64_t deadline)
                poll(&watched, 1, (int)max_of((deadline - monotonic_usec()) / 1000, 0))) > 0;
 }
 
+static int compare_pids(const void *a, const void *b)
+{
+    return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+void pids_sort(struct pids *pids)
+{
+    if (pids->n)
+        qsort(pids->at, pids->n, sizeof(pid_t), compare_pids);
+}
+
+bool pids_has(const struct pids *sorted, pid_t pid)
+{
+    return sorted->n && bsearch(&pid, sorted->at, sorted->n, sizeof(pid_t), compare_pids);
+}
+
 static void add_pids(struct pool *pool, struct strv names, struct pids *pids)
 {
     int64_t pid;
@@ -102,11 +119,30 @@ static void add_pids(struct pool *pool, struct strv names, struct pids *pids)
             *PUSH(pool, pids->at, pids->n) = (pid_t)pid;
 }
 
-struct pids pids_all(struct pool *pool)
+/* They are most of the processes on a node with many cores. In a container there are none. */
+static struct pids kernel_threads(struct pool *pool)
 {
     struct pids pids = {0};
+    struct process parent;
 
-    add_pids(pool, names_in(pool, "/proc"), &pids);
+    if (process_read(KTHREADD, &parent) && parent.kernel_thread)
+        add_pids(
+            pool,
+            split(pool, file_value(pool, "/proc/%d/task/%d/children", KTHREADD, KTHREADD), " "),
+            &pids);
+    pids_sort(&pids);
+    return pids;
+}
+
+struct pids pids_all(struct pool *pool)
+{
+    struct pids listed = {0}, pids = {0};
+
+    add_pids(pool, names_in(pool, "/proc"), &listed);
+    struct pids kernel = kernel_threads(pool);
+    EACH (pid, listed.at, listed.n)
+        if (!pids_has(&kernel, *pid))
+            *PUSH(pool, pids.at, pids.n) = *pid;
     return pids;
 }
 

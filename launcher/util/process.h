@@ -31,7 +31,10 @@ int process_signal(int pidfd, int signal);
 /* Whether it has exited by the deadline, in monotonic microseconds. */
 bool process_await(int pidfd, int64_t deadline);
 
-/* Every process on the node. */
+void pids_sort(struct pids *pids);
+bool pids_has(const struct pids *sorted, pid_t pid);
+
+/* Every process on the node but the kernel's threads. */
 struct pids pids_all(struct pool *pool);
 /* Appends the processes in the cgroup and below it. False if some are nested too deep to see. */
 bool pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids);
