@@ -1,4 +1,6 @@
 /* Makes the node, the job grants and the fences agree with the world again. */
+#include <glob.h>
+
 #include "launcher/broker/census.h"
 #include "launcher/broker/ending.h"
 #include "launcher/broker/fence.h"
@@ -7,6 +9,8 @@
 #include "launcher/broker/upkeep.h"
 #include "launcher/util/memory.h"
 #include "pam_gres/base/quantity.h"
+
+#define DRAFT_SECONDS 30
 
 static const char *const watched[] = {
     POLICY_PATH,      LOCAL_GRES_CONF, "/etc/pam.d/", "/etc/group",
@@ -50,11 +54,25 @@ static int sync_fences(struct broker *broker, unsigned how, bool *ret_has_jobs)
     return result;
 }
 
+/* A writer that is killed leaves its draft behind. */
+static void remove_old_drafts(struct broker *broker)
+{
+    glob_t drafts = {0};
+    struct stat status;
+
+    (void)glob(broker_path(broker, "{,queue/,users/*/}.draft-*"), GLOB_BRACE, NULL, &drafts);
+    EACH (path, drafts.gl_pathv, drafts.gl_pathc)
+        if (lstat(*path, &status) == 0 && status.st_mtime + DRAFT_SECONDS < time(NULL))
+            (void)unlink(*path);
+    globfree(&drafts);
+}
+
 int reconcile(struct broker *broker, unsigned how, struct agenda *agenda)
 {
     bool force = how & RECONCILE_FORCE, has_jobs = false;
     const char *notice;
 
+    remove_old_drafts(broker);
     if (survey_node(broker, force) < 0)
         log_problem("%s", broker->error.text);
     EACH (path, watched, ARRAY_SIZE(watched))

@@ -209,3 +209,8 @@ def test_gresd_killed_at_each_step(node):
                 assert step > 1, f"no worker calls {call}"
                 break
     bystander.expect_intact()
+
+    drafts = "/run/gres/users/1001/.draft-*"
+    node.root(f"ls {drafts} && touch -d '1 hour ago' {drafts}")
+    reconcile(node)
+    node.wait_until(f"! ls {drafts}")
