@@ -108,12 +108,9 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def main():
-    arguments = parse_arguments()
-    if arguments.down:
-        with turn():
-            if machine := Machine.find():
-                machine.stop()
+def manage(arguments):
+    if arguments.down and (machine := Machine.find()):
+        machine.stop()
     if arguments.up or arguments.push:
         with hold_node(keep=True) as node:
             if arguments.push:
@@ -121,9 +118,17 @@ def main():
     if arguments.mode:
         with clean_node(arguments.mode):
             pass
+
+
+def main():
+    arguments = parse_arguments()
+    managing = arguments.down or arguments.up or arguments.push or arguments.mode
+    if managing:
+        with turn():
+            manage(arguments)
     if arguments.ssh is not None:
         return ssh(arguments.ssh)
-    if not arguments.names and (arguments.down or arguments.up or arguments.push or arguments.mode):
+    if not arguments.names and managing:
         return 0
 
     tests = find_tests(arguments.names)

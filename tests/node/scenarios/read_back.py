@@ -20,12 +20,14 @@ def test_device_filter(node):
     node.defer(unblock)
     node.root(f"block_filters on {USERS}")
 
-    # bob's fence cannot be set. alice's is there, but a scope cannot pick one job within it.
+    # bob's fence cannot be set, and alice's cannot be moved to take in her second job.
     bobs, second = slurm.submit_all(node, ("bob", "--gres=gpu:a100:1"),
                                     ("alice", "--gres=gpu:1g.5gb:1"))
-    for user in ("bob", "alice"):
-        expect.contains(node.refused(user), "device filter did not take")
+    expect.contains(node.refused("bob"), "device filter did not take")
     expect_no_scope(node, "bob")
+    expect.contains(work.shell.run(f"gres run -j {second.id} -- true", status=125),
+                    "device filter did not take")
+    work.expect_login()
     work.expect_intact()
 
     node.root(unblock)
