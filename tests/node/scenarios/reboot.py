@@ -30,7 +30,7 @@ def test_lingering_user(node):
     View.of(node.root(f"cat {view}")).expect(set())
 
     node.root("systemctl start slurmctld slurmd")
-    job.ended(120)
+    job.cancel()  # Slurm takes minutes to miss it
     expect.contains(node.refused("alice"), "no running job")
     again = slurm.submit(node, "alice", "--gres=gpu:a100:1")
     node.probe("alice", "systemd-run --user --quiet --scope").expect_like(again)
