@@ -37,7 +37,7 @@ static struct scopes load_scopes(struct broker *broker, uid_t uid, bool remove_d
     struct scopes all = {0}, alive = {0};
     struct error ignored;
 
-    (void)store_load_scopes(&broker->store, uid, &all.at, &all.n, &ignored);
+    (void)store_load_scopes(&broker->store, uid, &all, &ignored);
     EACH (scope, all.at, all.n) {
         if (cgroup_populated(broker->pool, cgroup_of_user(broker->pool, uid, scope->unit)))
             *PUSH(broker->pool, alive.at, alive.n) = *scope;

@@ -20,11 +20,6 @@ int grant_lock(struct broker *broker, struct grant *grant);
 /* Writes a new grant's record and its journal entry. */
 int grant_publish(struct broker *broker, const struct grant *grant);
 
-struct scopes {
-    struct scope *at;
-    size_t n;
-};
-
 /* The user's recorded scopes that have a process in them. */
 struct scopes scopes_alive(struct broker *broker, uid_t uid);
 /* Removes the records of the others. Needs LOCK_USER. */

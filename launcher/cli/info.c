@@ -72,13 +72,10 @@ static void read_devices(struct pool *pool, const struct inventory *inventory, s
 
 static struct strv grants_of_unit(struct broker *broker, const char *unit)
 {
-    struct scope *scopes = NULL;
-    size_t n_scopes = 0;
+    struct scope scope;
 
-    (void)store_load_scopes(&broker->store, getuid(), &scopes, &n_scopes, &broker->error);
-    EACH (scope, scopes, n_scopes)
-        if (streq(scope->unit, unit))
-            return scope->grants;
+    if (unit && store_load_scope(&broker->store, getuid(), unit, &scope, &broker->error) >= 0)
+        return scope.grants;
     return (struct strv){0};
 }
 

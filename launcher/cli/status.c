@@ -30,10 +30,9 @@ static json_t *describe_scopes(struct broker *broker, const struct census *censu
     json_t *array = json_array();
 
     EACH (user, census->users, census->n_users) {
-        struct scope *scopes = NULL;
-        size_t n_scopes = 0;
-        (void)store_load_scopes(&broker->store, user->uid, &scopes, &n_scopes, &broker->error);
-        EACH (scope, scopes, n_scopes) {
+        struct scopes scopes = {0};
+        (void)store_load_scopes(&broker->store, user->uid, &scopes, &broker->error);
+        EACH (scope, scopes.at, scopes.n) {
             const char *cgroup = cgroup_of_user(broker->pool, user->uid, scope->unit);
             if (!cgroup_populated(broker->pool, cgroup))
                 continue;

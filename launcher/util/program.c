@@ -65,7 +65,7 @@ int program_run(struct pool *pool, const struct toolbox *tools, const char *cons
 {
     const char *path = program_find(pool, tools, argv[0]);
     const char *environment[] = {
-        "PATH=" SYSTEM_PATH, "LC_ALL=C", "SLURM_TIME_FORMAT=%s",
+        ("PATH=" SYSTEM_PATH), "LC_ALL=C", "SLURM_TIME_FORMAT=%s",
         tools->slurm_conf ? pool_printf(pool, "SLURM_CONF=%s", tools->slurm_conf) : NULL, NULL};
     AUTO_FD int output = memfd_create("output", MFD_CLOEXEC);
     AUTO_FD int errors = memfd_create("errors", MFD_CLOEXEC);

@@ -128,7 +128,7 @@ int store_load_scope(const struct store *store, uid_t uid, const char *unit, str
     return r;
 }
 
-int store_load_scopes(const struct store *store, uid_t uid, struct scope **scopes, size_t *count,
+int store_load_scopes(const struct store *store, uid_t uid, struct scopes *scopes,
                       struct error *error)
 {
     struct strv names = {0};
@@ -139,7 +139,7 @@ int store_load_scopes(const struct store *store, uid_t uid, struct scope **scope
         struct scope scope;
         if (!unit || store_load_scope(store, uid, unit, &scope, error) < 0)
             continue;
-        struct scope *added = PUSH(store->pool, *scopes, *count);
+        struct scope *added = PUSH(store->pool, scopes->at, scopes->n);
         if (!added)
             return fail_memory(error);
         *added = scope;

@@ -39,6 +39,11 @@ struct scope {
     struct process_id parent; /* if set, the scope ends with this process */
 };
 
+struct scopes {
+    struct scope *at;
+    size_t n;
+};
+
 /* One user's records. */
 struct holdings {
     uid_t uid;
@@ -64,7 +69,7 @@ int store_load_holdings(const struct store *store, uid_t uid, struct holdings *r
 int store_load_scope(const struct store *store, uid_t uid, const char *unit, struct scope *ret,
                      struct error *error);
 /* Appends the user's scopes, skipping records that do not read. */
-int store_load_scopes(const struct store *store, uid_t uid, struct scope **scopes, size_t *count,
+int store_load_scopes(const struct store *store, uid_t uid, struct scopes *scopes,
                       struct error *error);
 
 int store_save_grant(const struct store *store, const struct grant *grant, struct error *error);

@@ -73,8 +73,7 @@ TEST(node_of_version_1)
 TEST(fence_scope_and_choice_of_version_1)
 {
     struct holdings held;
-    struct scope *scopes = NULL;
-    size_t n = 0;
+    struct scopes scopes = {0};
 
     put_file("state/users/7/fence", "Version=1\nFence Files=/dev/a,/dev/b Cpus=0-5 HasShared=1 "
                                     "SharedCpus=0-1 DeviceStamp=9\nEnd\n");
@@ -88,9 +87,9 @@ TEST(fence_scope_and_choice_of_version_1)
                   ids_text(held.fence.cpus), held.fence.has_shared,
                   ids_text(held.fence.shared_cpus), held.fence.device_stamp, held.choice),
            "1 /dev/a /dev/b 0-5 1 0-1 9 12");
-    expect_ok(store_load_scopes(test_store(), 7, &scopes, &n, &problem));
-    assert_int_equal(n, 1);
-    EACH (scope, scopes, n)
+    expect_ok(store_load_scopes(test_store(), 7, &scopes, &problem));
+    assert_int_equal(scopes.n, 1);
+    EACH (scope, scopes.at, scopes.n)
         expect(format("%s %s %d %d %s %s %d %d %d", scope->unit, joined(scope->grants),
                       scope->command, scope->stays, joined(scope->files), ids_text(scope->cpus),
                       (int)scope->memory, scope->parent.pid, (int)scope->parent.started),
