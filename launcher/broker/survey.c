@@ -96,6 +96,24 @@ static bool inventory_is_current(struct broker *broker, const struct node *node)
            inventory->stamp == inventory_stamp(broker->pool, &inventory->inputs);
 }
 
+/*
+ * A file that was replaced while it was being read must not pass for the one that was read.
+ * `before` is what the old inventory's inputs were when the reading began.
+ */
+static void settle_stamp(struct broker *broker, uint32_t before, struct inventory *fresh)
+{
+    uint32_t built = fresh->stamp;
+    struct strv read = fresh->inputs;
+
+    /* slurmd --systemd writes no pid file, but gets a new runtime directory at each start. */
+    if (fresh->slurm_conf_path)
+        strv_add(broker->pool, &fresh->inputs, "/run/slurm");
+    fresh->stamp = inventory_stamp(broker->pool, &fresh->inputs);
+    if (inventory_stamp(broker->pool, &read) != built ||
+        inventory_stamp(broker->pool, &broker->inventory.inputs) != before)
+        fresh->stamp = 0;
+}
+
 /* Returns 1 if the inventory is new. */
 static int renew_inventory(struct broker *broker, struct node *node, bool force)
 {
@@ -109,7 +127,10 @@ static int renew_inventory(struct broker *broker, struct node *node, bool force)
         return 0;
 
     query.tools.slurm_conf = setting_text(&broker->policy.everyone, SET_SLURM_CONF);
+    uint32_t before = inventory_stamp(broker->pool, &broker->inventory.inputs);
     int r = inventory_build(broker->pool, &query, &fresh, &broker->error);
+    if (r >= 0)
+        settle_stamp(broker, before, &fresh);
     /* Known jobs keep working while Slurm's configuration is away, as on a configless node. */
     if (r == -ENOENT && query.slurm && node->surveyed && broker->inventory.slurm_conf_path &&
         access(broker->inventory.slurm_conf_path, F_OK) < 0)

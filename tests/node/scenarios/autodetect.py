@@ -43,8 +43,8 @@ def test_indexes_are_slurmds(node):
     expect.equal(expect_slurmds_indexes(node), [GPUS[1], GPUS[0]], "what Slurm gave")
 
     node.write("/etc/slurm/fake_gpus.conf", "")
-    node.root("touch /run/slurmd.pid")
-    expect.eventually(lambda: node.try_login("alice", "true").status, "gresd stops guessing")
+    node.try_root("systemctl restart slurmd")
+    node.wait_until("grep Problem= /run/gres/node")
     expect.contains(node.refused("alice"), "AutoDetect", "slurmd -G")
 
 
