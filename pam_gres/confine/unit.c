@@ -1,6 +1,7 @@
 #include "pam_gres/confine/unit.h"
 
 #include <inttypes.h>
+#include <sys/sysinfo.h>
 
 #define JOB_TIMEOUT (25 * USEC_PER_SEC)
 
@@ -66,8 +67,10 @@ static int append_cpus(sd_bus_message *call, const struct idset *cpus)
 {
     uint8_t mask[IDSET_SIZE / 8] = {0};
     size_t size = 0;
+    /* The kernel refuses to empty the cpuset of a cgroup in use, so to lift one, name them all. */
+    struct idset wanted = idset_empty(cpus) ? idset_below(get_nprocs_conf()) : *cpus;
 
-    EACH_ID (cpu, cpus) {
+    EACH_ID (cpu, &wanted) {
         mask[cpu / 8] |= (uint8_t)(1U << cpu % 8);
         size = (size_t)cpu / 8 + 1;
     }

@@ -73,10 +73,10 @@ def test_every_way_in(node):
                          f"echo put {SCRATCH}/data {SCRATCH}/by-sftp | sftp -b - alice@gpu001"])
     node.root(f"cd {SCRATCH} && cmp data by-scp && cmp data by-old-scp && cmp data by-sftp")
 
-    console = node.session("root", "systemd-run --quiet --collect --pty script -qc "
-                           "'login -f alice' /dev/null", terminal=True)
-    console.expect(r"alice@gpu001")
-    console.probe().expect_like(job)
+    node.write("/home/alice/.bash_profile", f"probe >{SCRATCH}/console; exit\n")
+    node.root("systemd-run --quiet --collect -p StandardInput=tty -p TTYPath=/dev/tty2 login -f alice")
+    node.wait_until(f"[ -s {SCRATCH}/console ]")
+    View.of(node.root(f"cat {SCRATCH}/console")).expect_like(job)
 
 
 def expect_variables(view, job):

@@ -39,7 +39,7 @@ def test_cpuset(node):
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
     # A cpuset that shares no CPU with its parent's silently gets the parent's.
     lift = "systemctl set-property --runtime user.slice AllowedCPUs=0-7"
-    node.defer(f"{lift}; systemctl set-property --runtime user.slice AllowedCPUs=")
+    node.defer(lift)
     node.root("systemctl set-property --runtime user.slice AllowedCPUs=0-3")
     expect.contains(node.refused("alice"), "cpuset did not take")
     expect_no_scope(node, "alice")
