@@ -2,6 +2,7 @@
 """Runs the scenarios on the virtual node. README.md tells how to write one."""
 
 import argparse
+import contextlib
 import importlib
 import itertools
 import subprocess
@@ -136,10 +137,13 @@ def main():
         print("\n".join(f"{name} ({mode})" for name, mode, _ in tests))
         return 0
     results = []
-    # A turn for each file: between turns, another run may change the mode.
-    for _, of_one_file in itertools.groupby(tests, lambda test: test[0].partition(".")[0]):
-        with turn():
-            results += [run_test(*test, arguments.verbose) for test in of_one_file]
+    with contextlib.ExitStack() as whole_run:
+        if not Machine.find():  # the node will be this run's own
+            whole_run.enter_context(turn())
+        # A turn for each file: between turns, another run may change the mode.
+        for _, of_one_file in itertools.groupby(tests, lambda test: test[0].partition(".")[0]):
+            with turn():
+                results += [run_test(*test, arguments.verbose) for test in of_one_file]
     return 0 if all(results) else 1
 
 
