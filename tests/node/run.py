@@ -32,7 +32,7 @@ def find_tests(names):
     files = {name.partition(".")[0] for name in names}
     tests = []
     for path in sorted(Path(__file__).parent.glob("scenarios/[!_]*.py")):
-        if names and path.stem not in files:
+        if names and not files & {path.stem, "long"}:
             continue
         module = importlib.import_module(f"scenarios.{path.stem}")
         for key, function in vars(module).items():
@@ -43,12 +43,16 @@ def find_tests(names):
     tests = [test[1:] for test in sorted(tests, key=lambda test: test[0])]
 
     def matches(test, name):
+        if name == "long":
+            return hasattr(test[2], "long")
         return test[0].startswith(name if "." in name else f"{name}.")
 
     for name in names:
         if not any(matches(test, name) for test in tests):
             sys.exit(f"There is no scenario '{name}'; see --list")
-    return [test for test in tests if not names or any(matches(test, name) for name in names)]
+    if not names:
+        return [test for test in tests if not matches(test, "long")]
+    return [test for test in tests if any(matches(test, name) for name in names)]
 
 
 def describe_failure(node, error):
@@ -97,7 +101,8 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__, epilog="SUITE=bookworm|trixie picks "
                                      "the release. Without --up, the node lasts for one run.")
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="FILE, or FILE.START_OF_TEST_NAME; default: all")
+    add("names", nargs="*", metavar="NAME",
+        help="FILE, FILE.START_OF_TEST_NAME, or long; default: all but the long tests")
     add("-v", "--verbose", action="store_true", help="print the commands of passing tests too")
     add("--list", action="store_true", help="list the tests")
     add("--up", action="store_true", help="boot a node and keep it for later runs")
@@ -136,6 +141,8 @@ def main():
     if arguments.list:
         print("\n".join(f"{name} ({mode})" for name, mode, _ in tests))
         return 0
+    if not arguments.names:
+        print(f"Leaving out {len(find_tests(['long']))} long tests: make check ONLY=long", flush=True)
     results = []
     with contextlib.ExitStack() as whole_run:
         if not Machine.find():  # the node will be this run's own

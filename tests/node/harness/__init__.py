@@ -7,3 +7,9 @@ def in_mode(mode):
         function.mode = mode
         return function
     return decorate
+
+
+def long(function):
+    """Decorates a test that a run with no names leaves out, to stay within its time."""
+    function.long = True
+    return function

@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness import expect, slurm
+from harness import expect, long, slurm
 from harness.layout import GPUS
 from harness.node import together
 
@@ -31,6 +31,7 @@ def expect_slurmds_indexes(node):
     return [job.view.gres - others.view.gres for job, others in zip(jobs, reversed(jobs))]
 
 
+@long
 def test_indexes_are_slurmds(node):
     slurm.reconfigure(node, {"slurm.conf": slurm_conf_with(node, "Gres=gpu:a100:2"),
                              "gres.conf": "AutoDetect=nvml\n",

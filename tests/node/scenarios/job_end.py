@@ -1,6 +1,6 @@
 """When a job ends, its owner lets go of its GRES before anyone else gets them."""
 
-from harness import expect, slurm
+from harness import expect, long, slurm
 from harness.layout import GPUS, SCRATCH, TESLA
 
 from ._common import QUICK_KILL, Work, grant_ids
@@ -72,6 +72,7 @@ def test_one_of_two_shards(node):
     assert second.job.running(), "the other job was hit"
 
 
+@long
 def test_time_limit_and_shared_memory(node):
     """Two things that take a long wait: Slurm's look at the clock, and logind's at a logout."""
     node.policy(QUICK_KILL)
@@ -101,6 +102,7 @@ def test_epilog_without_gresd(node):
     work.expect_gone()
 
 
+@long
 def test_unkillable_holder_drains_the_node(node):
     """The one fault that may: the GPU must not go to another job."""
     node.policy(QUICK_KILL)

@@ -1,6 +1,6 @@
 """Coming from pam_slurm_adopt, and leaving again, while jobs run."""
 
-from harness import expect, slurm
+from harness import expect, long, slurm
 from harness.install import NODE_DEB
 from harness.node import together
 
@@ -50,6 +50,7 @@ def test_audit_to_enforce_and_back(node):
     expect.equal(node.alive(work.holder), {work.holder}, "holders after a job's end in audit mode")
 
 
+@long
 def test_upgrade_remove_and_purge(node):
     work = Work(node)
     node.defer(f"dpkg -i --force-confnew {NODE_DEB} && /opt/node/mode slurm")

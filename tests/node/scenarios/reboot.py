@@ -1,6 +1,6 @@
 """A reboot loses /run. What starts by itself afterwards must still be fenced."""
 
-from harness import expect, slurm
+from harness import expect, long, slurm
 from harness.view import View
 
 MODE = "slurm"
@@ -13,6 +13,7 @@ WantedBy=default.target
 """
 
 
+@long
 def test_lingering_user(node):
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1 --no-requeue")
     node.preserve("/home/alice/.config")

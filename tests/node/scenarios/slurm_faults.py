@@ -4,7 +4,7 @@ import itertools
 import shlex
 import time
 
-from harness import expect, slurm
+from harness import expect, long, slurm
 from harness.layout import GPUS, SCRATCH, TESLA
 from harness.node import together
 from harness.view import View
@@ -65,6 +65,7 @@ def test_broken_configuration(node):
     work.expect_intact()
 
 
+@long
 def test_longer_limit_and_suspension(node):
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1 --time=60")
     # gresd learns of an end that is near, and is not told when it moves.
@@ -179,6 +180,7 @@ def kill_gresd_at(node, call, step, action):
                          f"systemctl restart gresd; grep -A1 '{call}(' {log} | grep '= ?'").status == 0
 
 
+@long
 def test_gresd_killed_at_each_step(node):
     """One real job's grant is made and ended again and again, beside another that must not feel it."""
     node.policy(QUICK_KILL)
