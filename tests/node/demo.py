@@ -28,7 +28,8 @@ Leaving this shell ends the demo.
 
 
 def bold(text):
-    return f"\033[1m{text}\033[0m" if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else text
+    plain = not sys.stdout.isatty() or os.environ.get("NO_COLOR")
+    return text if plain else f"\033[1m{text}\033[0m"
 
 
 def heading(text):

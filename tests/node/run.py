@@ -142,7 +142,7 @@ def main():
         print("\n".join(f"{name} ({mode})" for name, mode, _ in tests))
         return 0
     if not arguments.names:
-        print(f"Leaving out {len(find_tests(['long']))} long tests: make check ONLY=long", flush=True)
+        print(f"Leaving out {len(find_tests(['long']))} long tests: make check ONLY=long")
     results = []
     with contextlib.ExitStack() as whole_run:
         if not Machine.find():  # the node will be this run's own

@@ -58,8 +58,8 @@ def test_slurmd_accepts_our_gres_conf(node):
     before = inventory()
     written = node.root("gres inventory --format=gres.conf")
     expect.equal(written.count("MultipleFiles="), 2, "lines for slices")
-    slurm.reconfigure(node, {"slurm.conf": slurm_conf_with(node, re.search(r"Gres=\S+", written)[0]),
-                             "gres.conf": written})
+    summary = re.search(r"Gres=\S+", written)[0]
+    slurm.reconfigure(node, {"slurm.conf": slurm_conf_with(node, summary), "gres.conf": written})
     expect.equal(inventory(), before, "the inventory from our own lines")
     job = slurm.submit(node, "alice", "--gres=gpu:1g.5gb:1,tape:4")
     node.probe("alice").expect(GPUS[3]).expect_like(job)

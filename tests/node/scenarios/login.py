@@ -74,7 +74,8 @@ def test_every_way_in(node):
     node.root(f"cd {SCRATCH} && cmp data by-scp && cmp data by-old-scp && cmp data by-sftp")
 
     node.write("/home/alice/.bash_profile", f"probe >{SCRATCH}/console; exit\n")
-    node.root("systemd-run --quiet --collect -p StandardInput=tty -p TTYPath=/dev/tty2 login -f alice")
+    node.root("systemd-run --quiet --collect -p StandardInput=tty -p TTYPath=/dev/tty2 "
+              "login -f alice")
     node.wait_until(f"[ -s {SCRATCH}/console ]")
     View.of(node.root(f"cat {SCRATCH}/console")).expect_like(job)
 

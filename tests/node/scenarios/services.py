@@ -12,8 +12,8 @@ MODE = "slurm"
 def test_cron_and_at(node):
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
     # @reboot spares the wait for a full minute: cron runs it when its marker is missing.
-    node.write("/etc/cron.d/probes", "".join(
-        f"@reboot {user} /usr/local/bin/probe >{SCRATCH}/cron.{user}\n" for user in ("alice", "bob")))
+    line = "@reboot {0} /usr/local/bin/probe >{1}/cron.{0}\n"
+    node.write("/etc/cron.d/probes", line.format("alice", SCRATCH) + line.format("bob", SCRATCH))
     node.root(f"rm /run/crond.reboot; systemctl restart cron; for user in alice bob; do "
               f"echo probe \\>{SCRATCH}/at.$user | as-user $user at now; done")
     for service in ("cron", "at"):

@@ -177,12 +177,13 @@ def kill_gresd_at(node, call, step, action):
                        f"await 30 'grep -q attached {log}'; echo $!").strip()
     action(f"grep -q 'killed by SIGKILL' {log}")
     return node.try_root(f"systemctl kill --signal=KILL gresd; await 30 '! kill -0 {tracer}'; "
-                         f"systemctl restart gresd; grep -A1 '{call}(' {log} | grep '= ?'").status == 0
+                         f"systemctl restart gresd; "
+                         f"grep -A1 '{call}(' {log} | grep '= ?'").status == 0
 
 
 @long
 def test_gresd_killed_at_each_step(node):
-    """One real job's grant is made and ended again and again, beside another that must not feel it."""
+    """One real job's grant is made and ended repeatedly, beside one that must not feel it."""
     node.policy(QUICK_KILL)
     bystander = Work(node, gres="gpu:a100:1", files=GPUS[0])
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")

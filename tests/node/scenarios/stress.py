@@ -1,4 +1,4 @@
-"""Many logins at once, and logins that race the end of their grant. STRESS=full is the long form."""
+"""Many logins at once, and logins that race the end of their grant. STRESS=full runs more."""
 
 import random
 import time
