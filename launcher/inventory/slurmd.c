@@ -48,6 +48,12 @@ static int parse_line(struct pool *pool, const char *line, struct gres_record *r
     /* slurmd repeats Cores= as gres.conf has it, valid or not. */
     (void)parse_cores(pool, or_else(value_of(&words, "Cores="), ""), &gres->cores, &ignored);
     gres->cores_configured = !idset_empty(&gres->cores);
+    /* With shards, Slurm 22.05 prints each file of a MIG slice as a GPU, which shifts the rest. */
+    if (r >= 0 && gres->files.n == 1 && strcaseeq(gres->name, "gpu") && gres_is_slice(gres))
+        return fail(
+            error, EINVAL,
+            "it lists %s as a GPU of its own; name the slices in gres.conf, without AutoDetect=",
+            gres->files.at[0]);
     ret->multiple = gres->count == 1 && gres->files.n > 1;
     if (r >= 0 && gres->files.n && !ret->multiple && !gres_name_is_shared(gres->name) &&
         gres->count != (int64_t)gres->files.n)

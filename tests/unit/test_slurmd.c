@@ -64,3 +64,10 @@ TEST(odd_cores_do_not_stop_it_as_they_do_not_stop_slurmd)
                  "Gres Name=gpu Count=1 File=/b Cores=[0-3] CoreCnt=8\n"),
            "gpu0=/a gpu1=/b@0-3");
 }
+
+TEST(a_slice_in_pieces_is_refused)
+{
+    expect(parse("Gres Name=gpu Count=1 File=/dev/nvidia0\n"
+                 "Gres Name=gpu Count=1 File=/dev/nvidia-caps/nvidia-cap12\n"),
+           FAILS "nvidia-cap12 as a GPU of its own");
+}
