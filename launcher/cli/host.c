@@ -90,16 +90,18 @@ static bool sshd_skips_pam(struct pool *pool)
            strstr(settings, "\nusepam no\n");
 }
 
-static void inspect_services(struct cli *cli, struct broker *broker, struct host *host)
+static void inspect_services(struct cli *cli, struct host *host)
 {
     struct reply reply;
     int removes = 0;
 
     if (host->systemd_problem)
         return;
-    (void)sd_bus_get_property_trivial(broker->bus, "org.freedesktop.login1",
-                                      "/org/freedesktop/login1", "org.freedesktop.login1.Manager",
-                                      "RemoveIPC", NULL, 'b', &removes);
+    /* Not on the broker's connection, which may lead to systemd alone. */
+    if (bus_connect(&cli->bus, &cli->error) >= 0)
+        (void)sd_bus_get_property_trivial(
+            cli->bus, "org.freedesktop.login1", "/org/freedesktop/login1",
+            "org.freedesktop.login1.Manager", "RemoveIPC", NULL, 'b', &removes);
     host->removes_ipc = removes;
     host->sshd_skips_pam = sshd_skips_pam(cli->pool);
     if (!host->set_up || host->before_setup)
@@ -165,7 +167,7 @@ void host_inspect(struct cli *cli, struct broker *broker, const struct strv *exe
 {
     broker->node.exempt_groups = *exempt_groups;
     inspect_kernel(broker, host);
-    inspect_services(cli, broker, host);
+    inspect_services(cli, host);
     inspect_groups(broker, host);
     inspect_docker(broker, host);
 }

@@ -130,6 +130,7 @@ def test_discovered_gpus(node):
     node.defer("chmod o-rw /dev/dri/[cr]*; systemctl restart gresd")
     node.preserve("/etc/gres/gres.conf")
     node.root("chmod o+rw /dev/dri/[cr]*; rm /etc/gres/gres.conf")
+    node.wait_until("grep -q /dev/dri /run/gres/node")  # gresd lets an edit settle first
     expect_leases_keep_apart()
 
     # A gres.conf that names only the render nodes gives the same; wrong cores are found out.
