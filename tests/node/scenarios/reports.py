@@ -135,6 +135,7 @@ def test_discovered_gpus(node):
 
     # A gres.conf that names only the render nodes gives the same; wrong cores are found out.
     node.write("/etc/gres/gres.conf", "Name=gpu File=/dev/dri/renderD[128-129]\n")
+    node.wait_until("[ /run/gres/inventory -nt /etc/gres/gres.conf ]")
     expect_leases_keep_apart()
     node.write("/etc/gres/gres.conf", "Name=gpu File=/dev/dri/renderD[128-129] Cores=0-1\n")
     expect.equal(findings(node, 0), {"cores-locality": "warning"})
