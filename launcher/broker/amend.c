@@ -10,13 +10,6 @@ static bool may_amend(const struct exchange *exchange, uid_t owner)
     return exchange->caller->uid == 0 || exchange->caller->uid == owner;
 }
 
-static int fail_no_leases(struct broker *broker, const char *instead)
-{
-    return fail(&broker->error, EPERM,
-                "%s hands out the GRES of %s, so there are no leases; use %s",
-                source_ops(broker->node.source)->name, broker->node.name, instead);
-}
-
 /* Grants from before Scheduler= was changed can be amended like leases: nothing else would. */
 static int find_lease(struct exchange *exchange, const struct census *census, const char *instead,
                       struct grant *ret)

@@ -1,11 +1,6 @@
 #include "launcher/broker/broker.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <syslog.h>
-
-#define SD_JOURNAL_SUPPRESS_LOCATION
-#include <systemd/sd-journal.h>
 
 #include "launcher/broker/survey.h"
 
@@ -161,17 +156,4 @@ void broker_wake(struct broker *broker)
     /* gresd watches for this file being closed after writing. */
     int fd = open(broker_path(broker, "wake"), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     close_fd(&fd);
-}
-
-void log_problem(const char *format, ...)
-{
-    char message[1024];
-    va_list args;
-
-    va_start(args, format);
-    (void)vsnprintf(message, sizeof(message), format, args);
-    va_end(args);
-    make_printable(message);
-    (void)sd_journal_send("MESSAGE=%s", message, "PRIORITY=%d", LOG_WARNING,
-                          "SYSLOG_IDENTIFIER=gresd", NULL);
 }

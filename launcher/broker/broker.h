@@ -65,6 +65,3 @@ const char *broker_path(const struct broker *broker, const char *name);
 
 /* Has gresd look at the records soon. For hooks and setup, which change them from outside. */
 void broker_wake(struct broker *broker);
-
-/* A fault of ours, for the journal. */
-void log_problem(const char *format, ...) PRINTF(1);

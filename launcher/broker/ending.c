@@ -1,19 +1,18 @@
 #include "launcher/broker/ending.h"
 
 #include <fcntl.h>
-#include <syslog.h>
 
+#include "launcher/broker/burial.h"
 #include "launcher/broker/evict.h"
 #include "launcher/broker/fence.h"
+#include "launcher/broker/log.h"
 #include "launcher/broker/systemd.h"
 #include "launcher/broker/terminal.h"
 #include "launcher/util/memory.h"
 #include "launcher/util/process.h"
 #include "pam_gres/confine/cgroup.h"
-#include "pam_gres/grant/journal.h"
 #include "pam_gres/policy/decision.h"
 
-#define BURIAL_SECONDS 120
 /* For sshd to pass the last message on before it is stopped. */
 #define READING_PAUSE (USEC_PER_SEC / 4)
 
@@ -44,35 +43,6 @@ void scope_narrow(struct pool *pool, struct scope *scope, const char *id,
     /* A login that only another job keeps alive must not gain memory by losing its own. */
     if (!grants.n && scope->stays)
         scope->memory = 0;
-}
-
-void job_bury(struct broker *broker, uid_t uid, const char *id)
-{
-    struct error ignored;
-
-    /* An empty file, which even a full /run has room for. */
-    (void)directory_make(store_user_path(&broker->store, uid, "", ""), &ignored);
-    (void)file_write(store_user_path(&broker->store, uid, "ended.", id), "", 0644, &ignored);
-}
-
-bool job_buried_since(struct broker *broker, uid_t uid, const char *id, int64_t time)
-{
-    struct stat status;
-
-    /* File times lag the clock by up to a tick. */
-    return stat(store_user_path(&broker->store, uid, "ended.", id), &status) == 0 &&
-           status.st_mtime + 1 >= time;
-}
-
-void jobs_forget_buried(struct broker *broker, uid_t uid)
-{
-    struct strv names = names_in(broker->pool, "%s", store_user_path(&broker->store, uid, "", ""));
-
-    EACH_STRING (name, names) {
-        const char *id = after_prefix(*name, "ended.");
-        if (id && !job_buried_since(broker, uid, id, time(NULL) - BURIAL_SECONDS))
-            store_remove(&broker->store, uid, *name, "");
-    }
 }
 
 /* For a full /run: overwriting needs no room, and no state's name is shorter than this one. */
@@ -188,13 +158,7 @@ static void add_job_scope(struct broker *broker, struct eviction *eviction)
 static void close_books(struct broker *broker, const struct grant *grant)
 {
     AUTO_FD int lock = broker_lock(broker, LOCK_USER, grant->uid);
-    struct event event = {.name = "end",
-                          .priority = LOG_INFO,
-                          .uid = grant->uid,
-                          .user = grant->user,
-                          .grant = grant,
-                          .reason = grant->reason,
-                          .audit = broker->node.audit};
+    struct event event = grant_event(broker, "end", grant, grant->reason);
     struct holdings holdings;
 
     (void)journal_event(broker->pool, &event, "ended %s %s of %s (%s): %s", grant_noun(grant),

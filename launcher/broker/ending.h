@@ -12,13 +12,6 @@ int grant_mark_ending(struct broker *broker, struct grant *grant, const char *re
  */
 int grant_end(struct broker *broker, const struct grant *grant, const char *reason);
 
-/* Notes that a job is over, so that an older answer of the scheduler cannot bring it back. */
-void job_bury(struct broker *broker, uid_t uid, const char *id);
-/* Whether it was buried at or after this time, in seconds since the epoch. */
-bool job_buried_since(struct broker *broker, uid_t uid, const char *id, int64_t time);
-/* Removes the user's notes that no answer can still be older than. */
-void jobs_forget_buried(struct broker *broker, uid_t uid);
-
 /* What becomes of a scope when one of its grants ends. Pure. */
 enum fate { FATE_UNTOUCHED, FATE_NARROWED, FATE_STOPPED };
 enum fate scope_fate(const struct scope *scope, const char *id, bool user_has_another);

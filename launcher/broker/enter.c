@@ -1,13 +1,12 @@
 /* `gres run` and `gres use`: which of the caller's grants, and the move into its scope. */
-#include <syslog.h>
 
 #include "launcher/broker/fence.h"
+#include "launcher/broker/log.h"
 #include "launcher/broker/methods.h"
 #include "launcher/broker/narrow.h"
 #include "launcher/broker/systemd.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/verify.h"
-#include "pam_gres/grant/journal.h"
 #include "pam_gres/policy/decision.h"
 
 #define FIRST_SYSTEMD_WITH_PIDFDS 255
@@ -89,14 +88,8 @@ int enter_grant(struct exchange *exchange, const struct settings *settings,
     if (r < 0)
         return r;
 
-    struct event event = {.name = "admit",
-                          .priority = LOG_INFO,
-                          .uid = grant->uid,
-                          .user = grant->user,
-                          .grant = grant,
-                          .reason = "gres run",
-                          .service = "gres",
-                          .audit = broker->node.audit};
+    struct event event = grant_event(broker, "admit", grant, "gres run");
+    event.service = "gres";
     (void)journal_event(broker->pool, &event, "admitted %s (gres run): %s", grant->user,
                         grant_describe(broker->pool, grant, time(NULL)));
     exchange->reply.id = grant->id;

@@ -5,10 +5,10 @@
 #include <syslog.h>
 
 #include "launcher/broker/holders.h"
+#include "launcher/broker/log.h"
 #include "launcher/broker/systemd.h"
 #include "launcher/util/memory.h"
 #include "pam_gres/confine/cgroup.h"
-#include "pam_gres/grant/journal.h"
 
 /* Freeing a large GPU context after SIGKILL takes seconds. */
 #define KILL_PATIENCE (10 * USEC_PER_SEC)
@@ -33,12 +33,8 @@ PRINTF(2) static void log_kill(struct progress *progress, const char *format, ..
     const char *what = pool_vprintf(pool, format, args);
     va_end(args);
 
-    struct event event = {.name = "kill",
-                          .priority = LOG_NOTICE,
-                          .uid = grant->uid,
-                          .user = grant->user,
-                          .grant = grant,
-                          .reason = grant->reason};
+    struct event event = grant_event(progress->broker, "kill", grant, grant->reason);
+    event.priority = LOG_NOTICE;
     (void)journal_event(pool, &event, "%s of %s at the end of %s %s", what, grant->user,
                         grant_noun(grant), grant->id);
 }
@@ -103,8 +99,7 @@ static struct strv places_to_scan(struct pool *pool, const struct eviction *evic
     return places;
 }
 
-/* Returns -EBUSY for a holder, which broker->error describes, or -EAGAIN if it may have missed one.
- */
+/* Returns -EBUSY for a holder, described in broker->error; -EAGAIN if it may have missed one. */
 static int signal_holders(struct progress *progress)
 {
     FATAL_POOL(pass);
@@ -209,8 +204,7 @@ int evict(struct broker *broker, const struct eviction *eviction)
     progress = (struct progress){.broker = broker, .eviction = eviction, .killing = true};
     int r = run_phase(&progress, KILL_PATIENCE);
     if (r == -EBUSY || r == -EAGAIN) {
-        /* Signals are no use against one that is stuck in a driver, and its neighbours are
-         * innocent. */
+        /* Killing its unit would not end one that is stuck in a driver, only its neighbours. */
         if (eviction->scan &&
             (r == -EAGAIN || progress.last_new > monotonic_usec() - KILL_PATIENCE / 2))
             kill_units_that_hide_holders(&progress);

@@ -1,14 +1,12 @@
 #include "launcher/broker/fence.h"
 
-#include <syslog.h>
-
+#include "launcher/broker/log.h"
 #include "launcher/broker/salvage.h"
 #include "launcher/broker/systemd.h"
 #include "launcher/sched/torque.h"
 #include "launcher/util/process.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/verify.h"
-#include "pam_gres/grant/journal.h"
 #include "pam_gres/policy/decision.h"
 
 /* One user, under LOCK_USER. */
@@ -73,13 +71,7 @@ int grant_lock(struct broker *broker, struct grant *grant)
 
 int grant_publish(struct broker *broker, const struct grant *grant)
 {
-    struct event event = {.name = "grant",
-                          .priority = LOG_INFO,
-                          .uid = grant->uid,
-                          .user = grant->user,
-                          .grant = grant,
-                          .reason = grant_kind_names[grant->kind],
-                          .audit = broker->node.audit};
+    struct event event = grant_event(broker, "grant", grant, grant_kind_names[grant->kind]);
 
     int r = store_save_grant(&broker->store, grant, &broker->error);
     if (r >= 0)
@@ -88,31 +80,38 @@ int grant_publish(struct broker *broker, const struct grant *grant)
     return r;
 }
 
+struct scope torque_job_scope(struct pool *pool, const struct grant *grant)
+{
+    struct scope scope = {.unit = torque_scope_name(pool, grant->id), .cpus = grant->cpus};
+
+    strv_add(pool, &scope.grants, grant->id);
+    grant_add_files(pool, grant, &scope.files);
+    return scope;
+}
+
 /* A scope can end at any moment, so a failure here says little; the fence holds regardless. */
+static void limit_scope(struct broker *broker, const struct scope *scope, unsigned which, bool lift)
+{
+    struct limits limits = {0};
+
+    if (!lift)
+        limits_of_scope(broker->pool, &broker->node, scope, &limits);
+    (void)systemd_limit(broker, scope->unit, &limits, which);
+}
+
 static void limit_scopes(struct tenant *tenant, unsigned which, bool lift)
 {
     struct broker *broker = tenant->broker;
-    struct limits limits = {0};
+    struct source_context context = broker_source(broker, 0);
 
-    EACH (scope, tenant->scopes.at, tenant->scopes.n) {
-        if (!scope->grants.n)
-            continue;
-        if (!lift)
-            limits_of_scope(broker->pool, &broker->node, scope, &limits);
-        (void)systemd_limit(broker, scope->unit, &limits, which);
-    }
+    EACH (scope, tenant->scopes.at, tenant->scopes.n)
+        if (scope->grants.n)
+            limit_scope(broker, scope, which, lift);
     EACH (grant, tenant->holdings.grants, tenant->holdings.n_grants) {
-        struct source_context context = broker_source(broker, 0);
-        struct strv files = {0};
         if (grant->source != SOURCE_TORQUE || !torque_source.job_cgroup(&context, grant->id))
             continue;
-        limits = (struct limits){0};
-        if (!lift) {
-            limits.cpus = grant->cpus;
-            grant_add_files(broker->pool, grant, &files);
-            limits_allow(broker->pool, &broker->node, &files, &limits);
-        }
-        (void)systemd_limit(broker, torque_scope_name(broker->pool, grant->id), &limits, which);
+        struct scope scope = torque_job_scope(broker->pool, grant);
+        limit_scope(broker, &scope, which, lift);
     }
 }
 

@@ -25,4 +25,7 @@ struct scopes scopes_alive(struct broker *broker, uid_t uid);
 /* Removes the records of the others. Needs LOCK_USER. */
 void scopes_forget_dead(struct broker *broker, uid_t uid);
 
+/* What a Torque job itself runs in. Torque enforces memory in its own way, so this does not. */
+struct scope torque_job_scope(struct pool *pool, const struct grant *grant);
+
 bool slice_is_active(struct broker *broker, uid_t uid);

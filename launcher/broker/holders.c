@@ -177,8 +177,7 @@ static uid_t owner_of(pid_t pid)
     uid_t uid = 0;
     bool only;
 
-    /* So that what a user runs through sudo is that user's, and su from root's login is not root's.
-     */
+    /* What a user runs through sudo is that user's, and su from root's login is not root's. */
     if (slice && scan_number(&slice, &slice_uid) && slice_uid > 0 && slice_uid < UINT32_MAX)
         return (uid_t)slice_uid;
     (void)process_uid(pid, &uid, &only);

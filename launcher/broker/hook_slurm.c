@@ -1,8 +1,10 @@
+#include "launcher/broker/burial.h"
 #include "launcher/broker/census.h"
 #include "launcher/broker/ending.h"
 #include "launcher/broker/fence.h"
 #include "launcher/broker/hooks.h"
 #include "launcher/broker/jobs.h"
+#include "launcher/broker/log.h"
 #include "launcher/sched/allocate.h"
 
 int job_ends(struct broker *broker, const struct hooked_job *job, const char *reason)
@@ -36,8 +38,7 @@ static struct idset gpus_of(const struct grant *grant)
     return indexes;
 }
 
-/* Whether a grant that has one of the GPUs, or the job's id, looks like that of a job that is over.
- */
+/* Whether a grant has the job's id, or has one of its GPUs and looks to be over. */
 static bool is_leftover(struct broker *broker, const struct grant *grant, const char *id,
                         const struct idset *gpus)
 {

@@ -2,6 +2,7 @@
 #include "launcher/broker/fence.h"
 #include "launcher/broker/hooks.h"
 #include "launcher/broker/jobs.h"
+#include "launcher/broker/log.h"
 #include "launcher/broker/queue.h"
 #include "launcher/broker/survey.h"
 #include "launcher/broker/systemd.h"
@@ -64,22 +65,18 @@ static void end_jobs_that_are_over(struct broker *broker)
             (void)grant_end(broker, grant, NULL);
 }
 
-/* Torque enforces memory in its own way, so the scope has only devices and CPUs. */
 static int confine(struct broker *broker, const struct grant *grant, pid_t process)
 {
     struct pool *pool = broker->pool;
-    struct scope scope = {.unit = torque_scope_name(pool, grant->id), .cpus = grant->cpus};
+    struct scope scope = torque_job_scope(pool, grant);
     const char *cgroup = pool_printf(pool, "/system.slice/%s", scope.unit);
     struct new_scope unit = {.unit = scope.unit,
                              .slice = "system.slice",
                              .description = pool_printf(pool, "Torque job %s", grant->id),
                              .pid = process};
 
-    grant_add_files(pool, grant, &scope.files);
-    if (!broker->node.audit) {
-        unit.limits.cpus = grant->cpus;
-        limits_allow(pool, &broker->node, &scope.files, &unit.limits);
-    }
+    if (!broker->node.audit)
+        limits_of_scope(pool, &broker->node, &scope, &unit.limits);
     int r = systemd_start_scope(broker, &unit);
     if (r < 0 || broker->node.audit)
         return r;

@@ -1,5 +1,6 @@
 #include "launcher/broker/jobs.h"
 
+#include "launcher/broker/burial.h"
 #include "launcher/broker/census.h"
 #include "launcher/broker/ending.h"
 #include "launcher/broker/fence.h"

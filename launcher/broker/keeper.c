@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "launcher/broker/ending.h"
+#include "launcher/broker/log.h"
 #include "launcher/broker/upkeep.h"
 #include "launcher/broker/worker.h"
 #include "launcher/util/memory.h"

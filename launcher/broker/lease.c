@@ -44,15 +44,13 @@ static bool find_lease(struct application *application)
 
 static int check_node(struct broker *broker)
 {
-    const struct source_ops *source = source_ops(broker->node.source);
-
     if (broker->node.source != SOURCE_LOCAL)
-        return fail(&broker->error, EPERM,
-                    "%s hands out the GRES of %s, so there are no leases; use %s", source->name,
-                    broker->node.name, source->to_reserve);
-    if (broker->node.problem)
+        return fail_no_leases(broker, source_ops(broker->node.source)->to_reserve);
+
+    int r = survey_if_changed(broker);
+    if (r >= 0 && broker->node.problem)
         return fail(&broker->error, EINVAL, "%s", broker->node.problem);
-    return 0;
+    return r;
 }
 
 static int draft_ticket(struct application *application)

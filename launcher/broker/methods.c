@@ -4,11 +4,12 @@
 #include "launcher/broker/jobs.h"
 #include "launcher/broker/survey.h"
 
-/* broker_open() has done the work: it surveys a node whose record is stale. */
 static int method_survey(struct exchange *exchange)
 {
+    int r = survey_if_changed(exchange->broker);
+
     exchange->reply.notice = exchange->broker->node.problem;
-    return 0;
+    return r;
 }
 
 const struct method methods[] = {
@@ -68,6 +69,13 @@ int exchange_account(struct exchange *exchange, struct account *ret)
     if (exchange->call.user)
         return account_by_name(broker->pool, exchange->call.user, ret, &broker->error);
     return account_by_uid(broker->pool, exchange->caller->uid, ret, &broker->error);
+}
+
+int fail_no_leases(struct broker *broker, const char *instead)
+{
+    return fail(&broker->error, EPERM,
+                "%s hands out the GRES of %s, so there are no leases; use %s",
+                source_ops(broker->node.source)->name, broker->node.name, instead);
 }
 
 static bool has_reported(const struct holdings *holdings)

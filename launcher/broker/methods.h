@@ -34,6 +34,9 @@ const char *method_answer(const struct method *method, struct broker *broker, st
 /* The caller, or the user that root's call names. */
 int exchange_account(struct exchange *exchange, struct account *ret);
 
+/* Refuses a command for leases under a scheduler, naming the scheduler's own. */
+int fail_no_leases(struct broker *broker, const char *instead);
+
 /*
  * Completes the user's jobs, sets the fence, and reads the user's records. Returns 1, with the
  * reason in broker->error, if that worked but the scheduler could not be asked.

@@ -1,10 +1,11 @@
 /* Makes the node, the job grants and the fences agree with the world again. */
 #include <glob.h>
 
+#include "launcher/broker/burial.h"
 #include "launcher/broker/census.h"
-#include "launcher/broker/ending.h"
 #include "launcher/broker/fence.h"
 #include "launcher/broker/jobs.h"
+#include "launcher/broker/log.h"
 #include "launcher/broker/survey.h"
 #include "launcher/broker/upkeep.h"
 #include "launcher/util/memory.h"

@@ -1,5 +1,6 @@
 #include "launcher/broker/salvage.h"
 
+#include "launcher/broker/log.h"
 #include "launcher/sched/allocate.h"
 
 static bool all_within(const struct strv *files, const struct strv *outer)

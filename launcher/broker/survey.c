@@ -1,6 +1,7 @@
 #include "launcher/broker/survey.h"
 
 #include "launcher/broker/fence.h"
+#include "launcher/broker/log.h"
 #include "launcher/broker/pam_files.h"
 #include "launcher/broker/systemd.h"
 #include "launcher/inventory/devices.h"
@@ -236,4 +237,14 @@ int survey_node(struct broker *broker, bool force)
     if (r >= 0 && renewed > 0)
         withhold_changed_slices(broker, &census);
     return save_node(broker, &node, renewed > 0 || !broker->node_stamp);
+}
+
+int survey_if_changed(struct broker *broker)
+{
+    /* broker_open() has already retried a survey that failed, unless it is too slow for that. */
+    if (broker->node.problem || inventory_is_current(broker, &broker->node))
+        return 0;
+
+    int r = survey_node(broker, false);
+    return r == -ENOSPC ? 0 : r;
 }

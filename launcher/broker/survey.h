@@ -11,6 +11,9 @@
  */
 int survey_node(struct broker *broker, bool force);
 
+/* For a request that comes between an edit of the inventory's files and gresd's own survey. */
+int survey_if_changed(struct broker *broker);
+
 /* What the census holds, and the cores that SharedCores= keeps. */
 struct ledger survey_ledger(struct broker *broker, const struct census *census);
 

@@ -1,6 +1,7 @@
 /* What time and the exits of processes do to grants. */
 #include "launcher/broker/ending.h"
 #include "launcher/broker/fence.h"
+#include "launcher/broker/log.h"
 #include "launcher/broker/queue.h"
 #include "launcher/broker/survey.h"
 #include "launcher/broker/systemd.h"

@@ -7,26 +7,14 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <systemd/sd-daemon.h>
 
+#include "launcher/broker/log.h"
 #include "launcher/util/memory.h"
 
 struct worker {
     struct work work;
     int output;
 };
-
-void log_from_gresd(const char *format, ...)
-{
-    FATAL_POOL(pool);
-    va_list args;
-
-    va_start(args, format);
-    char *message = pool_vprintf(&pool, format, args);
-    va_end(args);
-    make_printable(message);
-    (void)fprintf(stderr, SD_WARNING "%s\n", message);
-}
 
 static void close_all_but(int a, int b)
 {

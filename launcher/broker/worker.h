@@ -16,8 +16,5 @@ struct work {
     int (*open)(struct pool *pool, struct broker *ret);
 };
 
-/* For gresd's own process. The journal library would keep a descriptor that the workers close. */
-void log_from_gresd(const char *format, ...) PRINTF(1);
-
 /* Unless this fails, `done` is called once, later, from the event loop. */
 int worker_start(sd_event *event, const struct work *work);

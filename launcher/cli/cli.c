@@ -83,9 +83,8 @@ void cli_say(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    (void)vsnprintf(message, sizeof(message), format, args);
+    format_printable(message, sizeof(message), format, args);
     va_end(args);
-    make_printable(message);
     (void)fflush(stdout);
     (void)fprintf(stderr, "gres: %s\n", message);
 }

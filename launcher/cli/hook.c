@@ -1,9 +1,9 @@
-/* gres hook: reads what the scheduler hands its prolog or epilog. The scripts in /etc/gres call it.
- */
+/* gres hook: reads what the scheduler hands its prolog or epilog, for the scripts in /etc/gres. */
 #include <signal.h>
 #include <stdlib.h>
 
 #include "launcher/broker/hooks.h"
+#include "launcher/broker/log.h"
 #include "launcher/cli/cli.h"
 #include "launcher/util/process.h"
 #include "pam_gres/base/quantity.h"

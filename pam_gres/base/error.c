@@ -12,9 +12,8 @@ void error_set(struct error *error, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    (void)vsnprintf(fresh.text, sizeof(fresh.text), format, args);
+    format_printable(fresh.text, sizeof(fresh.text), format, args);
     va_end(args);
-    make_printable(fresh.text);
     *error = fresh;
 }
 

@@ -161,6 +161,12 @@ void make_printable(char *text)
     }
 }
 
+void format_printable(char *buffer, size_t size, const char *format, va_list args)
+{
+    (void)vsnprintf(buffer, size, format, args);
+    make_printable(buffer);
+}
+
 uint32_t hash_text(uint32_t hash, const char *text)
 {
     /* FNV-1a, with the terminator hashed so that "ab","c" differs from "a","bc". */

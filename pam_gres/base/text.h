@@ -42,6 +42,8 @@ int word_index(const char *const *words, const char *word);
 
 /* Replaces control characters, bidirectional overrides and broken UTF-8 with '?'. */
 void make_printable(char *text);
+/* vsnprintf(), then the same. */
+void format_printable(char *buffer, size_t size, const char *format, va_list args);
 
 /* Folds the text into a running hash, for noticing changes. Start from 0. */
 uint32_t hash_text(uint32_t hash, const char *text);

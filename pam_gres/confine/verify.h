@@ -1,5 +1,4 @@
-/* The read-back. systemd reports success when a filter or a cpuset does not take; the kernel does
- * not. */
+/* The read-back: systemd reports success even when a filter or a cpuset does not take. */
 #pragma once
 
 #include "pam_gres/grant/store.h"

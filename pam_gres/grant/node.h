@@ -15,10 +15,9 @@ struct node {
     bool set_up;               /* a PAM file names the module */
     struct strv exempt_groups; /* that the PAM files send past the module */
     bool audit;
-    const char *problem; /* why the inventory cannot be read now */
-    int64_t
-        retry_after; /* monotonic; until then only gresd's upkeep tries a slow inventory again */
-    bool surveyed;   /* the device lists are valid, if only from before the problem */
+    const char *problem;   /* why the inventory cannot be read now */
+    int64_t retry_after;   /* monotonic; until then only the upkeep retries a slow inventory */
+    bool surveyed;         /* the device lists are valid, if only from before the problem */
     bool slurm_confines;   /* Slurm is configured to filter its steps' devices */
     unsigned policy_stamp; /* of the policy file that this was made from */
     int utc_offset;        /* seconds; a caller's TZ must not move Hours= */

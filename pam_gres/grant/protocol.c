@@ -6,13 +6,7 @@ const char *const binding_names[] = {"prefer", "enforce", "disable", NULL};
 
 static const struct field call_fields[] = {
     FIELD("Id", struct call, id),
-    FIELD("Gres", struct call, request.gres),
-    FIELD("Indexes", struct call, request.indexes),
-    FIELD("Cpus", struct call, request.cpus),
-    FIELD("Memory", struct call, request.memory),
-    FIELD("Time", struct call, request.time),
-    CHOICE("Binding", struct call, request.binding, binding_names),
-    FIELD("Note", struct call, request.note),
+    REQUEST_FIELDS(struct call),
     CHOICE("Kind", struct call, kind, grant_kind_names),
     FIELD("Immediate", struct call, immediate),
     FIELD("Token", struct call, token),

@@ -26,6 +26,13 @@ struct request {
     const char *note;
 };
 
+/* For the table of a row whose type has a `request`. */
+#define REQUEST_FIELDS(type) \
+    FIELD("Gres", type, request.gres), FIELD("Indexes", type, request.indexes), \
+        FIELD("Cpus", type, request.cpus), FIELD("Memory", type, request.memory), \
+        FIELD("Time", type, request.time), \
+        CHOICE("Binding", type, request.binding, binding_names), FIELD("Note", type, request.note)
+
 struct call {
     const char *id;
     struct request request;

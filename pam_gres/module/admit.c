@@ -104,8 +104,7 @@ static int refuse_without_grant(struct login *login, const char *notice)
                 notice ? "; " : "", or_else(notice, ""), advice[source]);
 }
 
-/* `asked` is the result of the call to gresd. If that failed, what is already known still serves.
- */
+/* `asked` is the result of the call to gresd. If that failed, what is known still serves. */
 static int conclude(struct login *login, int asked, const char *notice)
 {
     if (!login->has_node)
