@@ -3,6 +3,7 @@
 #include "launcher/util/memory.h"
 #include "launcher/util/process.h"
 #include "pam_gres/base/quantity.h"
+#include "pam_gres/confine/cgroup.h"
 
 #define UNKNOWN_JOB_STATUS 153
 

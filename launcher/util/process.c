@@ -181,9 +181,3 @@ bool pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids)
     }
     return complete;
 }
-
-bool cgroup_populated(struct pool *pool, const char *cgroup)
-{
-    const char *events = file_value(pool, CGROUP_ROOT "%s/cgroup.events", cgroup);
-    return events && strstr(events, "populated 1");
-}

@@ -40,4 +40,3 @@ struct pids pids_all(struct pool *pool);
 bool pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids);
 /* The names of the cgroups directly below this one. */
 struct strv cgroup_children(struct pool *pool, const char *cgroup);
-bool cgroup_populated(struct pool *pool, const char *cgroup);

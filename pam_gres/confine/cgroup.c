@@ -46,6 +46,12 @@ const char *cgroup_unit_in_slice(struct pool *pool, const char *cgroup, uid_t ui
     return inside ? pool_strndup(pool, inside, strcspn(inside, "/")) : NULL;
 }
 
+bool cgroup_populated(struct pool *pool, const char *cgroup)
+{
+    const char *events = file_value(pool, CGROUP_ROOT "%s/cgroup.events", cgroup);
+    return events && strstr(events, "populated 1");
+}
+
 int cgroup_cpus(struct pool *pool, const char *cgroup, struct idset *ret, struct error *error)
 {
     if (!cgroup)

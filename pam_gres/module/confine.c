@@ -54,6 +54,16 @@ static int check_fence(struct login *login, bool unmasked)
     return read_fence_back(login, unmasked);
 }
 
+/* Without logind, nothing else starts it. Wanting one that runs only slows systemd down. */
+static const char *manager_to_start(struct login *login)
+{
+    uid_t uid = login->subject.account.uid;
+    const char *unit = pool_printf(&login->pool, "user@%u.service", uid);
+    const char *cgroup = unit ? cgroup_of_user(&login->pool, uid, unit) : NULL;
+
+    return cgroup && cgroup_populated(&login->pool, cgroup) ? NULL : unit;
+}
+
 static int start_scope(struct login *login, const char *slice, const struct limits *limits)
 {
     struct pool *pool = &login->pool;
@@ -63,8 +73,7 @@ static int start_scope(struct login *login, const char *slice, const struct limi
         .unit = unit_scope_name(pool, is_login ? "login" : "batch", getpid()),
         .slice = slice,
         .description = pool_printf(pool, "pam_gres session of uid %u", account->uid),
-        /* Without logind, nothing else starts the user's manager and runtime directory. */
-        .wants = is_login ? pool_printf(pool, "user@%u.service", account->uid) : NULL,
+        .wants = is_login ? manager_to_start(login) : NULL,
         .pid = getpid(),
         .limits = *limits,
     };
