@@ -192,6 +192,30 @@ static void withhold_changed_slices(struct broker *broker, const struct census *
     }
 }
 
+/* Under LOCK_NODE, so that a slice leaves its old fence before anyone can book it again. */
+static void fence_off_withheld_slices(struct broker *broker, const struct census *census)
+{
+    EACH_GRANT (grant, census)
+        EACH (gres, grant->gres, grant->n_gres)
+            if (gres->withheld && fence_sync(broker, grant->uid, 0) < 0)
+                log_problem("the fence of uid %u: %s", grant->uid, broker->error.text);
+}
+
+static int publish_node(struct broker *broker, struct node *node, bool new_inventory)
+{
+    struct census census;
+    bool counted = census_load(&broker->store, &census, &broker->error) >= 0;
+
+    if (counted)
+        set_shared_cpus(broker, &census, node);
+    if (counted && new_inventory)
+        withhold_changed_slices(broker, &census);
+    int r = save_node(broker, node, new_inventory || !broker->node_stamp);
+    if (r >= 0 && counted && new_inventory)
+        fence_off_withheld_slices(broker, &census);
+    return r;
+}
+
 static int utc_offset(void)
 {
     time_t now = time(NULL);
@@ -204,7 +228,6 @@ static int utc_offset(void)
 int survey_node(struct broker *broker, bool force)
 {
     AUTO_FD int lock = broker_lock(broker, LOCK_NODE, 0);
-    struct census census;
 
     if (lock < 0)
         return lock;
@@ -231,12 +254,7 @@ int survey_node(struct broker *broker, bool force)
     if (node.surveyed)
         list_devices(broker, &node);
 
-    int r = census_load(&broker->store, &census, &broker->error);
-    if (r >= 0)
-        set_shared_cpus(broker, &census, &node);
-    if (r >= 0 && renewed > 0)
-        withhold_changed_slices(broker, &census);
-    return save_node(broker, &node, renewed > 0 || !broker->node_stamp);
+    return publish_node(broker, &node, renewed > 0);
 }
 
 int survey_if_changed(struct broker *broker)
