@@ -6,9 +6,6 @@
 #include "launcher/broker/survey.h"
 #include "pam_gres/base/quantity.h"
 
-#define USER_REQUESTS_LIMIT 64 /* leases and tickets together */
-#define QUEUE_LIMIT 1024
-
 struct application {
     struct exchange *exchange;
     struct broker *broker;
@@ -103,23 +100,6 @@ static int settle_time(struct application *application)
     return 0;
 }
 
-static int check_room(struct application *application)
-{
-    struct broker *broker = application->broker;
-    struct census *census = &application->census;
-    size_t own = census_user(broker->pool, census, application->ticket.uid)->n_grants;
-
-    EACH (ticket, census->tickets, census->n_tickets)
-        own += ticket->uid == application->ticket.uid;
-    if (own >= USER_REQUESTS_LIMIT)
-        return fail(&broker->error, EMFILE,
-                    "you are at the limit of %d leases and waiting requests", USER_REQUESTS_LIMIT);
-    if (census->n_tickets >= QUEUE_LIMIT)
-        return fail(&broker->error, ENFILE, "the queue is at its limit of %d requests",
-                    QUEUE_LIMIT);
-    return 0;
-}
-
 static int join_queue(struct application *application)
 {
     struct broker *broker = application->broker;
@@ -132,7 +112,7 @@ static int join_queue(struct application *application)
     if (r >= 0)
         r = ticket_demand(broker->pool, &ledger, ticket, &demand, &broker->error);
     if (r >= 0)
-        r = check_room(application);
+        r = queue_check_room(census, ticket->uid, &broker->error);
     if (r >= 0 && !ticket->id)
         r = booking_next_id(broker, census, &ticket->id);
     if (r < 0)

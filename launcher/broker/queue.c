@@ -8,6 +8,8 @@
 #include "pam_gres/confine/cgroup.h"
 
 #define MOST_NAMED 3
+#define USER_REQUESTS_LIMIT 64 /* leases and tickets together */
+#define QUEUE_LIMIT 1024
 
 struct counter {
     int64_t last;
@@ -21,6 +23,7 @@ struct round {
     struct broker *broker;
     struct census *census;
     struct ledger ledger;
+    bool scanned; /* for strays */
     struct holders strays;
 };
 
@@ -104,6 +107,22 @@ bool lease_is_abandoned(struct broker *broker, const struct grant *lease, pid_t 
     return !populated;
 }
 
+int queue_check_room(const struct census *census, uid_t uid, struct error *error)
+{
+    size_t own = 0;
+
+    EACH_GRANT (grant, census)
+        own += grant->uid == uid;
+    EACH (ticket, census->tickets, census->n_tickets)
+        own += ticket->uid == uid;
+    if (own >= USER_REQUESTS_LIMIT)
+        return fail(error, EMFILE, "you are at the limit of %d leases and waiting requests",
+                    USER_REQUESTS_LIMIT);
+    if (census->n_tickets >= QUEUE_LIMIT)
+        return fail(error, ENFILE, "the queue is at its limit of %d requests", QUEUE_LIMIT);
+    return 0;
+}
+
 int ticket_demand(struct pool *pool, const struct ledger *ledger, const struct ticket *ticket,
                   struct demand *ret, struct error *error)
 {
@@ -121,6 +140,26 @@ static bool is_wanted(const struct round *round, const struct demand *demand,
         if (want->count && want_matches(&round->ledger.inventory->gres, want, gres))
             return idset_empty(&demand->indexes) || idset_has(&demand->indexes, gres->index);
     return false;
+}
+
+static bool wants_a_device(const struct gres_list *list, const struct demand *demand)
+{
+    EACH (want, demand->wants.at, demand->wants.n)
+        EACH (gres, list->at, list->n)
+            if (gres->files.n && want_matches(list, want, gres))
+                return true;
+    return false;
+}
+
+/* The scan reads every process, so it waits for the first request that needs it. */
+static void find_strays(struct round *round, const struct demand *demand)
+{
+    struct broker *broker = round->broker;
+
+    if (round->scanned || !wants_a_device(&broker->inventory.gres, demand))
+        return;
+    round->strays = holders_stray(broker->pool, &broker->node, round->census);
+    round->scanned = true;
 }
 
 static bool holds_part_of(const struct holder *holder, const struct gres *gres)
@@ -250,6 +289,7 @@ static int serve(struct round *round, struct ticket *ticket)
         EACH (gres, grant->gres, grant->n_gres)
             quota_spend(&broker->inventory.gres, &demand.quota, gres, gres->count);
 
+    find_strays(round, &demand);
     struct ledger ledger = ledger_for(round, ticket->uid);
     enum shortage shortage = allocate(broker->pool, &ledger, &demand, &allocation);
     if (shortage == SHORT_OF_NOTHING) {
@@ -270,12 +310,11 @@ static bool ticket_changed(const struct ticket *a, const struct ticket *b)
 
 int queue_advance(struct broker *broker, struct census *census, const char *unsaved)
 {
-    struct round round = {broker, census, survey_ledger(broker, census), {0}};
+    struct round round = {
+        .broker = broker, .census = census, .ledger = survey_ledger(broker, census)};
     size_t kept = 0;
     int place = 0;
 
-    if (census->n_tickets)
-        round.strays = holders_stray(broker->pool, &broker->node, census);
     EACH (before, census->tickets, census->n_tickets) {
         struct ticket ticket = *before;
         /* A crash between writing the lease and removing the ticket leaves both. */

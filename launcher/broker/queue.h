@@ -15,6 +15,9 @@ int booking_add(struct broker *broker, struct census *census, struct grant *gran
 /* The id of the next lease. */
 int booking_next_id(struct broker *broker, const struct census *census, const char **ret);
 
+/* Fails if the user, or the queue, may have no more requests. Pure. */
+int queue_check_room(const struct census *census, uid_t uid, struct error *error);
+
 /* Fails if the request could not be met even on an idle node. */
 int ticket_demand(struct pool *pool, const struct ledger *ledger, const struct ticket *ticket,
                   struct demand *ret, struct error *error);
