@@ -68,7 +68,6 @@ def test_a_request_names_nobody_else(node):
 
 def test_requests_per_user_are_limited(node):
     node.write("/etc/gres/gres.conf", "Name=tape Count=100 Flags=CountOnly\n")
-    node.wait_until("gres inventory | grep -q 100")
     first = reserve(node, "alice", "--gres=tape")
     node.root(f"cd /run/gres/users/1001; record=$(<grant.{first}); for n in $(seq 9001 9063); do "
               f'echo "${{record/Id={first}/Id=L$n}}" >grant.L$n; done')

@@ -3,7 +3,7 @@
 from harness import expect, slurm
 from harness.layout import UIDS
 
-from ._common import Work
+from ._common import QUICK_KILL, Work, grant_ids
 
 MODE = "slurm"
 USERS = "/sys/fs/cgroup/user.slice"
@@ -46,3 +46,26 @@ def test_cpuset(node):
 
     node.root(lift)
     node.probe("alice").expect_like(job)
+
+
+def test_a_fence_that_does_not_narrow(node):
+    """The node is not drained for that. Until it does narrow, whoever opens the GPU is ended."""
+    node.policy(QUICK_KILL)
+    kept, ending = slurm.submit_all(node, ("alice", "--gres=gpu:a100:1"),
+                                    ("alice", "--gres=gpu:tesla:1"))
+    work = Work(node, job=ending)
+    bystander = work.shell.run("systemd-run --user --quiet --scope hold /dev/nvidia0").strip()
+    unblock = f"block_filters off {USERS}"
+    node.defer(unblock)
+    node.root(f"block_filters on {USERS}")
+
+    ending.cancel()
+    expect.equal(node.alive(work.holder), set(), "holders after the epilog")
+    node.root(f"grep State=ending /run/gres/users/{UIDS['alice']}/grant.{ending.id}")
+    late = work.shell.hold("/dev/nvidia2")
+    expect.eventually(lambda: not node.alive(late), "gresd ends a holder that came late")
+
+    node.root(unblock)
+    expect.eventually(lambda: grant_ids(node) == {kept.id}, "the grant ends")
+    work.shell.probe().expect_like(kept)
+    expect.equal(node.alive(bystander), {int(bystander)}, "the other job's work")

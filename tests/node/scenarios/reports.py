@@ -130,12 +130,10 @@ def test_discovered_gpus(node):
     node.defer("chmod o-rw /dev/dri/[cr]*; systemctl restart gresd")
     node.preserve("/etc/gres/gres.conf")
     node.root("chmod o+rw /dev/dri/[cr]*; rm /etc/gres/gres.conf")
-    node.wait_until("grep -q /dev/dri /run/gres/node")  # gresd lets an edit settle first
     expect_leases_keep_apart()
 
     # A gres.conf that names only the render nodes gives the same; wrong cores are found out.
     node.write("/etc/gres/gres.conf", "Name=gpu File=/dev/dri/renderD[128-129]\n")
-    node.wait_until("[ /run/gres/inventory -nt /etc/gres/gres.conf ]")
     expect_leases_keep_apart()
     node.write("/etc/gres/gres.conf", "Name=gpu File=/dev/dri/renderD[128-129] Cores=0-1\n")
     expect.equal(findings(node, 0), {"cores-locality": "warning"})

@@ -24,8 +24,11 @@ def gresd_descriptors(node):
 
 
 def expect_nothing_left(node, descriptors):
+    node.wait_until("! ls -d /sys/fs/cgroup/user.slice/user-100?.slice/*.scope 2>&-", 120)
+    # The record of a login that had no grant goes at the next reconcile, up to a minute away.
+    node.root("systemctl kill --kill-whom=main -s HUP gresd")
     node.wait_until("! ls -d /run/gres/users/*/{scope,grant}.* /run/gres/users/*/.draft* "
-                    "/sys/fs/cgroup/user.slice/user-100?.slice/*.scope 2>/dev/null | grep .", 120)
+                    "2>/dev/null | grep .", 120)
     node.wait_until("! systemctl list-units --all --plain --no-legend 'gres-*' | grep .")
     expect.eventually(lambda: gresd_descriptors(node) == descriptors,
                       f"gresd's pid and descriptors are {descriptors} again")

@@ -64,7 +64,7 @@ def test_requests_become_devices(node):
     expect.equal({(gres["name"], gres["count"]) for gres in leases(node)[second.id]["gres"]},
                  {("gpu", 1), ("tape", 2)})
     named = Job(node, "carol", exec_gpus="gpu001-gpu/2")
-    named.start().expect(TESLA, {4, 5})
+    named.start("interactive").expect(TESLA, {4, 5})
     for job in first, second, named:
         job.end()
     expect.equal(node.alive(first.pid, second.pid, named.pid), set(), "what the jobs left behind")
