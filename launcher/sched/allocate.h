@@ -42,7 +42,11 @@ int demand_of_request(struct pool *pool, const struct request *request, struct d
 /* A type matches exactly; or, if no GRES of the name has that very type, as a part of one. */
 bool want_matches(const struct gres_list *list, const struct want *want, const struct gres *gres);
 
-/* Takes what the grant holds off the quota. */
+/* Whether the GRES can serve this item of the demand. */
+bool demand_fits(const struct gres_list *list, const struct demand *demand, const struct want *want,
+                 const struct gres *gres);
+
+/* Takes `count` of the GRES off each limit of the quota that covers it. */
 void quota_spend(const struct gres_list *list, struct wants *quota, const struct gres *gres,
                  int64_t count);
 
