@@ -1,16 +1,14 @@
 /* gres setup: turns confinement on and off. */
-#include <glob.h>
-#include <grp.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <systemd/sd-daemon.h>
 
 #include "launcher/broker/upkeep.h"
 #include "launcher/cli/check.h"
+#include "launcher/cli/setup_fences.h"
+#include "launcher/cli/setup_guard.h"
 #include "launcher/cli/setup_plan.h"
 #include "launcher/util/memory.h"
-#include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/unit.h"
 #include "pam_gres/policy/decision.h"
 
@@ -19,7 +17,6 @@
 #define LOGIND_SETTINGS \
     "# Written by gres setup: a last logout must not delete a running job's shared memory.\n" \
     "[Login]\nRemoveIPC=no\n"
-#define RUNTIME_DROP_INS "/run/systemd/system.control"
 #define POLICY_HEADING "# Who gets in, and with what: see pam_gres.conf(5).\n"
 
 enum { OPTION_EXEMPT = OPTION_FIRST, OPTION_UNDO };
@@ -110,69 +107,6 @@ static int plan_policy(struct setup *setup)
     return 0;
 }
 
-static int check_groups(struct setup *setup)
-{
-    EACH_STRING (group, setup->wishes.exempt_groups) {
-        int r = pam_check_group(*group, setup->error);
-        if (r < 0)
-            return r;
-        if (!getgrnam(*group))
-            return fail(setup->error, ENOENT,
-                        "there is no group '%.60s'; create it, or give --exempt without it",
-                        *group);
-    }
-    return 0;
-}
-
-/* The jumps need pam_succeed_if, and it marks the directory in which libpam looks. */
-static int check_modules(struct setup *setup)
-{
-    bool found = false;
-    glob_t matches;
-
-    if (glob("{,/usr}/lib{,64,/*}/security/pam_succeed_if.so", GLOB_BRACE, NULL, &matches) == 0)
-        EACH (path, matches.gl_pathv, matches.gl_pathc) {
-            *strrchr(*path, '/') = '\0';
-            found |= access(pool_printf(setup->pool, "%s/" PAM_MODULE, *path), R_OK) == 0;
-        }
-    globfree(&matches);
-    return found ? 0
-                 : fail(setup->error, ENOENT,
-                        PAM_MODULE " is not installed beside pam_succeed_if.so, where libpam "
-                                   "looks; install the package, or run make install");
-}
-
-static int check_keeps_access(struct setup *setup, const char *uid_text)
-{
-    struct strv connection = split(setup->pool, getenv("SSH_CONNECTION"), " ");
-    struct broker *broker = setup->broker;
-    struct settings settings;
-    struct account account;
-    int64_t uid;
-
-    if (!parse_number(uid_text, UINT32_MAX - 1, &uid) ||
-        account_by_uid(setup->pool, (uid_t)uid, &account, setup->error) < 0)
-        return 0;
-    broker->node.exempt_groups = setup->wishes.exempt_groups;
-    if (broker_settings(broker, &account, "sshd", connection.n ? connection.at[0] : "", &settings) <
-        0)
-        return fail(setup->error, EACCES, "this would lock %s out: %s", account.name,
-                    broker->error.text);
-    if (settings.of[SET_EXEMPT].value || no_grant_rule(&settings, setup->source) == NO_GRANT_SHARED)
-        return 0;
-    return fail(setup->error, EACCES,
-                "this would lock you out, as %s could log in only with a grant; name a group of "
-                "yours with --exempt",
-                account.name);
-}
-
-/* The caller is whoever became root. sudo's variable can only add a refusal. */
-static int check_caller(struct setup *setup)
-{
-    int r = check_keeps_access(setup, file_value(setup->pool, "/proc/self/loginuid"));
-    return r < 0 ? r : check_keeps_access(setup, getenv("SUDO_UID"));
-}
-
 static int plan(struct setup *setup, const char **ret_by_hand)
 {
     struct broker *broker = setup->broker;
@@ -184,11 +118,7 @@ static int plan(struct setup *setup, const char **ret_by_hand)
     setup->source = source_choose(setup->pool, &tools, everyone->of[SET_SCHEDULER].value);
     setup->wishes.audit = everyone->of[SET_MODE].value == MODE_AUDIT;
 
-    int r = check_groups(setup);
-    if (r >= 0)
-        r = check_modules(setup);
-    if (r >= 0 && !setup->wishes.audit)
-        r = check_caller(setup);
+    int r = setup_guard(broker, &setup->wishes, setup->source, setup->error);
     if (r >= 0)
         r = plan_pam_setup(setup->pool, &setup->wishes, &setup->pam, ret_by_hand, setup->error);
     if (r >= 0)
@@ -228,15 +158,6 @@ static int adopt_work(struct setup *setup)
     int r = adopt_devices_in_use(setup->broker, setup->dry_run, &lines);
     EACH_STRING (line, lines)
         puts(*line);
-    return broker_result(setup, r);
-}
-
-static int settle_fences(struct setup *setup, unsigned how)
-{
-    struct agenda agenda = {0};
-    int r = reconcile(setup->broker, how, &agenda);
-
-    broker_wake(setup->broker);
     return broker_result(setup, r);
 }
 
@@ -292,50 +213,11 @@ static int set_up(struct setup *setup, const char **ret_by_hand)
 
     r = carry_out(setup, &setup->pam);
     if (r >= 0 && !setup->dry_run)
-        r = settle_fences(setup, RECONCILE_FORCE | RECONCILE_ASK);
+        r = broker_result(setup, setup_raise_fences(setup->broker));
     if (r < 0)
         return fail(setup->error, -r, "%s; run gres setup again, or gres setup --undo",
                     setup->error->text);
     print_outcome(setup);
-    return 0;
-}
-
-/* systemd keeps even a lifted fence as drop-ins, which would override the admin's own. */
-static bool forget_lifted_fence(struct pool *pool, const char *name)
-{
-    static const char *const properties[] = {"DevicePolicy", "DeviceAllow", "AllowedCPUs"};
-    const char *directory = pool_printf(pool, RUNTIME_DROP_INS "/%s", name);
-    const char *devices = file_value(pool, "%s/50-DeviceAllow.conf", directory);
-
-    if (!after_prefix(name, "user-") || !ends_with(name, ".slice.d") || !devices ||
-        !strstr(devices, "DeviceAllow=char-* "))
-        return false;
-    EACH (property, properties, ARRAY_SIZE(properties))
-        (void)unlink(pool_printf(pool, "%s/50-%s.conf", directory, *property));
-    (void)rmdir(directory);
-    return true;
-}
-
-static int lift_fences(struct setup *setup)
-{
-    struct broker *broker = setup->broker;
-    bool reload = false;
-
-    /* In a chroot, or where gresd has not run since boot, there are none. */
-    if (sd_booted() <= 0 || access(STATE_DIRECTORY, F_OK) < 0)
-        return 0;
-    int r = broker_open(setup->pool, broker);
-    if (r >= 0)
-        r = settle_fences(setup, RECONCILE_FORCE);
-    if (r < 0)
-        return r;
-
-    struct strv names = names_in(setup->pool, RUNTIME_DROP_INS);
-    EACH_STRING (name, names)
-        reload |= forget_lifted_fence(setup->pool, *name);
-    if (reload && bus_connect(&broker->bus, &broker->error) >= 0)
-        (void)sd_bus_call_method(broker->bus, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER, "Reload",
-                                 NULL, NULL, NULL);
     return 0;
 }
 
@@ -351,7 +233,7 @@ static int undo(struct setup *setup)
         return fail(setup->error, EEXIST, "a file in %s names " PAM_MODULE "; take that line out",
                     pam_directories.vendor);
 
-    int lifted = setup->dry_run ? 0 : lift_fences(setup);
+    int lifted = setup->dry_run ? 0 : setup_lift_fences(setup->pool, setup->broker);
     r = plan_logind(setup, NULL);
     if (r >= 0)
         r = change_logind(setup);

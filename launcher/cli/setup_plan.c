@@ -1,69 +1,9 @@
 #include "launcher/cli/setup_plan.h"
 
-#include <limits.h>
-#include <stdlib.h>
-
-#include "launcher/util/memory.h"
 #include "pam_gres/policy/decision.h"
 
 /* sshd comes last: until then, a failure halfway leaves remote logins as they were. */
 static const char *const services[] = {"systemd-user", "cron", "crond", "atd", "login", "sshd"};
-
-int edit_start(struct pool *pool, const char *path, struct edit *ret, struct error *error)
-{
-    struct file file = {0};
-    int r = file_read(pool, path, &file, error);
-
-    if (r < 0 && r != -ENOENT)
-        return r;
-    if (r >= 0 && strlen(file.data) != file.size)
-        return fail(error, EINVAL, "%s has NUL bytes, so it cannot be edited", path);
-    *ret = (struct edit){path, file.data, file.data};
-    return 0;
-}
-
-void edits_add(struct pool *pool, struct edits *edits, struct edit edit)
-{
-    if (!streq(edit.before, edit.after))
-        *PUSH(pool, edits->at, edits->n) = edit;
-}
-
-const char *edit_difference(struct pool *pool, const struct edit *edit)
-{
-    struct strv old = split(pool, edit->before, "\n"), new = split(pool, edit->after, "\n");
-    struct text out = {.pool = pool};
-    size_t same = 0;
-
-    while (same < old.n && same < new.n &&streq(old.at[same], new.at[same]))
-        same++;
-    while (same < old.n && same < new.n &&streq(old.at[old.n - 1], new.at[new.n - 1]))
-        old.n--, new.n--;
-    for (size_t i = same; i < old.n; i++)
-        text_add(&out, "  - %s\n", old.at[i]);
-    for (size_t i = same; i < new.n; i++)
-        text_add(&out, "  + %s\n", new.at[i]);
-    return text_get(&out);
-}
-
-int edit_apply(struct pool *pool, const struct edit *edit, struct error *error)
-{
-    char real[PATH_MAX];
-    struct stat status;
-    struct edit now;
-
-    int r = edit_start(pool, edit->path, &now, error);
-    if (r < 0)
-        return r;
-    if (!streq(now.before, edit->before))
-        return fail(error, ESTALE, "someone has just changed %s; try again", edit->path);
-    if (!edit->after)
-        return unlink(edit->path) < 0 ? fail_errno(error, "cannot remove %s", edit->path) : 0;
-    if (!edit->before)
-        return file_write(edit->path, edit->after, 0644, error);
-    if (!realpath(edit->path, real) || stat(real, &status) < 0)
-        return fail_errno(error, "cannot write %s", edit->path);
-    return file_write(real, edit->after, status.st_mode & ACCESSPERMS, error);
-}
 
 static const char *vendor_wrapper(struct pool *pool, const struct pam_directories *in,
                                   const char *name)
