@@ -35,4 +35,5 @@ struct report {
 /* Sums the part of each grant that lies in the report's period. It sorts the sightings. Pure. */
 void report_sum(struct pool *pool, struct sighting *sightings, size_t count, struct report *report);
 
+void report_write(struct text *body, const struct report *report);
 int report_read(const struct record *record, struct report *ret, struct error *error);
