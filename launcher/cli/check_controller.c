@@ -30,7 +30,7 @@ static void add_item(struct pool *pool, struct items *items, struct want want, s
 
     struct item *item = find_item(items, &want);
     if (item) {
-        item->want.count += min_of(want.count, INT64_MAX - item->want.count);
+        count_add(&item->want.count, want.count);
         idset_merge(&item->sockets, &sockets);
     } else if (want.count) {
         *PUSH(pool, items->at, items->n) = (struct item){want, sockets};

@@ -168,8 +168,8 @@ static void check_unbound(const struct judge *judge, const struct idset *kept)
     EACH (gres, judge->inventory->gres.at, judge->inventory->gres.n)
         suspect &= !idset_equal(&gres->cores, &gres->local_cores) || idset_empty(&gres->cores);
     finding_add(judge->findings, suspect ? SEVERITY_WARNING : SEVERITY_NOTE, "cores-unbound",
-                suspect ? place : NOWHERE, "no GRES is bound to core%s %s",
-                idset_count(&left) > 1 ? "s" : "", list(judge, left));
+                suspect ? place : NOWHERE, "no GRES is bound to %s",
+                numbered(judge->findings->pool, "core", &left));
     finding_fix(judge->findings, "%sSharedCores=unbound keeps them for logins without a grant",
                 suspect ? "widen Cores= if that is a slip; if it is meant, " : "none is needed; ");
 }

@@ -32,7 +32,7 @@ struct offer {
 
 static void add_to_offer(struct offer *offer, const struct gres *gres)
 {
-    offer->count += min_of(gres->count, INT64_MAX - offer->count);
+    count_add(&offer->count, gres->count);
     offer->any = true;
     offer->has_files |= gres->files.n > 0;
     offer->has_type |= gres->type != NULL;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "launcher/sched/cores.h"
+#include "launcher/util/memory.h"
 #include "pam_gres/base/quantity.h"
 
 const char *const mark_meanings[MARKS] = {NULL, "free", "shared", "several grants",
@@ -34,8 +35,7 @@ static const char *describe_holding(struct pool *pool, const struct topology *to
     if (!grant->n_gres)
         text_add(&text, "no GRES");
     if (!idset_empty(&cores))
-        text_add(&text, ", core%s %s", idset_count(&cores) > 1 ? "s" : "",
-                 idset_format(pool, &cores));
+        text_add(&text, ", %s", numbered(pool, "core", &cores));
     if (grant->end)
         text_add(&text, ", %s left", format_duration(pool, max_of(grant->end - now, 0)));
     return text_get(&text);
@@ -130,10 +130,7 @@ static const char *lane_label(struct pool *pool, const struct occupancy *first, 
         text_add(&label, " %s", gres->type);
     if (gres->count > LANE_SLOTS)
         text_add(&label, " (%" PRId64 "/%" PRId64 " free)", first->free, gres->count);
-
-    char *printable = pool_strdup(pool, text_get(&label));
-    make_printable(printable);
-    return printable;
+    return printable_copy(pool, text_get(&label));
 }
 
 static void add_lanes(struct pool *pool, const struct census *census, struct diagram *diagram)
@@ -151,6 +148,8 @@ static void add_lanes(struct pool *pool, const struct census *census, struct dia
                shares_lane(list[first].gres, list[next].gres));
         lane->label = lane_label(pool, &list[first], next - first);
         lane->cores = idset_common(&list[first].gres->cores, &all);
+        diagram->widest_label = (int)max_of(diagram->widest_label, text_width(lane->label));
+        diagram->most_slots = (int)max_of(diagram->most_slots, lane->n_slots);
     }
 }
 
@@ -213,11 +212,10 @@ const char *diagram_describe_cores(struct pool *pool, const struct diagram *diag
     const char *list = idset_format(pool, &cpus);
 
     /* Where the kernel's numbers alternate between sockets, the list would fill lines. */
-    return pool_printf(pool, "core%s %s, CPU%s %s%s", idset_count(cores) == 1 ? "" : "s",
-                       idset_format(pool, cores), idset_count(&cpus) == 1 ? "" : "s",
-                       strlen(list) > 32 ? pool_strndup(pool, list, 16 + strcspn(list + 16, ","))
-                                         : list,
-                       strlen(list) > 32 ? ",..." : "");
+    return pool_printf(
+        pool, "%s, CPU%s %s%s", numbered(pool, "core", cores), idset_count(&cpus) == 1 ? "" : "s",
+        strlen(list) > 32 ? pool_strndup(pool, list, 16 + strcspn(list + 16, ",")) : list,
+        strlen(list) > 32 ? ",..." : "");
 }
 
 int band_size(const struct idset *cores, int most)
@@ -242,6 +240,15 @@ int band_numa_run(const struct topology *topology, const int *band, int count, i
     int end = from + 1;
 
     while (end < count && topology->cores[band[end]].numa == topology->cores[band[from]].numa)
+        end++;
+    return end - from;
+}
+
+int band_lane_run(const struct lane *lane, const int *band, int count, int from)
+{
+    int end = from;
+
+    while (end < count && idset_has(&lane->cores, band[end]))
         end++;
     return end - from;
 }

@@ -36,6 +36,7 @@ struct diagram {
     const char *size, *summary;
     struct lane *lanes;
     size_t n_lanes;
+    int widest_label, most_slots; /* of any lane */
     struct key *keys;
     size_t n_keys;
     int *marks; /* of each core */
@@ -58,6 +59,8 @@ int band_size(const struct idset *cores, int most);
 int band_take(struct idset *cores, int size, int *band);
 /* How many cores of the band, from this position, are on one NUMA node. */
 int band_numa_run(const struct topology *topology, const int *band, int count, int from);
+/* How many, from this position, the lane is bound to; it may be none. */
+int band_lane_run(const struct lane *lane, const int *band, int count, int from);
 bool band_touches(const int *band, int count, const struct lane *lane);
 
 void diagram_draw(struct screen *screen, const struct diagram *diagram);

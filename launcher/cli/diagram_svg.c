@@ -1,5 +1,6 @@
 /* The diagram as a picture. Lengths are in pixels. */
 #include "launcher/cli/diagram.h"
+#include "launcher/util/memory.h"
 
 #define MOST_CORES 64
 #define CORES_WIDTH 832
@@ -26,9 +27,8 @@ static const char style[] =
 
 static void add_text(struct picture *picture, int x, const char *class, const char *text)
 {
-    char *printable = pool_strdup(picture->pool, text);
+    const char *printable = printable_copy(picture->pool, text);
 
-    make_printable(printable);
     text_add(&picture->body, "<text x=\"%d\" y=\"%d\"", x, picture->y + 14);
     text_add(&picture->body, class ? " class=\"%s\">" : ">", class);
     for (const char *c = printable; *c; c++)
@@ -91,8 +91,7 @@ static void add_lane(struct picture *picture, const struct lane *lane, const int
     for (int i = 0; i < lane->n_slots; i++)
         add_mark(picture, picture->slots_at + i * SLOT, SLOT, lane->slots[i]);
     for (int i = 0, run; i < count; i += run + 1) {
-        for (run = 0; i + run < count && idset_has(&lane->cores, band[i + run]);)
-            run++;
+        run = band_lane_run(lane, band, count, i);
         if (run)
             add_box(picture, cell_at(picture, i), run * picture->cell - 1, 6, "#59636e");
     }
@@ -193,12 +192,8 @@ static void lay_out(struct picture *picture)
 {
     const struct diagram *diagram = picture->diagram;
     const struct topology *topology = &diagram->inventory->topology;
-    int64_t label = (int64_t)strlen("NUMA node"), slots = 0, title = 0;
+    int64_t label = max_of(diagram->widest_label, text_width("NUMA node")), title = 0;
 
-    EACH (lane, diagram->lanes, diagram->n_lanes) {
-        label = max_of(label, text_width(lane->label));
-        slots = max_of(slots, lane->n_slots);
-    }
     picture->band_size = 1;
     for (int socket = 0; socket < topology_count_sockets(topology); socket++) {
         struct idset cores = topology_socket_cores(topology, socket);
@@ -207,7 +202,7 @@ static void lay_out(struct picture *picture)
     }
     picture->cell = (int)min_of(CORES_WIDTH / picture->band_size, WIDEST_CELL);
     picture->slots_at = 2 * MARGIN + (int)(label + 1) * CHARACTER;
-    picture->cores_at = picture->slots_at + (int)slots * SLOT + MARGIN;
+    picture->cores_at = picture->slots_at + diagram->most_slots * SLOT + MARGIN;
     picture->right =
         MARGIN + (int)max_of(cell_at(picture, picture->band_size),
                              2 * MARGIN + ((int)title + text_width("Socket 00  ")) * CHARACTER);

@@ -135,8 +135,7 @@ static void draw_lane(struct drawing *drawing, const struct lane *lane, const in
     EACH (slot, lane->slots, lane->n_slots)
         draw_mark(drawing, *slot, 1);
     for (int i = 0, run; i < count; i += run + 1) {
-        for (run = 0; i + run < count && idset_has(&lane->cores, band[i + run]);)
-            run++;
+        run = band_lane_run(lane, band, count, i);
         move_to_cell(drawing, i);
         repeat(drawing, PLAIN, drawing->glyphs->bar, filled(drawing, run));
     }
@@ -217,14 +216,10 @@ static void lay_out(struct drawing *drawing)
 {
     const struct diagram *diagram = drawing->diagram;
     const struct topology *topology = &diagram->inventory->topology;
-    int64_t label = (int64_t)strlen("NUMA node"), slots = 0, title = 0;
+    int64_t label = max_of(diagram->widest_label, text_width("NUMA node")), title = 0;
 
-    EACH (lane, diagram->lanes, diagram->n_lanes) {
-        label = max_of(label, text_width(lane->label));
-        slots = max_of(slots, lane->n_slots);
-    }
     drawing->slots_at = (int)(2 + label + 2);
-    drawing->cores_at = (int)(drawing->slots_at + slots + 2);
+    drawing->cores_at = drawing->slots_at + diagram->most_slots + 2;
 
     int room =
         (drawing->screen->width ? drawing->screen->width : DEFAULT_WIDTH) - drawing->cores_at - 2;

@@ -24,10 +24,7 @@ static const char *reason_of(const struct explanation *x)
 
 static void print_line(struct pool *pool, const char *line)
 {
-    char *printable = pool_strdup(pool, line);
-
-    make_printable(printable);
-    puts(printable);
+    puts(printable_copy(pool, line));
 }
 
 static void print_list(struct pool *pool, const char *heading, const struct strv *lines)

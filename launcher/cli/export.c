@@ -18,7 +18,7 @@ struct wants export_totals(struct pool *pool, const struct inventory *inventory)
         struct want *total = export_find_total(&totals, gres->name);
         total = total ? total : PUSH(pool, totals.at, totals.n);
         total->name = gres->name;
-        total->count += min_of(gres->count, INT64_MAX - total->count);
+        count_add(&total->count, gres->count);
     }
     return totals;
 }

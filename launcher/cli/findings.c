@@ -88,9 +88,8 @@ static void draw_finding(struct screen *screen, const struct finding *finding)
         screen_add(screen, BOLD, "%s: ", finding->place.path);
     screen_add(screen, PLAIN, "%s", finding->cause);
     if (!idset_empty(&finding->more_lines))
-        screen_add(screen, PLAIN, " (also line%s %s)",
-                   idset_count(&finding->more_lines) > 1 ? "s" : "",
-                   idset_format(screen->text.pool, &finding->more_lines));
+        screen_add(screen, PLAIN, " (also %s)",
+                   numbered(screen->text.pool, "line", &finding->more_lines));
     screen_end_line(screen);
     screen_add(screen, GREEN, "  fix: ");
     screen_line(screen, PLAIN, "%s", finding->fix);

@@ -1,12 +1,11 @@
 /* gres info: the limits come from the kernel; the records only put names to them. */
-#include <sched.h>
-
 #include "launcher/cli/json.h"
 #include "launcher/cli/screen.h"
 #include "launcher/cli/target.h"
 #include "launcher/inventory/devices.h"
 #include "launcher/sched/slurm_parse.h"
 #include "launcher/sched/torque.h"
+#include "launcher/util/process.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/verify.h"
@@ -36,7 +35,6 @@ struct info {
 static void read_limits(struct pool *pool, struct info *info)
 {
     char *cgroup = pool_strdup(pool, or_else(info->cgroup, ""));
-    cpu_set_t mask[IDSET_SIZE / CPU_SETSIZE];
     struct error ignored;
 
     for (char *slash = strchr(cgroup, '\0'); slash; slash = strrchr(cgroup, '/')) {
@@ -47,10 +45,7 @@ static void read_limits(struct pool *pool, struct info *info)
         if (idset_empty(&info->cpus))
             (void)cgroup_cpus(pool, cgroup, &info->cpus, &ignored);
     }
-    if (sched_getaffinity(0, sizeof(mask), mask) == 0)
-        for (int cpu = 0; cpu < IDSET_SIZE; cpu++)
-            if (CPU_ISSET_S(cpu, sizeof(mask), mask))
-                idset_add(&info->affinity, cpu);
+    info->affinity = process_own_affinity();
     if (idset_empty(&info->cpus))
         info->cpus = info->affinity;
 }

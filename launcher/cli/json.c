@@ -6,11 +6,7 @@ json_t *json_text(const char *text)
 {
     FATAL_POOL(pool);
 
-    if (!text)
-        return json_null();
-    char *copy = pool_strdup(&pool, text);
-    make_printable(copy);
-    return json_string(copy);
+    return text ? json_string(printable_copy(&pool, text)) : json_null();
 }
 
 json_t *json_texts(const struct strv *list)

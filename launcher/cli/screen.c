@@ -7,6 +7,8 @@
 #include <sys/ioctl.h>
 #include <wchar.h>
 
+#include "launcher/util/memory.h"
+
 #define COLUMN_GAP 2
 #define SHORTEST_CUT 12
 
@@ -59,6 +61,12 @@ const char *counted(struct pool *pool, int64_t count, const char *noun)
     return pool_printf(pool, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
+const char *numbered(struct pool *pool, const char *noun, const struct idset *ids)
+{
+    return pool_printf(pool, "%s%s %s", noun, idset_count(ids) == 1 ? "" : "s",
+                       idset_format(pool, ids));
+}
+
 void screen_add(struct screen *screen, enum tint tint, const char *format, ...)
 {
     static const int codes[] = {[BOLD] = 1,    [DIM] = 2,   [RED] = 31,     [GREEN] = 32,
@@ -99,10 +107,7 @@ struct cell *table_add_row(struct pool *pool, struct table *table)
 
 static char *cell_text(struct pool *pool, const struct cell *cell)
 {
-    char *shown = pool_strdup(pool, or_else(cell->text, ""));
-
-    make_printable(shown);
-    return shown;
+    return printable_copy(pool, or_else(cell->text, ""));
 }
 
 static const char *cut_to(struct pool *pool, char *text, int width)

@@ -1,6 +1,7 @@
 /* Text for people: colour where a terminal takes it, and tables. Users' text stays text. */
 #pragma once
 
+#include "pam_gres/base/idset.h"
 #include "pam_gres/base/text.h"
 
 enum tint { PLAIN, BOLD, DIM, RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN };
@@ -29,6 +30,8 @@ int text_width(const char *text);
 
 /* "1 core" or "2 cores". */
 const char *counted(struct pool *pool, int64_t count, const char *noun);
+/* "core 3" or "cores 3-5". */
+const char *numbered(struct pool *pool, const char *noun, const struct idset *ids);
 
 #define TABLE_COLUMNS 10
 

@@ -1,6 +1,5 @@
 #include "launcher/cli/step.h"
 
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -8,21 +7,9 @@
 #include <sys/wait.h>
 
 #include "launcher/sched/slurm_parse.h"
+#include "launcher/util/process.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/verify.h"
-
-static struct idset own_cpus(void)
-{
-    cpu_set_t mask[IDSET_SIZE / CPU_SETSIZE];
-    struct idset cpus = {0};
-
-    if (sched_getaffinity(0, sizeof(mask), mask) < 0)
-        return cpus;
-    for (int cpu = 0; cpu < IDSET_SIZE; cpu++)
-        if (CPU_ISSET_S(cpu, sizeof(mask), mask))
-            idset_add(&cpus, cpu);
-    return cpus;
-}
 
 /* The batch script and salloc's shell have the whole job; their step ids start at 0xfffffffa. */
 static bool in_numbered_step(void)
@@ -55,7 +42,7 @@ bool step_describe(struct pool *pool, const struct node *node, struct call *call
         return true;
     call->id = job;
     call->in_step = node->source == SOURCE_SLURM && in_numbered_step();
-    call->step_cpus = own_cpus();
+    call->step_cpus = process_own_affinity();
     (void)idset_parse(or_else(getenv("SLURM_STEP_GPUS"), ""), &call->step_gpus, &ignored);
     return true;
 }

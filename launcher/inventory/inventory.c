@@ -99,7 +99,7 @@ const char *inventory_summary(struct pool *pool, const struct inventory *invento
 
     EACH (gres, inventory->gres.at, inventory->gres.n) {
         struct kind *kind = kind_of(pool, &kinds, gres);
-        kind->count += min_of(gres->count, INT64_MAX - kind->count);
+        count_add(&kind->count, gres->count);
         /* Slurm knows only the cores that its own files give. */
         if (gres->cores_configured || !inventory->slurm_conf_path)
             idset_merge(&kind->cores, &gres->cores);

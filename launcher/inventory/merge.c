@@ -28,7 +28,7 @@ static void add_counted(struct pool *pool, struct gres_list *list, const struct 
     EACH (gres, list->at, list->n) {
         if (gres->index == NO_INDEX && strcaseeq(gres->name, counted->name) &&
             strcaseeq(gres->type, counted->type)) {
-            gres->count += min_of(counted->count, INT64_MAX - gres->count);
+            count_add(&gres->count, counted->count);
             return;
         }
     }

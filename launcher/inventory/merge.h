@@ -11,6 +11,12 @@ struct gres_list {
     size_t n;
 };
 
+/* Stops at INT64_MAX, as a file can give counts of any size. */
+static inline void count_add(int64_t *sum, int64_t count)
+{
+    *sum += min_of(count, INT64_MAX - *sum);
+}
+
 /*
  * slurm.conf decides what exists and in which order, as in slurmd. With `slurm` NULL, every
  * line counts.

@@ -30,3 +30,11 @@ struct strv names_in(struct pool *pool, const char *path_format, ...)
     va_end(args);
     return names;
 }
+
+char *printable_copy(struct pool *pool, const char *text)
+{
+    char *copy = pool_strdup(pool, text);
+
+    make_printable(copy);
+    return copy;
+}

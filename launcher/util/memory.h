@@ -13,3 +13,6 @@ struct strv split(struct pool *pool, const char *text, const char *separators);
 
 /* For a fatal pool: the names in a directory, or none if it cannot be read. */
 struct strv names_in(struct pool *pool, const char *path_format, ...) PRINTF(2);
+
+/* For a fatal pool: a copy that has been through make_printable(). */
+char *printable_copy(struct pool *pool, const char *text);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <limits.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -75,6 +76,19 @@ bool process_uid(pid_t pid, uid_t *ret, bool *ret_only)
     *ret = (uid_t)uids[0];
     *ret_only = uids[0] == uids[1] && uids[0] == uids[2];
     return true;
+}
+
+struct idset process_own_affinity(void)
+{
+    cpu_set_t mask[IDSET_SIZE / CPU_SETSIZE];
+    struct idset cpus = {0};
+
+    if (sched_getaffinity(0, sizeof(mask), mask) < 0)
+        return cpus;
+    for (int cpu = 0; cpu < IDSET_SIZE; cpu++)
+        if (CPU_ISSET_S(cpu, sizeof(mask), mask))
+            idset_add(&cpus, cpu);
+    return cpus;
 }
 
 int process_open(pid_t pid)

@@ -25,6 +25,9 @@ bool process_alive(struct process_id id);
 /* The real uid, and whether the effective and saved ones equal it. False if it is gone. */
 bool process_uid(pid_t pid, uid_t *ret, bool *ret_only);
 
+/* The CPUs that this process may run on; none if the kernel does not tell. */
+struct idset process_own_affinity(void);
+
 /* A pidfd, or -1 with errno set. */
 int process_open(pid_t pid);
 int process_signal(int pidfd, int signal);

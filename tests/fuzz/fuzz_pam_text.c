@@ -1,16 +1,6 @@
 /* The PAM file editor: whatever the file, undo restores it and leaves no call to the module. */
-#include <stdlib.h>
-
 #include "launcher/broker/pam_text.h"
-#include "launcher/util/memory.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void require(bool holds)
-{
-    if (!holds)
-        abort();
-}
+#include "tests/fuzz/fuzz.h"
 
 static void check_round_trip(struct pool *pool, const char *text)
 {

@@ -3,10 +3,7 @@
 
 static const char *printable(const char *text)
 {
-    char *copy = pool_strdup(scratch, text);
-
-    make_printable(copy);
-    return copy;
+    return printable_copy(scratch, text);
 }
 
 TEST(only_printable_utf8_is_kept)
