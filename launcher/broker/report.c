@@ -68,8 +68,7 @@ static void add_span(struct pool *pool, struct report *report, const struct sigh
     struct strv items = split(&scratch, sighting->usage, ","), types = {0};
     double share;
 
-    /* A grant of less than a second still counts as one, but not one that only touches the period.
-     */
+    /* A grant of under a second counts, but not one that only touches the period. */
     if (seconds < 0 || (!seconds && end != sighting->start))
         return;
     EACH_STRING (item, items) {

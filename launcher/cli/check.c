@@ -218,8 +218,8 @@ const struct command check_command = {
         "                  [--maui FILE] [--json]\n\n"
         "Checks gres.conf, slurm.conf and the policy against each other and the hardware. On the\n"
         "node it also checks the device files, the controller, the kernel, systemd, the PAM files\n"
-        "and the hooks; as root it tries a device filter. It exits with 1 if it finds an "
-        "error.\n\n" TARGET_HELP POLICY_HELP
+        "and the hooks; as root it tries a device filter. "
+        "It exits with 1 if it finds an error.\n\n" TARGET_HELP POLICY_HELP
         "  --maui FILE      also hold this maui.cfg against the node's GRES\n"
         "  --json           print JSON\n\n"
         "Examples:\n"

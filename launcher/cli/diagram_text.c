@@ -1,5 +1,4 @@
-/* The diagram for a terminal: a box for each socket, a column for each core, a line for each lane.
- */
+/* The diagram for a terminal: sockets are boxes, cores are columns, and lanes are lines. */
 #include "launcher/cli/diagram.h"
 
 #define DEFAULT_WIDTH 100

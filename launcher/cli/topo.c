@@ -125,8 +125,8 @@ const struct command topo_command = {
         "Usage: gres topo [--conf DIR] [--node NAME] [--topology T] [--policy FILE]\n"
         "                 [--svg [FILE] | --json]\n\n"
         "Draws each socket with its NUMA nodes and cores, a bar under the cores that each GRES\n"
-        "is bound to, the shared cores, and a letter wherever a grant holds "
-        "something.\n\n" TARGET_HELP POLICY_HELP
+        "is bound to, the shared cores, "
+        "and a letter wherever a grant holds something.\n\n" TARGET_HELP POLICY_HELP
         "  --svg [FILE]     write a picture, to FILE or to the standard output\n"
         "  --json           print JSON\n\n"
         "Examples:\n"

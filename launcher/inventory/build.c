@@ -154,10 +154,9 @@ static int ask_slurmd(struct pool *pool, const struct inventory_query *query,
     return 0;
 }
 
-/* Without Slurm, found GPUs stand in for a missing gres.conf, or for its gpu lines under
- * AutoDetect=. */
-static int merge_local(struct pool *pool, const struct discovery *discovery, bool has_conf,
-                       struct inventory *inventory, struct error *error)
+/* Found GPUs stand in for a missing gres.conf, or for its gpu lines under AutoDetect=. */
+static int merge_without_slurm(struct pool *pool, const struct discovery *discovery, bool has_conf,
+                               struct inventory *inventory, struct error *error)
 {
     const struct gres_conf *written = &inventory->gres_conf;
     bool detect = !has_conf || written->autodetect;
@@ -190,7 +189,7 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
     if (!query->directory || query->root)
         discover_gpus(&discovery);
     if (!inventory->slurm.node)
-        r = merge_local(pool, &discovery, has_conf, inventory, error);
+        r = merge_without_slurm(pool, &discovery, has_conf, inventory, error);
     else if (slurmd_detects(query, inventory))
         r = ask_slurmd(pool, query, inventory, error);
     else
@@ -222,7 +221,7 @@ static int read_files(struct pool *pool, const struct inventory_query *query,
         return r < 0 ? r : 1;
     }
     if (query->slurm) {
-        const char *path = or_else(query->tools.slurm_conf, slurm_conf_find_below(pool, root));
+        const char *path = or_else(query->tools.slurm_conf, slurm_conf_find(pool, root));
         int r = path ? read_slurm_files(pool, query, path, inventory, error)
                      : fail(error, ENOENT,
                             "could not ask Slurm: there is no slurm.conf; start slurmd, or set "

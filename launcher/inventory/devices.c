@@ -83,8 +83,9 @@ static int major_named(struct pool *pool, const char *majors, const char *name)
     return -1;
 }
 
-bool nvidia_device_number(struct pool *pool, const char *majors, const char *path,
-                          struct device_node *ret)
+/* The number that NVIDIA's driver gives one of its files, whether or not the file exists yet. */
+static bool nvidia_device_number(struct pool *pool, const char *majors, const char *path,
+                                 struct device_node *ret)
 {
     int64_t minor = 0;
     int major = NVIDIA_MAJOR;
@@ -96,7 +97,7 @@ bool nvidia_device_number(struct pool *pool, const char *majors, const char *pat
         minor = ends_with(path, "tools");
     } else if (parse_number(after_prefix(path, NVIDIA_CAPS "/nvidia-cap"), 1 << 19, &minor)) {
         major = major_named(pool, majors, "nvidia-caps");
-    } else if (!parse_number(after_prefix(path, "/dev/nvidia"), 247, &minor)) {
+    } else if (!parse_number(after_prefix(path, "/dev/nvidia"), NVIDIA_LAST_GPU_MINOR, &minor)) {
         return false;
     }
     *ret = (struct device_node){.path = path, .major = (unsigned)major, .minor = (unsigned)minor};

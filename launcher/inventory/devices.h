@@ -31,10 +31,6 @@ struct device_survey devices_survey(struct pool *pool, const struct strv *guarde
 void devices_compute(struct pool *pool, const struct device_survey *survey,
                      const struct strv *guarded, struct node *node);
 
-/* The number that NVIDIA's driver gives one of its files, whether or not the file exists yet. */
-bool nvidia_device_number(struct pool *pool, const char *majors, const char *path,
-                          struct device_node *ret);
-
 /* Creates the files that NVIDIA's libraries would create on first use. */
 void nvidia_create_devices(struct pool *pool, const struct strv *guarded);
 

@@ -4,6 +4,8 @@
 #include "launcher/inventory/merge.h"
 #include "launcher/inventory/topology.h"
 
+#define NVIDIA_LAST_GPU_MINOR 247
+
 struct discovery {
     struct pool *pool;
     const char *root; /* put before /proc and /sys; "" for this machine */

@@ -5,7 +5,6 @@
 #include "pam_gres/base/quantity.h"
 
 #define DRIVER "%s/proc/driver/nvidia"
-#define HIGHEST_MINOR 247
 
 struct card {
     int64_t minor;
@@ -124,7 +123,8 @@ void discover_nvidia(struct discovery *discovery)
             .pci = *address,
         };
         if (strcaseeq(driver_field(pool, facts, "GPU Excluded"), "Yes") ||
-            !parse_number(driver_field(pool, facts, "Device Minor"), HIGHEST_MINOR, &card.minor))
+            !parse_number(driver_field(pool, facts, "Device Minor"), NVIDIA_LAST_GPU_MINOR,
+                          &card.minor))
             continue;
         /* The driver prints question marks until it has read the UUID. */
         if (card.uuid && strchr(card.uuid, '?'))

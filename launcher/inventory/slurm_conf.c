@@ -4,7 +4,7 @@
 #include "launcher/util/memory.h"
 #include "pam_gres/base/quantity.h"
 
-const char *slurm_conf_find_below(struct pool *pool, const char *root)
+const char *slurm_conf_find(struct pool *pool, const char *root)
 {
     static const char *const directories[] = {"/etc/slurm", "/etc/slurm-llnl", "/usr/local/etc",
                                               "/run/slurm/conf"};
@@ -15,11 +15,6 @@ const char *slurm_conf_find_below(struct pool *pool, const char *root)
             return path;
     }
     return NULL;
-}
-
-const char *slurm_conf_find(struct pool *pool)
-{
-    return slurm_conf_find_below(pool, "");
 }
 
 /* Lines that do not split are skipped: slurm.conf has many keys that are not our business. */

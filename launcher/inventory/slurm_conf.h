@@ -18,9 +18,8 @@ struct slurm_conf {
     const char *prolog_flags, *task_plugin;
 };
 
-/* slurm.conf where Slurm's packages put it, or a configless node's cached copy; or NULL. */
-const char *slurm_conf_find(struct pool *pool);
-const char *slurm_conf_find_below(struct pool *pool, const char *root);
+/* Below `root`: slurm.conf where packages put it, or a configless node's cached copy; or NULL. */
+const char *slurm_conf_find(struct pool *pool, const char *root);
 
 /*
  * Reads the line whose NodeName= or NodeHostname= has one of the names.

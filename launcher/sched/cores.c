@@ -63,8 +63,7 @@ static struct idset bound_within(const struct gres *gres, const struct idset *le
     return idset_empty(&gres->cores) ? *leasable : idset_common(&gres->cores, leasable);
 }
 
-/* How many cores are the GRES's, if its bound cores are divided among all the GRES bound to them.
- */
+/* The GRES's part of its bound cores, divided among all the GRES that are bound to them. */
 static double even_share(const struct gres_list *list, const struct gres *gres,
                          const struct idset *leasable)
 {

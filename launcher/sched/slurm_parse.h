@@ -19,8 +19,7 @@ struct slurm_share {
 int squeue_parse(struct pool *pool, const char *output, const char *node, struct jobs *ret,
                  struct error *error);
 
-/* `scontrol -d show job`. Fails if it is cut off, or if a job's name or comment could be the
- * answer. */
+/* `scontrol -d show job`. Fails if it is cut off, or if a user's text could be the answer. */
 int scontrol_parse_text(struct pool *pool, const char *output, const char *node,
                         struct slurm_share *ret, struct error *error);
 

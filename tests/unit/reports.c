@@ -5,12 +5,13 @@
 
 const char *finding_codes(const struct findings *findings)
 {
+    static const char initials[] = "EWN";
     struct text text = {.pool = scratch};
 
     EACH (finding, findings->at, findings->n) {
         assert_true(*finding->cause && *finding->fix);
         text_separate(&text, " ");
-        text_add(&text, "%c:%s", "EWN"[finding->severity], finding -> code);
+        text_add(&text, "%c:%s", initials[finding->severity], finding->code);
         if (finding->place.line)
             text_add(&text, "@%u", finding->place.line);
     }
