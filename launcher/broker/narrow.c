@@ -42,6 +42,8 @@ int grant_narrow_to_request(struct pool *pool, const struct inventory *inventory
     int r = demand_of_request(pool, request, &demand, error);
     if (r < 0)
         return r;
+    for (size_t i = 0; i < grant->n_gres; i++)
+        ledger.closed[i] = grant->gres[i].withheld;
     demand.cpus_may_share = true;
     demand.binding = BINDING_PREFER;
     if (allocate(pool, &ledger, &demand, &allocation) != SHORT_OF_NOTHING ||

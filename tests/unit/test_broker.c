@@ -123,6 +123,20 @@ TEST(a_request_only_narrows_a_job)
     expect(narrowed((struct request){.memory = INT64_C(2) << 30}), FAILS "can only narrow");
 }
 
+TEST(a_request_passes_over_what_is_withheld)
+{
+    struct inventory inventory = inventory_of(GRES_CONF, "pack:2 core:2 pu:2");
+    struct grant job = grant_of(&inventory, "7", "0-1", "0-3");
+
+    job.gres[0].withheld = true;
+    expect_error(grant_narrow_to_request(scratch, &inventory, &job,
+                                         &(struct request){.gres = "gpu:2"}, &problem),
+                 "can only narrow");
+    expect_ok(grant_narrow_to_request(scratch, &inventory, &job, &(struct request){.gres = "gpu"},
+                                      &problem));
+    expect(grant_describe(scratch, &job, 0), "job 7: gpu 1 (a100), CPUs 0-3, 1G memory");
+}
+
 TEST(a_step_cannot_claim_more_than_its_job)
 {
     struct inventory inventory = inventory_of(GRES_CONF, "pack:2 core:2 pu:2");
