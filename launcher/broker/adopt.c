@@ -5,16 +5,6 @@
 /* Nobody asked for these reservations, so nobody will remember to release them. */
 #define ADOPTED_IDLE_TIME 3600
 
-static bool is_in_use(const struct gres *gres, const struct strv *open)
-{
-    bool any = false;
-
-    /* Every user of a MIG GPU opens the parent; only the capabilities tell the slices apart. */
-    for (size_t i = gres_is_slice(gres); i < gres->files.n; i++)
-        any |= strv_has(open, gres->files.at[i]);
-    return any && !gres_is_shared(gres);
-}
-
 static int adopt_for(struct broker *broker, struct census *census, const struct account *account,
                      const struct strv *open, bool dry_run, struct strv *lines)
 {
@@ -28,7 +18,7 @@ static int adopt_for(struct broker *broker, struct census *census, const struct 
                           .note = "in use when gres was set up"};
 
     EACH (gres, list->at, list->n)
-        if (is_in_use(gres, open))
+        if (!gres_is_shared(gres) && gres_is_used_through(gres, open))
             grant_take(broker->pool, &lease, gres, gres->count);
     if (!lease.n_gres)
         return 0;

@@ -18,11 +18,8 @@ const struct load *status_load_of(const struct status *status, const struct gres
 static bool is_open_elsewhere(const struct status *status, const struct gres *gres)
 {
     EACH (stray, status->usage.strays, status->usage.n_strays)
-        EACH_STRING (file, gres->files)
-            /* Slices have their parent's file in common. */
-            if (strv_has(&stray->files, *file) &&
-                (!gres_is_slice(gres) || after_prefix(*file, "/dev/nvidia-caps/")))
-                return true;
+        if (gres_is_used_through(gres, &stray->files))
+            return true;
     return false;
 }
 

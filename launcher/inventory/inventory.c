@@ -69,6 +69,16 @@ int inventory_position(const struct inventory *inventory, const struct gres *hel
     return first;
 }
 
+bool gres_is_used_through(const struct gres *gres, const struct strv *open)
+{
+    /* Every user of a MIG GPU opens the parent; only the capabilities tell the slices apart. */
+    EACH_STRING (file, gres->files)
+        if (strv_has(open, *file) &&
+            (!gres_is_slice(gres) || after_prefix(*file, "/dev/nvidia-caps/")))
+            return true;
+    return false;
+}
+
 struct kind {
     const struct gres *first;
     int64_t count;

@@ -52,6 +52,9 @@ int inventory_load(struct pool *pool, const char *state, struct inventory *ret,
 /* The position of the entry that a grant's GRES came from, or -1. */
 int inventory_position(const struct inventory *inventory, const struct gres *held);
 
+/* Whether a process that has these files open is using the GRES. */
+bool gres_is_used_through(const struct gres *gres, const struct strv *open);
+
 /* Slurm's summary: gpu:a100:4(S:0-1),license:2. Without `sockets`, a value for Gres=. */
 const char *inventory_summary(struct pool *pool, const struct inventory *inventory, bool sockets);
 

@@ -106,3 +106,29 @@ TEST(a_gres_file_that_is_a_link_guards_its_target)
     assert_false(strv_has(&node.open_devices, "/dev/char/1:5"));
     assert_false(strv_has(&node.open_devices, "char-1"));
 }
+
+static const char *used_through(const char *files)
+{
+    struct inventory inventory = inventory_of("Name=gpu MultipleFiles=/p,/dev/nvidia-caps/1\n"
+                                              "Name=gpu MultipleFiles=/dev/nvidia-caps/2,/p\n"
+                                              "Name=gpu MultipleFiles=/whole,/card",
+                                              "pu:1");
+    struct strv open = split(scratch, files, " ");
+    struct idset used = {0};
+
+    EACH (gres, inventory.gres.at, inventory.gres.n)
+        if (gres_is_used_through(gres, &open))
+            idset_add(&used, gres->index);
+    return ids_text(used);
+}
+
+TEST(a_slice_is_used_through_its_capabilities_in_any_order)
+{
+    static const struct example examples[] = {
+        {"/p", ""},
+        {"/p /dev/nvidia-caps/1", "0"},
+        {"/p /dev/nvidia-caps/2", "1"},
+        {"/card", "2"},
+    };
+    expect_each(used_through, examples);
+}
