@@ -1,0 +1,96 @@
+/* The help of build/gres, and the completion that is made from it. */
+#include "launcher/cli/cli.h"
+#include "tests/unit/support.h"
+
+/* In the order of `gres --help`. */
+static const struct command *const commands[] = {
+    &run_command,   &shell_command,   &reserve_command, &extend_command,    &release_command,
+    &use_command,   &status_command,  &info_command,    &inventory_command, &topo_command,
+    &check_command, &explain_command, &report_command,  &setup_command,     &hook_command,
+};
+
+static const char *output_of(const char *const *argv)
+{
+    struct toolbox tools = {.path = format("%s/build", repository),
+                            .deadline = monotonic_usec() + 60 * USEC_PER_SEC};
+    const char *output = "";
+
+    expect_ok(program_output(scratch, &tools, argv, &output, &problem));
+    return output;
+}
+
+/* What bash offers for a Tab at the end of the line. */
+static struct strv completions(const char *line)
+{
+    static const char script[] = ". \"$1/conf/gres.bash\" || exit\n"
+                                 "[[ $(complete -p gres) =~ -F\\ ([^ ]+) ]] || exit\n"
+                                 "COMP_LINE=$2 COMP_POINT=${#2}\n"
+                                 "\"${BASH_REMATCH[1]}\" \"$1/build/gres\"\n"
+                                 "printf '%s\\n' \"${COMPREPLY[@]}\"";
+
+    return split(scratch, output_of(ARGV("bash", "-c", script, "bash", repository, line)), "\n");
+}
+
+static const char *sorted(struct strv list)
+{
+    strv_sort(&list);
+    return joined(list);
+}
+
+/* Those that the command's parser hands to getopt. */
+static struct strv long_options(const struct command *command)
+{
+    char *argv[] = {pool_strdup(scratch, command->name), NULL};
+    struct cli cli = {.pool = scratch, .command = command, .argc = 1, .argv = argv};
+    struct strv names = {0};
+
+    optind = 0;
+    assert_int_equal(cli_option(&cli), -1);
+    for (const struct option *option = cli.options; option->name; option++)
+        strv_add(scratch, &names, format("--%s", option->name));
+    return names;
+}
+
+/* Whether an indented line follows a heading such as "Examples:". */
+static bool has_example(const char *help)
+{
+    const char *heading = strstr(help, "\nExample");
+    const char *below = heading ? strchr(heading + 1, '\n') : NULL;
+
+    return below && after_prefix(below, "\n  ") && strstr(below, "gres");
+}
+
+TEST(every_help_has_a_usage_line_and_an_example)
+{
+    struct strv lacking = {0};
+
+    EACH (command, commands, ARRAY_SIZE(commands)) {
+        const char *name = (*command)->name, *help = output_of(ARGV("gres", name, "--help"));
+        if (!after_prefix(help, format("Usage: gres %s ", name)))
+            strv_add(scratch, &lacking, format("%s:usage", name));
+        if (!has_example(help))
+            strv_add(scratch, &lacking, format("%s:example", name));
+    }
+    expect(joined(lacking), "");
+}
+
+/* It also fails for a command that main.c has and the list above lacks. */
+TEST(the_commands_are_completed)
+{
+    struct strv names = {0};
+
+    EACH (command, commands, ARRAY_SIZE(commands))
+        strv_add(scratch, &names, (*command)->name);
+    expect(joined(completions("gres ")), format("%s --help --version", joined(names)));
+    expect(joined(completions("gres help ")), joined(names));
+    expect(joined(completions("gres re")), "reserve release report");
+}
+
+TEST(each_command_completes_exactly_its_long_options)
+{
+    EACH (command, commands, ARRAY_SIZE(commands)) {
+        const char *line = format("gres %s --", (*command)->name);
+        expect_at(__FILE__, __LINE__, line, sorted(completions(line)),
+                  sorted(long_options(*command)));
+    }
+}
