@@ -212,10 +212,10 @@ const char *diagram_describe_cores(struct pool *pool, const struct diagram *diag
     const char *list = idset_format(pool, &cpus);
 
     /* Where the kernel's numbers alternate between sockets, the list would fill lines. */
-    return pool_printf(
-        pool, "%s, CPU%s %s%s", numbered(pool, "core", cores), idset_count(&cpus) == 1 ? "" : "s",
-        strlen(list) > 32 ? pool_strndup(pool, list, 16 + strcspn(list + 16, ",")) : list,
-        strlen(list) > 32 ? ",..." : "");
+    if (strlen(list) > 32)
+        list = pool_printf(pool, "%.*s,...", 16 + (int)strcspn(list + 16, ","), list);
+    return pool_printf(pool, "%s, CPU%s %s", numbered(pool, "core", cores),
+                       idset_count(&cpus) == 1 ? "" : "s", list);
 }
 
 int band_size(const struct idset *cores, int most)

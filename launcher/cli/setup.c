@@ -10,7 +10,6 @@
 #include "launcher/cli/setup_plan.h"
 #include "launcher/util/memory.h"
 #include "pam_gres/confine/unit.h"
-#include "pam_gres/policy/decision.h"
 
 #define LOGIND_DIRECTORY "/etc/systemd/logind.conf.d"
 #define LOGIND_DROP_IN LOGIND_DIRECTORY "/90-pam-gres.conf"
