@@ -111,7 +111,7 @@ build/unit/libnvidia-ml.so.1: tests/unit/nvml/stand_in.c
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) -shared -fPIC $< -o $@
 
-unit-programs: $(UNIT_TESTS) build/unit/pam_gres.so build/unit/libnvidia-ml.so.1 build/pam_gres.so
+unit-programs: $(UNIT_TESTS) build/unit/pam_gres.so build/unit/libnvidia-ml.so.1 build/pam_gres.so build/gres
 unit:
 	@$(call prepare,build,unit-programs) && tests/tally tests/unit/run
 

@@ -1,6 +1,6 @@
 /* The Extend and Release methods. */
+#include "launcher/broker/books.h"
 #include "launcher/broker/ending.h"
-#include "launcher/broker/fence.h"
 #include "launcher/broker/methods.h"
 #include "launcher/broker/queue.h"
 #include "pam_gres/base/quantity.h"

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "launcher/broker/books.h"
 #include "launcher/broker/burial.h"
 #include "launcher/broker/evict.h"
 #include "launcher/broker/fence.h"
@@ -168,7 +169,7 @@ static void close_books(struct broker *broker, const struct grant *grant)
         job_bury(broker, grant->uid, grant->id);
     if (store_load_holdings(&broker->store, grant->uid, &holdings, &broker->error) < 0)
         return;
-    scopes_forget_dead(broker, grant->uid);
+    (void)scopes_forget_dead(broker, grant->uid);
     if (streq(holdings.choice, grant->id))
         store_remove(&broker->store, grant->uid, "choice", "");
 

@@ -1,10 +1,10 @@
 /* `gres run` and `gres use`: which of the caller's grants, and the move into its scope. */
 
-#include "launcher/broker/fence.h"
+#include "launcher/broker/books.h"
 #include "launcher/broker/log.h"
 #include "launcher/broker/methods.h"
-#include "launcher/broker/narrow.h"
 #include "launcher/broker/systemd.h"
+#include "launcher/sched/narrow.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/verify.h"
 #include "pam_gres/policy/decision.h"

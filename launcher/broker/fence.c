@@ -1,10 +1,10 @@
 #include "launcher/broker/fence.h"
 
+#include "launcher/broker/books.h"
 #include "launcher/broker/log.h"
 #include "launcher/broker/salvage.h"
 #include "launcher/broker/systemd.h"
 #include "launcher/sched/torque.h"
-#include "launcher/util/process.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/verify.h"
 #include "pam_gres/policy/decision.h"
@@ -22,62 +22,6 @@ struct tenant {
 static const char *fence_path(const struct tenant *tenant)
 {
     return store_user_path(&tenant->broker->store, tenant->uid, "fence", "");
-}
-
-bool slice_is_active(struct broker *broker, uid_t uid)
-{
-    /* Setting limits on a stopped slice leaves an empty cgroup behind, without them. */
-    return cgroup_populated(broker->pool, cgroup_of_user(broker->pool, uid, NULL));
-}
-
-static struct scopes load_scopes(struct broker *broker, uid_t uid, bool remove_dead)
-{
-    struct scopes all = {0}, alive = {0};
-    struct error ignored;
-
-    (void)store_load_scopes(&broker->store, uid, &all, &ignored);
-    EACH (scope, all.at, all.n) {
-        if (cgroup_populated(broker->pool, cgroup_of_user(broker->pool, uid, scope->unit)))
-            *PUSH(broker->pool, alive.at, alive.n) = *scope;
-        else if (remove_dead)
-            store_remove(&broker->store, uid, "scope.", scope->unit);
-    }
-    return alive;
-}
-
-struct scopes scopes_alive(struct broker *broker, uid_t uid)
-{
-    return load_scopes(broker, uid, false);
-}
-
-void scopes_forget_dead(struct broker *broker, uid_t uid)
-{
-    (void)load_scopes(broker, uid, true);
-}
-
-int grant_lock(struct broker *broker, struct grant *grant)
-{
-    AUTO_FD int lock = broker_lock(broker, LOCK_USER, grant->uid);
-    struct grant now;
-
-    if (lock < 0)
-        return lock;
-    if (store_load_grant(&broker->store, grant->uid, grant->id, &now, &broker->error) < 0 ||
-        now.recorded != grant->recorded || now.state == GRANT_ENDING)
-        return fail(&broker->error, ESTALE, "%s %s has just ended", grant_noun(grant), grant->id);
-    *grant = now;
-    return take_fd(&lock);
-}
-
-int grant_publish(struct broker *broker, const struct grant *grant)
-{
-    struct event event = grant_event(broker, "grant", grant, grant_kind_names[grant->kind]);
-
-    int r = store_save_grant(&broker->store, grant, &broker->error);
-    if (r >= 0)
-        (void)journal_event(broker->pool, &event, "granted to %s: %s", grant->user,
-                            grant_describe(broker->pool, grant, time(NULL)));
-    return r;
 }
 
 struct scope torque_job_scope(struct pool *pool, const struct grant *grant)
@@ -260,7 +204,7 @@ int fence_sync(struct broker *broker, uid_t uid, unsigned how)
         return r;
 
     tenant.active = slice_is_active(broker, uid);
-    tenant.scopes = load_scopes(broker, uid, true);
+    tenant.scopes = scopes_forget_dead(broker, uid);
     r = set_or_lift(&tenant, how);
     EACH (grant, tenant.holdings.grants, tenant.holdings.n_grants) {
         if (r < 0 || grant->state != GRANT_BOOKED)

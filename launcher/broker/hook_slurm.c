@@ -1,3 +1,4 @@
+#include "launcher/broker/books.h"
 #include "launcher/broker/burial.h"
 #include "launcher/broker/census.h"
 #include "launcher/broker/ending.h"

@@ -1,9 +1,9 @@
 #include "launcher/broker/jobs.h"
 
+#include "launcher/broker/books.h"
 #include "launcher/broker/burial.h"
 #include "launcher/broker/census.h"
 #include "launcher/broker/ending.h"
-#include "launcher/broker/fence.h"
 
 struct inquiry {
     struct broker *broker;

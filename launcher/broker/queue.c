@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "launcher/broker/books.h"
 #include "launcher/broker/fence.h"
 #include "launcher/broker/survey.h"
 #include "pam_gres/base/quantity.h"

@@ -1,11 +1,12 @@
 #include "launcher/broker/survey.h"
 
+#include "launcher/broker/books.h"
 #include "launcher/broker/fence.h"
 #include "launcher/broker/log.h"
-#include "launcher/broker/pam_files.h"
 #include "launcher/broker/systemd.h"
 #include "launcher/inventory/devices.h"
 #include "launcher/sched/cores.h"
+#include "launcher/setup/pam_files.h"
 #include "pam_gres/confine/cgroup.h"
 
 /* `slurmd -G` initialises every GPU. */

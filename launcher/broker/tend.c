@@ -1,4 +1,5 @@
 /* What time and the exits of processes do to grants. */
+#include "launcher/broker/books.h"
 #include "launcher/broker/ending.h"
 #include "launcher/broker/fence.h"
 #include "launcher/broker/log.h"

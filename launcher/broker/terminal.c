@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/sysmacros.h>
 
-#include "launcher/broker/fence.h"
+#include "launcher/broker/books.h"
 #include "launcher/util/process.h"
 #include "pam_gres/confine/cgroup.h"
 

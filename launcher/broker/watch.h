@@ -30,6 +30,5 @@ struct path_watch {
 
 int path_watch_start(struct path_watch *watch, sd_event *event);
 
-/* Replaces the set. A file need not exist; a path that ends with a slash is all in that directory.
- */
+/* Replaces the set. A file need not exist; a path that ends with a slash is a whole directory. */
 void path_watch_set(struct path_watch *watch, const struct strv *paths);

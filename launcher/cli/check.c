@@ -1,7 +1,7 @@
 /* gres check */
 #include "launcher/cli/check.h"
 
-#include "launcher/cli/host.h"
+#include "launcher/check/host.h"
 #include "launcher/cli/target.h"
 #include "launcher/inventory/discover.h"
 

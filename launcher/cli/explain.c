@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "launcher/cli/explanation.h"
-#include "launcher/cli/json.h"
+#include "launcher/show/json.h"
 #include "launcher/util/memory.h"
 #include "pam_gres/confine/unit.h"
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "launcher/broker/fence.h"
+#include "launcher/broker/books.h"
 #include "launcher/broker/survey.h"
 #include "launcher/sched/cores.h"
 #include "pam_gres/confine/limits.h"

@@ -1,10 +1,10 @@
 /* gres info: the limits come from the kernel; the records only put names to them. */
-#include "launcher/cli/json.h"
-#include "launcher/cli/screen.h"
 #include "launcher/cli/target.h"
 #include "launcher/inventory/devices.h"
 #include "launcher/sched/slurm_parse.h"
 #include "launcher/sched/torque.h"
+#include "launcher/show/json.h"
+#include "launcher/show/screen.h"
 #include "launcher/util/process.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/cgroup.h"

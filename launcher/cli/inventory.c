@@ -1,10 +1,10 @@
 /* gres inventory */
 #include <inttypes.h>
 
-#include "launcher/cli/export.h"
-#include "launcher/cli/json.h"
-#include "launcher/cli/screen.h"
 #include "launcher/cli/target.h"
+#include "launcher/show/export.h"
+#include "launcher/show/json.h"
+#include "launcher/show/screen.h"
 
 enum { OPTION_FORMAT = OPTION_OWN };
 enum { FORMAT_TABLE, FORMAT_JSON, FORMAT_GRES_CONF, FORMAT_MAUI };

@@ -1,9 +1,9 @@
 /* gres report */
 #include "launcher/broker/report.h"
 #include "launcher/cli/cli.h"
-#include "launcher/cli/json.h"
 #include "launcher/cli/moment.h"
-#include "launcher/cli/screen.h"
+#include "launcher/show/json.h"
+#include "launcher/show/screen.h"
 
 #define DEFAULT_PERIOD (INT64_C(30) * 24 * 3600)
 

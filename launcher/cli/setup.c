@@ -5,9 +5,9 @@
 
 #include "launcher/broker/upkeep.h"
 #include "launcher/cli/check.h"
-#include "launcher/cli/setup_fences.h"
-#include "launcher/cli/setup_guard.h"
-#include "launcher/cli/setup_plan.h"
+#include "launcher/setup/fences.h"
+#include "launcher/setup/guard.h"
+#include "launcher/setup/plan.h"
 #include "launcher/util/memory.h"
 #include "pam_gres/confine/unit.h"
 

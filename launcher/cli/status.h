@@ -2,9 +2,9 @@
 #pragma once
 
 #include "launcher/broker/usage.h"
-#include "launcher/cli/json.h"
-#include "launcher/cli/occupancy.h"
-#include "launcher/cli/screen.h"
+#include "launcher/show/json.h"
+#include "launcher/show/occupancy.h"
+#include "launcher/show/screen.h"
 
 struct status {
     const struct node *node;

@@ -1,8 +1,8 @@
 /* gres topo */
-#include "launcher/cli/diagram.h"
-#include "launcher/cli/json.h"
 #include "launcher/cli/target.h"
 #include "launcher/sched/cores.h"
+#include "launcher/show/diagram.h"
+#include "launcher/show/json.h"
 
 enum { OPTION_SVG = OPTION_OWN };
 

@@ -43,6 +43,9 @@ static void add_addresses(struct pool *pool, const char *host, struct strv *peer
 bool is_same_host(const char *a, const char *b)
 {
     size_t label = strcspn(a, ".");
+
+    if (!a[strspn(a, "0123456789.")]) /* an IPv4 address has no short form */
+        return streq(a, b);
     return label == strcspn(b, ".") && strncasecmp(a, b, label) == 0;
 }
 

@@ -81,11 +81,14 @@ int program_run(struct pool *pool, const struct toolbox *tools, const char *cons
         return fail_result(error, r, "cannot run %s", path);
 
     AUTO_FD int pidfd = process_open(pid);
-    bool finished = process_await(pidfd, tools->deadline);
+    int unwatched = pidfd < 0 ? negative_errno() : 0;
+    bool finished = !unwatched && process_await(pidfd, tools->deadline);
     if (!finished)
         (void)kill(-pid, SIGKILL);
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
         return fail_errno(error, "cannot wait for %s", argv[0]);
+    if (unwatched)
+        return fail_result(error, unwatched, "cannot wait for %s", argv[0]);
     if (!finished)
         return fail(error, ETIMEDOUT, "%s did not answer in time", argv[0]);
     if (!WIFEXITED(status))

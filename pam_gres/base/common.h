@@ -12,7 +12,7 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define CLEANUP(function) __attribute__((cleanup(function)))
-#define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define PRINTF(format_at) __attribute__((__format__(printf, format_at, (format_at) + 1)))
 #define AUTO_FD CLEANUP(close_fd)
 
 /* Walks an array that has `count` elements, with `item` pointing at each. */

@@ -1,5 +1,5 @@
 /* The readers of `gres check`: maui.cfg, and the controller's account of the node. */
-#include "launcher/cli/findings.h"
+#include "launcher/check/findings.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

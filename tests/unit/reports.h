@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/broker/census.h"
-#include "launcher/cli/findings.h"
+#include "launcher/check/findings.h"
 
 /* "E:code@line W:code": the severity, code and line of each finding. */
 const char *finding_codes(const struct findings *findings);

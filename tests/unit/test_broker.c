@@ -2,8 +2,8 @@
 #include "launcher/broker/ending.h"
 #include "launcher/broker/jobs.h"
 #include "launcher/broker/methods.h"
-#include "launcher/broker/narrow.h"
 #include "launcher/broker/upkeep.h"
+#include "launcher/sched/narrow.h"
 #include "tests/unit/support.h"
 
 #define GRES_CONF \

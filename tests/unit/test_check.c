@@ -1,5 +1,5 @@
 /* What `gres check` finds in gres.conf, slurm.conf, the controller's answer and maui.cfg. */
-#include "launcher/cli/findings.h"
+#include "launcher/check/findings.h"
 #include "tests/unit/reports.h"
 #include "tests/unit/support.h"
 

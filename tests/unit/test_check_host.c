@@ -1,5 +1,5 @@
 /* What `gres check` finds in the host's facts, the PAM files and the scheduler's hooks. */
-#include "launcher/cli/host.h"
+#include "launcher/check/host.h"
 #include "tests/unit/reports.h"
 #include "tests/unit/support.h"
 

@@ -1,5 +1,5 @@
 /* `gres inventory --format`: what it prints must read back as the same GRES. */
-#include "launcher/cli/export.h"
+#include "launcher/show/export.h"
 #include "tests/unit/support.h"
 
 #define NODE "pack:2 core:4 pu:1"

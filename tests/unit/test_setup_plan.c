@@ -1,7 +1,7 @@
 /* The edits of `gres setup`, on PAM directories of the test's own. */
 #include "tests/unit/support.h"
 
-#include "launcher/cli/setup_plan.h"
+#include "launcher/setup/plan.h"
 
 #define ACCOUNT "account required pam_unix.so\n"
 #define SESSION "session optional pam_systemd.so\n"

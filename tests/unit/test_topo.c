@@ -1,7 +1,7 @@
 /* The two drawings of `gres topo`. */
 #include <expat.h>
 
-#include "launcher/cli/diagram.h"
+#include "launcher/show/diagram.h"
 #include "tests/unit/reports.h"
 #include "tests/unit/support.h"
 

@@ -38,6 +38,14 @@ TEST(attributes)
     assert_int_equal(grant.run, 2);
 }
 
+TEST(hosts_match_by_name_or_by_whole_address)
+{
+    assert_true(is_same_host("n1.example.org", "N1"));
+    assert_false(is_same_host("n1", "n10"));
+    assert_true(is_same_host("10.0.0.1", "10.0.0.1"));
+    assert_false(is_same_host("10.0.0.1", "10.0.0.2"));
+}
+
 TEST(a_users_text_is_only_text)
 {
     static const struct example examples[] = {

@@ -1,0 +1,46 @@
+#include "launcher/show/occupancy.h"
+
+static void find_rivals(struct occupancy *list, size_t count)
+{
+    EACH (used, list, count) {
+        if (!used->shares.n || !gres_is_gpu(used->gres))
+            continue;
+        EACH (other, list, count) {
+            if (other->shares.n || !gres_is_gpu(other->gres) ||
+                other->gres->index != used->gres->index)
+                continue;
+            other->rival = used->gres;
+            other->free = 0;
+        }
+    }
+}
+
+struct occupancy *occupancy_list(struct pool *pool, const struct inventory *inventory,
+                                 const struct census *census, struct shares *rest)
+{
+    struct occupancy *list = pool_alloc(pool, inventory->gres.n, sizeof(*list));
+
+    *rest = (struct shares){0};
+    for (size_t i = 0; i < inventory->gres.n; i++)
+        list[i] =
+            (struct occupancy){.gres = &inventory->gres.at[i], .free = inventory->gres.at[i].count};
+    EACH_GRANT (grant, census) {
+        if (!grant->n_gres)
+            PUSH(pool, rest->at, rest->n)->grant = grant;
+        EACH (held, grant->gres, grant->n_gres) {
+            int position = held->withheld ? -1 : inventory_position(inventory, held);
+            struct shares *shares = position < 0 ? rest : &list[position].shares;
+            *PUSH(pool, shares->at, shares->n) = (struct share){grant, held};
+            if (position >= 0 && !held->no_consume)
+                list[position].free -= min_of(held->count, list[position].free);
+        }
+    }
+    find_rivals(list, inventory->gres.n);
+    return list;
+}
+
+const char *gres_label(struct pool *pool, const struct gres *gres)
+{
+    return gres->index == NO_INDEX ? gres->name
+                                   : pool_printf(pool, "%s %d", gres->name, gres->index);
+}
