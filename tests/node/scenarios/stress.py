@@ -14,7 +14,7 @@ from ._common import FULL, QUICK_KILL
 MODE = "slurm"
 AT_ONCE = 100 if FULL else 10
 # For jobs, and again for leases.
-ROUNDS, PER_ROUND = (25, 10) if FULL else (1, 6)
+ROUNDS, PER_ROUND = (25, 10) if FULL else (1, 5)
 
 
 def gresd_descriptors(node):
@@ -65,22 +65,26 @@ def race(node, start_grant):
         time.sleep(delay)
         return node.try_login("alice", "probe; hold -s /dev/nvidia2", seconds=300)
 
-    for _ in range(ROUNDS):
-        end_grant = start_grant()
-        began = time.monotonic()
-        View.of(attempt(0).out).expect(TESLA)
-        # Spread over the time that a login takes, so that the end falls into each of its steps.
-        spread = time.monotonic() - began
+    end_grant = start_grant()
+    began = time.monotonic()
+    View.of(attempt(0).out).expect(TESLA)
+    head_start = time.monotonic() - began
+    for number in range(ROUNDS):
+        end_grant = start_grant() if number else end_grant
         with ThreadPoolExecutor(PER_ROUND) as pool:
-            results = pool.map(attempt, [chance.uniform(0, spread) for _ in range(PER_ROUND - 1)])
-            time.sleep(chance.uniform(0.3, 1.5) * spread)
+            results = pool.map(attempt, [chance.uniform(0, head_start) for _ in range(PER_ROUND)])
+            time.sleep(head_start)
             end_grant()
             expect.equal(node.try_root("fuser /dev/nvidia2").out, "", "holders at the end")
-            for view in (view for result in results for view in View.all_in(result.out)):
-                assert view.gres <= TESLA, view
-                admitted += 1
+            views = [view for result in results for view in View.all_in(result.out)]
         expect.equal(node.try_root("fuser /dev/nvidia2").out, "", "holders that came late")
-    print(f"    {admitted} of {ROUNDS * (PER_ROUND - 1)} racing logins ran their command")
+        assert all(view.gres <= TESLA for view in views), views
+        in_time = sum(view.gres == TESLA for view in views)
+        admitted += in_time
+        # Aims the end at the middle of the crowd, so that it falls into each step of a login.
+        head_start *= 1.3 - 0.6 * in_time / PER_ROUND
+    print(f"    {admitted} of {ROUNDS * PER_ROUND} racing logins had the GPU before the end")
+    assert not FULL or 0 < admitted < ROUNDS * PER_ROUND, "the logins did not race the end"
     expect_nothing_left(node, descriptors)
 
 
