@@ -3,6 +3,7 @@ VERSION = 0.1.0
 prefix ?= /usr/local
 bindir ?= $(prefix)/bin
 sbindir ?= $(prefix)/sbin
+libexecdir ?= $(prefix)/libexec
 datadir ?= $(prefix)/share
 # These three are where PAM, systemd and D-Bus look, whatever the prefix.
 pamdir ?= $(or $(shell pkg-config --variable=libdir pam 2>/dev/null),/usr/lib)/security
@@ -22,7 +23,7 @@ LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. \
 	$(shell pkg-config --cflags libsystemd $(LAUNCHER_PACKAGES) 2>/dev/null)
 COMPILE = $(LANGUAGE) $(WARNINGS) $(WERROR) $(HARDENING) -ffunction-sections -fdata-sections -MMD -MP
 LINK = -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)
-# nodelete: libsystemd keeps the journal's descriptor, which each unloading would leak.
+# nodelete: libsystemd keeps memory, which each unloading would leak.
 LINK_MODULE = -shared -Wl,-z,defs,-z,nodelete,--version-script=pam_gres/module/exports.map
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -32,7 +33,7 @@ LAUNCHER_LIBS = $(shell pkg-config --libs libsystemd $(LAUNCHER_PACKAGES)) -ldl
 
 MODULE = $(wildcard pam_gres/module/*.c)
 CORE = $(filter-out $(MODULE),$(wildcard pam_gres/*/*.c))
-MAINS = launcher/cli/main.c launcher/broker/main.c
+MAINS = launcher/cli/main.c launcher/broker/main.c launcher/broker/prolog_main.c
 LIBRARY = $(CORE) $(filter-out $(MAINS),$(wildcard launcher/*/*.c))
 UNIT_TESTS = $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT = $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
@@ -45,7 +46,7 @@ objects = $(patsubst %.c,build/$(1)/%.o,$(2))
 # Installs what is missing, then builds on every core.
 prepare = tests/install-packages $(1) && $(MAKE) --no-print-directory -s -j"$$(nproc)" $(2)
 
-all: build/pam_gres.so build/gres build/gresd
+all: build/pam_gres.so build/gres build/gresd build/gres-slurm-hook
 
 build/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -65,13 +66,19 @@ build/gresd: build/obj/launcher/broker/main.o build/obj/library.a
 build/gres build/gresd:
 	$(CC) $(CFLAGS) -pie $(LINK) $^ $(LAUNCHER_LIBS) -o $@
 
+# With libc alone: the link fails if the prolog's short cut comes to need more.
+build/gres-slurm-hook: build/obj/launcher/broker/prolog_main.o build/obj/library.a
+	$(CC) $(CFLAGS) -pie $(LINK) $^ -o $@
+
 # Installs a file with the directories of this build filled in.
-fill = install -d $(dir $(2)) && sed 's|@bindir@|$(bindir)|; s|@sbindir@|$(sbindir)|' $(1) >$(2) && chmod $(3) $(2)
+fill = install -d $(dir $(2)) && \
+	sed $(foreach dir,bindir sbindir libexecdir,-e 's|@$(dir)@|$($(dir))|') $(1) >$(2) && chmod $(3) $(2)
 
 install: all
 	install -D -m 644 build/pam_gres.so $(DESTDIR)$(pamdir)/pam_gres.so
 	install -D -m 755 build/gres $(DESTDIR)$(bindir)/gres
 	install -D -m 755 build/gresd $(DESTDIR)$(sbindir)/gresd
+	install -D -m 755 build/gres-slurm-hook $(DESTDIR)$(libexecdir)/gres-slurm-hook
 	$(call fill,conf/gresd.service,$(DESTDIR)$(unitdir)/gresd.service,644)
 	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system.d conf/org.pam_gres.Broker1.conf
 	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system-services conf/org.pam_gres.Broker1.service

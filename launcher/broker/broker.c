@@ -46,6 +46,15 @@ static int make_state_directories(struct broker *broker)
     return r < 0 ? r : directory_make(broker_path(broker, "queue"), &broker->error);
 }
 
+bool broker_is_stale(const struct broker *broker)
+{
+    const struct node *node = &broker->node;
+
+    return !node->name || !node->set_up ||
+           (node->problem && monotonic_usec() >= node->retry_after) ||
+           (!broker->policy_problem && node->policy_stamp != broker->policy.stamp);
+}
+
 int broker_open(struct pool *pool, struct broker *ret)
 {
     broker_load(pool, ret);
@@ -53,11 +62,7 @@ int broker_open(struct pool *pool, struct broker *ret)
     if (r < 0)
         return r;
 
-    const struct node *node = &ret->node;
-    bool stale = !node->name || !node->set_up ||
-                 (node->problem && monotonic_usec() >= node->retry_after) ||
-                 (!ret->policy_problem && node->policy_stamp != ret->policy.stamp);
-    r = stale ? survey_node(ret, false) : 0;
+    r = broker_is_stale(ret) ? survey_node(ret, false) : 0;
     /* With no room for the record, this worker still knows the node. */
     return r == -ENOSPC ? 0 : r;
 }

@@ -40,6 +40,9 @@ int broker_open(struct pool *pool, struct broker *ret);
 int broker_open_to_end(struct pool *pool, struct broker *ret);
 void broker_close(struct broker *broker);
 
+/* Whether the node has to be surveyed before its record is used. */
+bool broker_is_stale(const struct broker *broker);
+
 /* Reads the node record and the inventory again if they have been replaced. */
 void broker_refresh(struct broker *broker);
 

@@ -39,16 +39,20 @@ static struct idset gpus_of(const struct grant *grant)
     return indexes;
 }
 
-/* Whether a grant has the job's id, or has one of its GPUs and looks to be over. */
+static bool is_in_the_way(const struct grant *grant, const char *id, const struct idset *gpus)
+{
+    struct idset held = gpus_of(grant);
+    return streq(grant->id, id) || idset_overlap(&held, gpus);
+}
+
+/* Whether a grant that is in the way looks like that of a job, or of a run, that is over. */
 static bool is_leftover(struct broker *broker, const struct grant *grant, const char *id,
                         const struct idset *gpus)
 {
     struct source_context context = broker_source(broker, 0);
-    struct idset held = gpus_of(grant);
 
-    if (streq(grant->id, id))
-        return true;
-    return idset_overlap(&held, gpus) && !slurm_source.job_cgroup(&context, grant->id);
+    return is_in_the_way(grant, id, gpus) &&
+           (streq(grant->id, id) || !slurm_source.job_cgroup(&context, grant->id));
 }
 
 /* Others' endings are not this job's concern: a holder that is stuck there must not fail it. */
@@ -115,6 +119,16 @@ static int record_job(struct broker *broker, const struct hooked_job *job, const
     return grant_publish(broker, &grant);
 }
 
+static int report_job(struct broker *broker, const struct hooked_job *job, const struct idset *gpus)
+{
+    int r = record_job(broker, job, gpus);
+
+    /* Only a user who is logged in has a fence that needs the GPUs now. */
+    if (r >= 0 && slice_is_active(broker, job->uid))
+        broker_wake(broker);
+    return r;
+}
+
 int slurm_job_starts(struct broker *broker, const struct hooked_job *job, const struct idset *gpus)
 {
     int cleared = clear_the_way(broker, job, gpus);
@@ -123,9 +137,17 @@ int slurm_job_starts(struct broker *broker, const struct hooked_job *job, const 
         return cleared;
     if (cleared < 0)
         log_problem("%s", broker->error.text);
-    int r = record_job(broker, job, gpus);
-    /* Only a user who is logged in has a fence that needs the GPUs now. */
-    if (r >= 0 && slice_is_active(broker, job->uid))
-        broker_wake(broker);
-    return r;
+    return report_job(broker, job, gpus);
+}
+
+int slurm_job_starts_plainly(struct broker *broker, const struct hooked_job *job,
+                             const struct idset *gpus)
+{
+    struct census census;
+    int r = census_load(&broker->store, &census, &broker->error);
+
+    EACH_GRANT (grant, &census)
+        if (is_in_the_way(grant, job->id, gpus))
+            return fail(&broker->error, EAGAIN, "job %s is in the way", grant->id);
+    return r < 0 ? r : report_job(broker, job, gpus);
 }

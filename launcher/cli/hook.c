@@ -1,8 +1,7 @@
 /* gres hook: reads what the scheduler hands its prolog or epilog, for the scripts in /etc/gres. */
-#include <signal.h>
 #include <stdlib.h>
 
-#include "launcher/broker/hooks.h"
+#include "launcher/broker/hook_input.h"
 #include "launcher/broker/log.h"
 #include "launcher/cli/cli.h"
 #include "launcher/util/process.h"
@@ -10,8 +9,6 @@
 
 /* The one failure that the scripts pass on: an unkillable holder, or an impossible request. */
 #define EXIT_FOR_GOOD 3
-/* Well before pbs_mom's own limit, after which it would run the job unconfined. */
-#define HOOK_SECONDS 100
 
 static int conclude(struct broker *broker, const char *id, int result, int for_good)
 {
@@ -24,41 +21,25 @@ static int conclude(struct broker *broker, const char *id, int result, int for_g
     return result == for_good ? EXIT_FOR_GOOD : EXIT_REFUSED;
 }
 
-static int read_slurm_job(struct broker *broker, struct hooked_job *job, struct idset *gpus)
-{
-    struct account account = {.name = getenv("SLURM_JOB_USER")};
-    int64_t uid;
-
-    if (!grant_id_valid(job->id) || !parse_number(getenv("SLURM_JOB_UID"), UINT32_MAX - 1, &uid))
-        return fail(&broker->error, EINVAL,
-                    "SLURM_JOB_ID or SLURM_JOB_UID is missing; slurmd sets them");
-    int r = account.name ? 0 : account_by_uid(broker->pool, (uid_t)uid, &account, &broker->error);
-    job->uid = (uid_t)uid;
-    job->user = account.name;
-    return r < 0 ? r : idset_parse(or_else(getenv("SLURM_JOB_GPUS"), ""), gpus, &broker->error);
-}
-
 static int slurm_hook(struct cli *cli, struct broker *broker)
 {
-    const char *phase = or_else(cli->argv[optind + 1], getenv("SLURM_SCRIPT_CONTEXT"));
-    const char *node = getenv("SLURMD_NODENAME");
-    bool starts = streq(phase, "prolog") || streq(phase, "prolog_slurmd");
-    struct hooked_job job = {.id = getenv("SLURM_JOB_ID")};
+    enum slurm_phase phase = slurm_hook_phase(cli->argv[optind + 1]);
+    struct hooked_job job = {0};
     struct idset gpus;
 
-    if (!starts && !streq(phase, "epilog") && !streq(phase, "epilog_slurmd"))
+    if (phase == SLURM_NO_PHASE)
         cli_usage(cli, "this is for slurmd's Prolog= and Epilog=");
-    int r = starts ? broker_open(cli->pool, broker) : broker_open_to_end(cli->pool, broker);
-    /* One host can run the slurmd of several nodes. */
-    if (r >= 0 && node && broker->node.surveyed && !streq(node, broker->node.name))
+    int r = phase == SLURM_PROLOG ? broker_open(cli->pool, broker)
+                                  : broker_open_to_end(cli->pool, broker);
+    if (r >= 0 && slurm_hook_is_for_another_node(broker))
         return 0;
     if (r >= 0)
-        r = read_slurm_job(broker, &job, &gpus);
-    if (r >= 0 && !starts)
+        r = slurm_hook_read_job(broker, &job, &gpus);
+    if (r >= 0 && phase == SLURM_EPILOG)
         r = job_ends(broker, &job, "the job is over");
     else if (r >= 0 && broker->node.source == SOURCE_SLURM)
         r = slurm_job_starts(broker, &job, &gpus);
-    return conclude(broker, job.id, r, -EBUSY);
+    return conclude(broker, getenv("SLURM_JOB_ID"), r, -EBUSY);
 }
 
 static bool runs_a_prologue(struct pool *pool, pid_t pid)
@@ -115,17 +96,6 @@ static int torque_hook(struct cli *cli, struct broker *broker, bool starts)
     return conclude(broker, job.id, r, starts ? -ENODEV : -EBUSY);
 }
 
-/* Here and not in the scripts, where starting timeout(1) would add half to the prolog's time. */
-static void limit_time(void)
-{
-    sigset_t none;
-
-    sigemptyset(&none);
-    (void)sigprocmask(SIG_SETMASK, &none, NULL);
-    (void)signal(SIGALRM, SIG_DFL);
-    alarm(HOOK_SECONDS);
-}
-
 static int run(struct cli *cli)
 {
     AUTO_BROKER struct broker broker = {0};
@@ -143,7 +113,7 @@ static int run(struct cli *cli)
         cli_say("only root, which the scheduler's hooks run as, may run gres hook");
         return EXIT_REFUSED;
     }
-    limit_time();
+    hook_limit_time();
     return streq(name, "slurm") ? slurm_hook(cli, &broker) : torque_hook(cli, &broker, prologue);
 }
 

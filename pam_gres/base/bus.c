@@ -9,7 +9,7 @@ static int open_bus(sd_bus **bus, const char *address, bool through_daemon)
 {
     AUTO_BUS sd_bus *fresh = NULL;
 
-    if (*bus && sd_bus_is_open(*bus) > 0)
+    if (*bus && sd_bus_is_open(*bus) > 0 && (!through_daemon || sd_bus_is_bus_client(*bus) > 0))
         return 0;
     *bus = sd_bus_close_unref(*bus);
     int r = sd_bus_new(&fresh);

@@ -1,28 +1,40 @@
 #include "pam_gres/grant/journal.h"
 
 #include <inttypes.h>
-#include <sys/uio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
-#define SD_JOURNAL_SUPPRESS_LOCATION
-#include <systemd/sd-journal.h>
+/*
+ * An entry is one datagram of KEY=VALUE lines: journald's native protocol. sd_journal_sendv() would
+ * leave a socket open in sshd, and loading its library would add half to the time of the prolog.
+ */
+static const struct sockaddr_un journal = {AF_UNIX, "/run/systemd/journal/socket"};
 
-struct entry {
-    struct pool *pool;
-    struct iovec fields[16];
-    int n_fields;
-};
-
-PRINTF(2) static void add_field(struct entry *entry, const char *format, ...)
+/* A value is made printable, so that it cannot start a field of its own. */
+PRINTF(2) static void add_field(struct text *entry, const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
     char *field = pool_vprintf(entry->pool, format, args);
     va_end(args);
-    if (!field || entry->n_fields == (int)ARRAY_SIZE(entry->fields))
+    if (!field)
         return;
     make_printable(field);
-    entry->fields[entry->n_fields++] = (struct iovec){field, strlen(field)};
+    text_add(entry, "%s\n", field);
+}
+
+static int send_entry(const char *entry)
+{
+    if (!entry)
+        return -ENOMEM;
+
+    AUTO_FD int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 ||
+        TEMP_FAILURE_RETRY(sendto(fd, entry, strlen(entry), MSG_NOSIGNAL,
+                                  (const struct sockaddr *)&journal, sizeof(journal))) < 0)
+        return negative_errno();
+    return 0;
 }
 
 const char *journal_gpu_usage(struct pool *pool, const struct grant *grant)
@@ -41,7 +53,7 @@ const char *journal_gpu_usage(struct pool *pool, const struct grant *grant)
 
 int journal_event(struct pool *pool, const struct event *event, const char *format, ...)
 {
-    struct entry entry = {.pool = pool};
+    struct text entry = {.pool = pool};
     va_list args;
 
     va_start(args, format);
@@ -68,5 +80,5 @@ int journal_event(struct pool *pool, const struct event *event, const char *form
         add_field(&entry, "GRES_USAGE=%s", journal_gpu_usage(pool, event->grant));
         add_field(&entry, "GRES_START=%" PRId64, event->grant->start);
     }
-    return sd_journal_sendv(entry.fields, entry.n_fields);
+    return send_entry(text_get(&entry));
 }

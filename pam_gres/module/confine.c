@@ -54,6 +54,14 @@ static int check_fence(struct login *login, bool unmasked)
     return read_fence_back(login, unmasked);
 }
 
+/* For a single call the bus is quicker: systemd sets up its whole interface for a direct caller. */
+static int reach_systemd(struct login *login)
+{
+    return bus_connect(&login->bus, &login->error) < 0
+               ? bus_connect_systemd(&login->bus, &login->error)
+               : 0;
+}
+
 /* Without logind, nothing else starts it. Wanting one that runs only slows systemd down. */
 static const char *manager_to_start(struct login *login)
 {
@@ -79,9 +87,8 @@ static int start_scope(struct login *login, const char *slice, const struct limi
     };
 
     login->decision.scope.unit = scope.unit;
-    AUTO_BUS sd_bus *systemd = NULL;
-    int r = bus_connect_systemd(&systemd, &login->error);
-    return r < 0 ? r : unit_start_scope(systemd, &scope, &login->error);
+    int r = reach_systemd(login);
+    return r < 0 ? r : unit_start_scope(login->bus, &scope, &login->error);
 }
 
 static int limit_session(struct login *login, const char *unit, const struct limits *limits)
@@ -90,10 +97,9 @@ static int limit_session(struct login *login, const char *unit, const struct lim
     if (!limits->devices.n)
         return 0;
 
-    AUTO_BUS sd_bus *systemd = NULL;
-    int r = bus_connect_systemd(&systemd, &login->error);
+    int r = reach_systemd(login);
     return r < 0 ? r
-                 : unit_set_limits(systemd, unit, limits, LIMIT_ALL | LIMIT_FIRST_TIME,
+                 : unit_set_limits(login->bus, unit, limits, LIMIT_ALL | LIMIT_FIRST_TIME,
                                    &login->error);
 }
 

@@ -17,7 +17,7 @@ struct options {
 struct login {
     pam_handle_t *pam;
     struct pool pool;
-    sd_bus *bus; /* to gresd */
+    sd_bus *bus; /* opened when first needed */
     struct error error;
     struct options options;
     bool session; /* the session phase, not the account phase */

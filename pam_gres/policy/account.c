@@ -9,6 +9,7 @@
 
 #define FIRST_BUFFER ((size_t)4096)
 #define LARGEST_BUFFER ((size_t)16 << 20)
+#define LOGIN_DEFS "/etc/login.defs"
 #define DEFAULT_UID_MIN 1000
 
 static int look_up_user(struct pool *pool, const char *name, uid_t uid, struct account *ret)
@@ -57,19 +58,21 @@ static struct strv lines_of(struct pool *pool, const char *path)
 
 int64_t first_ordinary_uid(struct pool *pool)
 {
-    struct strv lines = lines_of(pool, "/etc/login.defs");
+    const char *content = file_value(pool, LOGIN_DEFS);
     int64_t uid;
 
-    EACH_STRING (line, lines) {
-        const char *value = after_prefix(*line + strspn(*line, " \t"), "UID_MIN");
+    /* Not lines_of(): every login reads these hundreds of lines. */
+    for (const char *line = content; line; line = strchr(line, '\n')) {
+        line += strspn(line, " \t\n");
+        const char *value = after_prefix(line, "UID_MIN");
         if (value)
             value += strspn(value, " \t");
         if (value && scan_number(&value, &uid))
             return uid;
     }
     /* If the file did not read, UID_MIN may be lower than the default: exempt nobody by it. */
-    return lines.n || (access("/etc/login.defs", F_OK) < 0 && errno == ENOENT) ? DEFAULT_UID_MIN
-                                                                               : 0;
+    bool known = content ? *content : access(LOGIN_DEFS, F_OK) < 0 && errno == ENOENT;
+    return known ? DEFAULT_UID_MIN : 0;
 }
 
 bool uid_is_system(uid_t uid)

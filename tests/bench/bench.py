@@ -38,18 +38,18 @@ def interleave(node, commands, rounds=ROUNDS):
              for name, rows in samples.items()} for column, scale in [(0, 1000), (1, 1)]]
 
 
-def stack(node, name, *sessions, account="pam_permit.so"):
+def stack(node, name, session="pam_permit.so", account="pam_permit.so"):
     """Writes a PAM service, and returns the command that times a login of alice's through it."""
-    lines = [f"account required {account}", *(f"session required {line}" for line in sessions)]
-    node.write(f"/etc/pam.d/bench-{name}", "\n".join([*lines, ""]))
+    node.write("/etc/pam.bench/other", "")
+    node.write(f"/etc/pam.bench/{name}", f"account required {account}\nsession required {session}\n")
     # logind makes no session for a process that is in one, as ours is.
     return ("mkdir -p /sys/fs/cgroup/bench; echo $$ >/sys/fs/cgroup/bench/cgroup.procs; "
-            f"echo 4294967295 >/proc/self/loginuid; stopwatch --pam bench-{name} alice")
+            f"echo 4294967295 >/proc/self/loginuid; stopwatch --pam {name} alice")
 
 
-def our_stack(node, name, *before, options=""):
-    module = f"pam_gres.so services=bench-{name} {options}"
-    return stack(node, name, *before, module, account=module)
+def our_stack(node, name, options=""):
+    module = f"pam_gres.so services={name} {options}"
+    return stack(node, name, module, module)
 
 
 def limits_of(node, view):
@@ -68,14 +68,16 @@ def bench_login():
         hook = ("SLURM_JOB_ID=999999 SLURM_JOB_UID=1002 SLURM_JOB_USER=bob SLURM_JOB_GPUS=0 "
                 "SLURM_SCRIPT_CONTEXT=prolog_slurmd {} /etc/gres/slurm-hook && "
                 "rm /run/gres/users/1002/grant.999999")
+        nothing, ours = stack(node, "nothing"), our_stack(node, "ours")
+        stack(node, "logind", "pam_systemd.so")
         ms, kib = interleave(node, {
-            "nothing": stack(node, "nothing", "pam_permit.so"),
-            "peer": stack(node, "peer", "pam_permit.so", account="pam_slurm_adopt.so service=*"),
+            "nothing": nothing,
+            "peer": stack(node, "peer", account="pam_slurm_adopt.so service=*"),
             "bare": stack(node, "bare", f"/opt/node/pam_bare.so new {limits}"),
-            "ours": our_stack(node, "ours"),
-            "logind": stack(node, "logind", "pam_systemd.so"),
-            "logind bare": stack(node, "lbare", "pam_systemd.so", f"/opt/node/pam_bare.so limit {limits}"),
-            "logind ours": our_stack(node, "lours", "pam_systemd.so"),
+            "ours": ours,
+            "logind": f"{nothing} logind",
+            "logind bare": stack(node, "limit", f"/opt/node/pam_bare.so limit {limits}") + " logind",
+            "logind ours": f"{ours} logind",
             "prolog": hook.format("stopwatch"),
             "scontrol": f"stopwatch scontrol show job {job.id}",
         })

@@ -109,7 +109,7 @@ def parse_arguments():
     add("--down", action="store_true", help="stop that node")
     add("--mode", choices=MODES, help="clean that node up and put it under this scheduler")
     add("--push", nargs="?", const=install.TREE / "build", type=Path, metavar="DIR",
-        help="copy gres, gresd and pam_gres.so to it from DIR (build/), and restart gresd")
+        help="copy the programs and the module to it from DIR (build/), and restart gresd")
     add("--ssh", nargs=argparse.REMAINDER, help="[USER] [COMMAND]: log in to it; default: root")
     return parser.parse_args()
 
