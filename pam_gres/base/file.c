@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define FIRST_READ 256
+
 static int fail_too_large(const char *path, struct error *error)
 {
     return fail(error, EFBIG, "%s is larger than the limit of %zu MiB", path,
@@ -14,19 +16,25 @@ static int fail_too_large(const char *path, struct error *error)
 
 static int read_to_end(struct pool *pool, int fd, struct file *file, struct error *error)
 {
-    struct text content = {.pool = pool};
-    char chunk[16384];
+    /* With a byte to spare, so that the end shows. The kernel's own files give no true size. */
+    size_t room = (size_t)max_of(file->status.st_size + 1, FIRST_READ);
+    char *data = pool_alloc(pool, room + 1, 1);
 
-    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) != 0;) {
+    for (ssize_t got = 1; data && got; file->size += (size_t)got) {
+        if (file->size > FILE_SIZE_LIMIT)
+            return fail_too_large(file->path, error);
+        if (file->size == room) {
+            char *larger = pool_alloc(pool, (room *= 2) + 1, 1);
+            if (!larger)
+                return fail_memory(error);
+            data = memcpy(larger, data, file->size);
+        }
+        got = TEMP_FAILURE_RETRY(read(fd, data + file->size, room - file->size));
         if (got < 0)
             return fail_errno(error, "cannot read %s", file->path);
-        if (content.length + (size_t)got > FILE_SIZE_LIMIT)
-            return fail_too_large(file->path, error);
-        text_add_bytes(&content, chunk, (size_t)got);
     }
-    file->data = text_get(&content);
-    file->size = content.length;
-    return file->data ? 0 : fail_memory(error);
+    file->data = data;
+    return data ? 0 : fail_memory(error);
 }
 
 int file_read(struct pool *pool, const char *path, struct file *ret, struct error *error)
@@ -70,26 +78,37 @@ int file_read_trusted(struct pool *pool, const char *path, struct file *ret, str
     return r < 0 ? r : check_writers(path, &ret->status, false, error);
 }
 
+/* Checks the path and each directory above it, cutting it short as it goes. -ELOOP for a link. */
+static int check_upwards(char *path, struct error *error)
+{
+    struct stat status;
+
+    /* In a sticky directory above, others can add names but cannot replace ours. */
+    for (bool above = false; path[0]; above = true) {
+        if (lstat(path, &status) < 0)
+            return fail_errno(error, "cannot read %s", path);
+        if (S_ISLNK(status.st_mode))
+            return fail(error, ELOOP, "%s has just become a link", path);
+        int r = check_writers(path, &status, above, error);
+        if (r < 0)
+            return r;
+        *strrchr(path, '/') = '\0';
+    }
+    return 0;
+}
+
 int path_check_trusted(const char *path, struct error *error)
 {
     char real[PATH_MAX];
-    struct stat status;
 
     if (!path)
         return fail_memory(error);
-    if (!realpath(path, real))
-        return fail_errno(error, "cannot read %s", path);
-
-    /* In a sticky directory above, others can add names but cannot replace ours. */
-    for (bool above = false; real[0]; above = true) {
-        if (stat(real, &status) < 0)
-            return fail_errno(error, "cannot read %s", real);
-        int r = check_writers(real, &status, above, error);
-        if (r < 0)
-            return r;
-        *strrchr(real, '/') = '\0';
-    }
-    return 0;
+    /* Most paths are real already, and resolving one costs as much as checking it. */
+    if (*path == '/' && snprintf(real, sizeof(real), "%s", path) < PATH_MAX &&
+        check_upwards(real, error) >= 0)
+        return 0;
+    return realpath(path, real) ? check_upwards(real, error)
+                                : fail_errno(error, "cannot read %s", path);
 }
 
 const char *file_value(struct pool *pool, const char *path_format, ...)
@@ -103,7 +122,9 @@ const char *file_value(struct pool *pool, const char *path_format, ...)
     va_end(args);
     if (file_read(pool, path, &file, &ignored) < 0)
         return NULL;
-    return pool_strndup(pool, file.data, file.size - ends_with(file.data, "\n"));
+    if (ends_with(file.data, "\n"))
+        ((char *)file.data)[strlen(file.data) - 1] = '\0'; /* it was allocated for this call */
+    return file.data;
 }
 
 uint32_t file_stamp(const struct stat *status)

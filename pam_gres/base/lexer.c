@@ -25,7 +25,7 @@ int lexer_start(struct pool *pool, const struct file *file, struct lexer *ret, s
 
 static bool is_blank(char c)
 {
-    return c && strchr(BLANKS, c);
+    return c == ' ' || c == '\t' || c == '\f' || c == '\v';
 }
 
 /* Appends one physical line, less its comment. Returns whether the next line continues it. */
@@ -33,12 +33,13 @@ static bool take_physical_line(struct lexer *lexer, struct text *text)
 {
     /* A byte-order mark can start any line of files that were concatenated. */
     const char *start = or_else(after_prefix(lexer->cursor, "\xef\xbb\xbf"), lexer->cursor);
-    size_t full = strcspn(start, "\r\n"), length = 0, backslashes = 0;
+    size_t full = strcspn(start, "\r\n"), backslashes = 0;
 
     lexer->place.line++;
     lexer->cursor =
         or_else(after_prefix(start + full, "\r\n"), start + full + (start[full] != '\0'));
 
+    size_t length = strcspn(start, "\\#\r\n");
     while (length < full && start[length] != '#')
         length += start[length] == '\\' && length + 1 < full ? 2 : 1;
     while (length && is_blank(start[length - 1]))
@@ -54,9 +55,9 @@ static bool take_physical_line(struct lexer *lexer, struct text *text)
 
 static void remove_escapes(char *text)
 {
-    char *to = text;
+    char *to = strchrnul(text, '\\');
 
-    for (const char *from = text; *from; from++) {
+    for (const char *from = to; *from; from++) {
         if (*from == '\\' && from[1])
             from++;
         *to++ = *from;
@@ -99,7 +100,12 @@ static int check_lookalikes(const struct line *line, struct error *error)
         {"\xe2\x80\x93", "a typographic dash"}, {"\xe2\x88\x92", "a typographic dash"},
         {"\x1a", "a DOS end-of-file mark"},
     };
+    const char *unusual = line->text;
 
+    while (*unusual >= ' ' && *unusual <= '~')
+        unusual++;
+    if (!*unusual)
+        return 0;
     EACH (lookalike, lookalikes, ARRAY_SIZE(lookalikes))
         if (strstr(line->text, lookalike->bytes))
             return fail_at(error, line->place, "the line has %s; retype it in plain ASCII",
@@ -173,8 +179,9 @@ int line_split(struct pool *pool, struct line *line, struct error *error)
 
 const char *line_value(const struct line *line, const char *key)
 {
+    /* The first letter, in either case, rules out most keys without a call. */
     for (size_t i = line->n_pairs; i-- > 0;)
-        if (strcaseeq(line->pairs[i].key, key))
+        if ((*line->pairs[i].key | ' ') == (*key | ' ') && strcaseeq(line->pairs[i].key, key))
             return line->pairs[i].value;
     return NULL;
 }

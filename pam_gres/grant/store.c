@@ -86,7 +86,7 @@ static int add_grant(const struct store *store, const char *id, struct holdings 
 static int list_user_records(const struct store *store, uid_t uid, struct strv *names,
                              struct error *error)
 {
-    const char *directory = store_user_path(store, uid, "", "");
+    const char *directory = pool_printf(store->pool, "%s/users/%u", store->directory, uid);
     int r = path_check_trusted(directory, error);
 
     if (r >= 0)

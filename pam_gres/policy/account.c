@@ -56,23 +56,33 @@ static struct strv lines_of(struct pool *pool, const char *path)
     return lines;
 }
 
+static bool starts_its_line(const char *content, const char *word)
+{
+    while (word > content && (word[-1] == ' ' || word[-1] == '\t'))
+        word--;
+    return word == content || word[-1] == '\n';
+}
+
+int64_t login_defs_uid_min(const char *content)
+{
+    int64_t uid;
+
+    for (const char *key = content; key && (key = strstr(key, "UID_MIN")); key++) {
+        const char *value = key + strlen("UID_MIN");
+        value += strspn(value, " \t");
+        if (starts_its_line(content, key) && scan_number(&value, &uid))
+            return uid;
+    }
+    return DEFAULT_UID_MIN;
+}
+
 int64_t first_ordinary_uid(struct pool *pool)
 {
     const char *content = file_value(pool, LOGIN_DEFS);
-    int64_t uid;
 
-    /* Not lines_of(): every login reads these hundreds of lines. */
-    for (const char *line = content; line; line = strchr(line, '\n')) {
-        line += strspn(line, " \t\n");
-        const char *value = after_prefix(line, "UID_MIN");
-        if (value)
-            value += strspn(value, " \t");
-        if (value && scan_number(&value, &uid))
-            return uid;
-    }
     /* If the file did not read, UID_MIN may be lower than the default: exempt nobody by it. */
     bool known = content ? *content : access(LOGIN_DEFS, F_OK) < 0 && errno == ENOENT;
-    return known ? DEFAULT_UID_MIN : 0;
+    return known ? login_defs_uid_min(content) : 0;
 }
 
 bool uid_is_system(uid_t uid)

@@ -18,6 +18,8 @@ int account_by_uid(struct pool *pool, uid_t uid, struct account *ret, struct err
 
 /* UID_MIN of /etc/login.defs, or 0 if that file is there and does not read. */
 int64_t first_ordinary_uid(struct pool *pool);
+/* The same from the text of the file, which may be NULL. */
+int64_t login_defs_uid_min(const char *content);
 
 /* root, or an account of /etc/passwd below UID_MIN. These are always exempt. */
 bool uid_is_system(uid_t uid);

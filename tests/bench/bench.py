@@ -4,16 +4,15 @@ Usage: bench.py [login|launcher|grants|slices|leases]...
 """
 
 import os
+import random
 import statistics
 import sys
-import time
 
 from harness import slurm
 from harness.lifecycle import clean_node
 
-ROUNDS = int(os.environ.get("ROUNDS", 21))
+ROUNDS = int(os.environ.get("ROUNDS", 31))
 LEASES = int(os.environ.get("LEASES", 10000))
-PAUSE = 0.7  # for systemd and gresd to clear up after a sample
 GRESD_STATUS = "/proc/$(systemctl show -P MainPID gresd)/status"
 
 
@@ -29,11 +28,11 @@ def compare(what, ours, theirs, target=None):
 def interleave(node, commands, rounds=ROUNDS):
     """Runs each stopwatch command in turn. Returns the medians of milliseconds and of KiB."""
     samples = {name: [] for name in commands}
-    for number in range(rounds + 1):  # the first round only warms up
-        names = list(commands)
-        for name in names[number % len(names):] + names[:number % len(names)]:
+    chance = random.Random(1)
+    for _ in range(rounds + 1):  # the first round only warms up
+        for name in chance.sample(list(commands), len(commands)):
             samples[name].append([*map(int, node.root(commands[name]).split()), 0])
-            time.sleep(PAUSE)
+            node.machine.await_idle()
     return [{name: statistics.median(row[column] for row in rows[1:]) / scale
              for name, rows in samples.items()} for column, scale in [(0, 1000), (1, 1)]]
 

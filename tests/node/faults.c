@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <systemd/sd-bus.h>
@@ -81,6 +82,7 @@ WRAP(int, mkostemp, -1, ENOSPC, (char *pattern, int flags), (pattern, flags))
 WRAP(int, rename, -1, ENOSPC, (const char *from, const char *to), (from, to))
 WRAP(int, mkdir, -1, ENOSPC, (const char *path, mode_t mode), (path, mode))
 WRAP(int, memfd_create, -1, EMFILE, (const char *name, unsigned flags), (name, flags))
+WRAP(int, socket, -1, EMFILE, (int family, int type, int protocol), (family, type, protocol))
 WRAP(int, getpwnam_r, (*found = NULL, EIO), EIO,
      (const char *name, struct passwd *to, char *room, size_t size, struct passwd **found),
      (name, to, room, size, found))

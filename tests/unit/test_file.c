@@ -29,6 +29,14 @@ TEST(read_refuses_what_could_hang_or_flood)
     assert_int_equal(file_read(scratch, "missing", &file, &problem), -ENOENT);
 }
 
+TEST(a_file_of_the_kernel_is_read_past_the_size_that_it_gives)
+{
+    const char *status = file_value(scratch, "/proc/self/status");
+
+    assert_ptr_equal(strstr(status, "Name:"), status);
+    assert_non_null(strstr(status, "\nnonvoluntary_ctxt_switches:"));
+}
+
 TEST(a_file_that_others_can_write_is_not_trusted)
 {
     static const mode_t modes[] = {0664, 0646, 01666};
@@ -52,6 +60,8 @@ TEST(nor_is_one_that_others_can_replace)
     expect_ok(path_check_trusted("link", &problem));
     assert_int_equal(chmod("top", 0777), 0);
     expect_error(path_check_trusted("link", &problem), "/top is not trusted");
+    expect_error(path_check_trusted(absolute("link"), &problem), "/top is not trusted");
+    expect_error(path_check_trusted(absolute("top/below/"), &problem), "/top is not trusted");
     assert_int_equal(chmod("top", 01777), 0);
     expect_ok(path_check_trusted("link", &problem));
     expect_error(path_check_trusted("top", &problem), "/top is not trusted");

@@ -16,6 +16,7 @@ from . import image
 STATE = image.CACHE / "node"
 TURNS = []  # the lock, while this process holds it
 BOOT_SECONDS = 600
+IDLE_SAMPLE = 0.1
 # Most of these spare the emulator work; without norandmaps it translates libc anew for every
 # process. fbcon=map:7 keeps the console off the frame buffers.
 KERNEL_OPTIONS = ("root=/dev/vda rw console=ttyS0 quiet norandmaps mitigations=off audit=0 "
@@ -112,6 +113,18 @@ class Machine:
 
     def running(self):
         return self.started is not None and start_time(self.pid) == self.started
+
+    def await_idle(self, patience=5):
+        """Waits until the node has cleared up after a command, as the emulator's CPU time shows."""
+        def used():
+            fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+        for _ in range(round(patience / IDLE_SAMPLE)):
+            before = used()
+            time.sleep(IDLE_SAMPLE)
+            if used() - before < IDLE_SAMPLE / 3:
+                return
 
     def stop(self):
         if self.running():

@@ -8,6 +8,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pwd.h>
 #include <security/pam_appl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,8 +45,11 @@ static void time_login(const char *service, const char *user, const char *earlie
 {
     pam_handle_t *untimed = earlier ? start(earlier, user) : NULL;
     AUTO_POOL struct pool pool = {0};
-    int64_t took = -monotonic_usec();
 
+    /* As in sshd, the name service is loaded before PAM starts. */
+    if (!getpwnam(user))
+        errx(1, "there is no user %s", user);
+    int64_t took = -monotonic_usec();
     pam_handle_t *pam = start(service, user);
     check(pam, pam_acct_mgmt(pam, 0), service);
     took += monotonic_usec();
