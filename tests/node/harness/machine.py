@@ -106,6 +106,7 @@ class Machine:
                                     stdin=subprocess.DEVNULL, start_new_session=True)
         machine = cls(suite, directory, port, qemu.pid, start_time(qemu.pid))
         (STATE / "machine.json").write_text(json.dumps(vars(machine), default=str))
+        machine.disconnect()  # from a node that has just been stopped
         print(f"Booting the {suite} node ", end="", flush=True)
         seconds = machine.await_ssh(lambda: print(".", end="", flush=True))
         print(f" {seconds:.0f} s", flush=True)
