@@ -73,7 +73,7 @@ int method_extend(struct exchange *exchange)
 {
     struct broker *broker = exchange->broker;
     struct census census;
-    struct grant lease;
+    struct grant lease = {0};
     int64_t longest;
 
     if (!exchange->call.id || !exchange->call.request.time)

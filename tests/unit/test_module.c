@@ -10,10 +10,7 @@
 #include <pwd.h>
 #include <security/pam_appl.h>
 #include <security/pam_ext.h>
-#include <sys/uio.h>
-
-#define SD_JOURNAL_SUPPRESS_LOCATION
-#include <systemd/sd-journal.h>
+#include <sys/socket.h>
 
 #include "pam_gres/base/bus.h"
 #include "pam_gres/confine/limits.h"
@@ -34,12 +31,13 @@ REPLACEMENT int sd_bus_set_address(sd_bus *bus, const char *address)
     return real(bus, format("unix:path=%s", absolute("no-bus")));
 }
 
-REPLACEMENT int sd_journal_sendv(const struct iovec *iov, int n)
+/* The module sends only to the journal this way. */
+REPLACEMENT ssize_t sendto(int fd, const void *buf, size_t n, int flags, __CONST_SOCKADDR_ARG addr,
+                           socklen_t addr_len)
 {
-    EACH (field, iov, n)
-        if (after_prefix(field->iov_base, "MESSAGE="))
-            text_add(&logged, "%s\n", after_prefix(field->iov_base, "MESSAGE="));
-    return 0;
+    (void)fd, (void)flags, (void)addr, (void)addr_len;
+    text_add_bytes(&logged, buf, n);
+    return (ssize_t)n;
 }
 
 REPLACEMENT void pam_syslog(const pam_handle_t *pamh, int priority, const char *fmt, ...)
@@ -80,7 +78,7 @@ static int converse(int n, const struct pam_message **messages, struct pam_respo
 }
 
 struct attempt {
-    const char *service, *user, *options;
+    const char *service, *from, *user, *options;
     int flags;
 };
 
@@ -102,7 +100,7 @@ static int run(int (*phase)(pam_handle_t *, int), struct attempt attempt)
     assert_int_equal(pam_start_confdir(service, or_else(attempt.user, "ana"), &conversation,
                                        absolute("pam.d"), &pam),
                      PAM_SUCCESS);
-    assert_int_equal(pam_set_item(pam, PAM_RHOST, "192.0.2.7"), PAM_SUCCESS);
+    assert_int_equal(pam_set_item(pam, PAM_RHOST, or_else(attempt.from, "192.0.2.7")), PAM_SUCCESS);
     int code = phase(pam, attempt.flags);
     assert_null(pam_getenv(pam, "GRES_GRANT"));
     assert_int_equal(pam_end(pam, code), PAM_SUCCESS);
@@ -161,6 +159,15 @@ TEST(a_login_that_cannot_be_confined_is_refused)
     assert_int_equal(session("cron"), PAM_SESSION_ERR);
     assert_int_equal(session("systemd-user"), PAM_SESSION_ERR);
     assert_int_equal(run(pam_close_session, (struct attempt){.service = "sshd"}), PAM_SUCCESS);
+}
+
+TEST(text_cannot_add_a_field_to_the_journal)
+{
+    describe(SOURCE_LOCAL, "NoGrant=deny", NO_GRANT);
+    assert_int_equal(account("sshd", .from = "x\nGRES_EVENT=admit"), PAM_PERM_DENIED);
+    expect_part(logged, "from x?GRES_EVENT=admit");
+    expect_part(logged, "\nGRES_EVENT=refuse\n");
+    assert_null(strstr(text_get(&logged), "\nGRES_EVENT=admit"));
 }
 
 TEST(without_a_grant)

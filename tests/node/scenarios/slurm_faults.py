@@ -139,6 +139,28 @@ def test_systemd_reloads(node):
     work.expect_login()
 
 
+def test_a_known_job_needs_no_bus(node):
+    work = Work(node)
+    node.write(f"{SCRATCH}/sshd", "session required pam_gres.so\n")
+    View.of(node.root("unshare --mount sh -c 'mount -t tmpfs none /run/dbus && "
+                      f"pam_login session {SCRATCH} sshd alice /usr/local/bin/probe'")
+            ).expect_like(work.job)
+
+
+def test_only_a_plain_prolog_takes_the_short_cut(node):
+    def hook(phase, job, gpu):
+        return node.root(f"SLURM_JOB_ID={job} SLURM_JOB_UID=1002 SLURM_JOB_GPUS={gpu} "
+                         f"/usr/libexec/gres-slurm-hook /bin/echo {phase}").strip()
+
+    node.defer("rm -f /run/gres/users/1002/grant.90000?; systemctl start gresd")
+    node.root("systemctl stop gresd")  # it would end a job that Slurm does not know
+    expect.equal(hook("prolog", 900001, 0), "", "what was passed on")
+    for phase, job, gpu in [("prolog", 900002, 0), ("prolog", 900001, 1), ("prolog", 900002, 99),
+                            ("epilog", 900001, 0)]:
+        expect.equal(hook(phase, job, gpu), f"hook slurm {phase}", "what was passed on")
+    expect.equal(node.root("cd /run/gres/users/1002; ls grant.*").split(), ["grant.900001"])
+
+
 def test_damaged_records(node):
     work = Work(node)
     record = f"/run/gres/users/1001/grant.{work.job.id}"
@@ -199,8 +221,8 @@ def test_gresd_killed_at_each_step(node):
         node.root(f"sed -i s/State=active/State=ending/ {record}; touch /run/gres/wake")
         node.wait_until(f"[ ! -e {record} ] || {killed}")
 
-    # A record is written before and after each call to systemd.
-    for call in ("rename", "sendmsg", "unlink") if FULL else ("rename",):
+    # A record is written before and after each call to systemd. rename is last: it leaves drafts.
+    for call in ("sendmsg", "unlink", "rename") if FULL else ("rename",):
         for step in itertools.count(1):
             hit = kill_gresd_at(node, call, step, log_in)
             output = node.login("alice", "probe; hold -s /dev/nvidia2")
