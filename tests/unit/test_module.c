@@ -11,6 +11,7 @@
 #include <security/pam_appl.h>
 #include <security/pam_ext.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "pam_gres/base/bus.h"
 #include "pam_gres/confine/limits.h"
@@ -31,11 +32,15 @@ REPLACEMENT int sd_bus_set_address(sd_bus *bus, const char *address)
     return real(bus, format("unix:path=%s", absolute("no-bus")));
 }
 
-/* The module sends only to the journal this way. */
+/* The module sends to the journal this way, and libpam to the kernel's audit. */
 REPLACEMENT ssize_t sendto(int fd, const void *buf, size_t n, int flags, __CONST_SOCKADDR_ARG addr,
                            socklen_t addr_len)
 {
-    (void)fd, (void)flags, (void)addr, (void)addr_len;
+    const struct sockaddr *to = NULL;
+
+    memcpy((void *)&to, &addr, sizeof(addr)); /* a transparent union of pointers */
+    if (!to || to->sa_family != AF_UNIX)
+        return syscall(SYS_sendto, fd, buf, n, flags, to, addr_len);
     text_add_bytes(&logged, buf, n);
     return (ssize_t)n;
 }

@@ -18,9 +18,10 @@ ROUNDS, PER_ROUND = (25, 10) if FULL else (1, 5)
 
 
 def gresd_descriptors(node):
-    """Counted while no worker runs. Also returns the pid, so that a restart does not go unseen."""
-    return node.root("pid=$(systemctl show -P MainPID gresd); await 90 \"! pgrep -P $pid\" >&2; "
-                     "echo $pid $(ls /proc/$pid/fd | wc -l)").split()
+    """gresd's pid, so that a restart is seen, and the least of some counts: a worker takes two."""
+    return node.root("pid=$(systemctl show -P MainPID gresd); echo $pid $(for _ in 1 2 3 4; do "
+                     "await 90 \"! pgrep -P $pid\" >&2; ls /proc/$pid/fd | wc -l; sleep 0.2; "
+                     "done | sort -n | head -n 1)").split()
 
 
 def expect_nothing_left(node, descriptors):
