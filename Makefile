@@ -78,7 +78,7 @@ install: all
 	install -D -m 644 build/pam_gres.so $(DESTDIR)$(pamdir)/pam_gres.so
 	install -D -m 755 build/gres $(DESTDIR)$(bindir)/gres
 	install -D -m 755 build/gresd $(DESTDIR)$(sbindir)/gresd
-	install -D -m 755 build/gres-slurm-hook $(DESTDIR)$(libexecdir)/gres-slurm-hook
+	install -D -m 755 build/gres-slurm-hook $(DESTDIR)$(libexecdir)/pam-gres/gres-slurm-hook
 	$(call fill,conf/gresd.service,$(DESTDIR)$(unitdir)/gresd.service,644)
 	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system.d conf/org.pam_gres.Broker1.conf
 	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system-services conf/org.pam_gres.Broker1.service

@@ -56,6 +56,6 @@ def update(node):
 def push(node, build):
     """Replaces the installed programs with those of a build directory."""
     upload(node, {"/usr/bin/gres": build / "gres", "/usr/sbin/gresd": build / "gresd",
-                  "/usr/libexec/gres-slurm-hook": build / "gres-slurm-hook",
+                  "/usr/libexec/pam-gres/gres-slurm-hook": build / "gres-slurm-hook",
                   f"{MODULE_DIRECTORY}/pam_gres.so": build / "pam_gres.so"})
     node.root("systemctl reset-failed; systemctl restart gresd")

@@ -150,7 +150,7 @@ def test_a_known_job_needs_no_bus(node):
 def test_only_a_plain_prolog_takes_the_short_cut(node):
     def hook(phase, job, gpu):
         return node.root(f"SLURM_JOB_ID={job} SLURM_JOB_UID=1002 SLURM_JOB_GPUS={gpu} "
-                         f"/usr/libexec/gres-slurm-hook /bin/echo {phase}").strip()
+                         f"/usr/libexec/pam-gres/gres-slurm-hook /bin/echo {phase}").strip()
 
     node.defer("rm -f /run/gres/users/1002/grant.90000?; systemctl start gresd")
     node.root("systemctl stop gresd")  # it would end a job that Slurm does not know
