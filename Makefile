@@ -158,8 +158,9 @@ NODE = env SUITE=$(SUITE) PYTHONPATH=tests/node python3 -B
 check:
 	@$(call prepare,build node,unit-programs node-programs) && \
 		tests/tally tests/unit/run "$(NODE) tests/node/run.py $(ONLY)"
+REPEATING = stress injected slurm_faults.gresd_killed
 stress:
-	@$(call prepare,build node,node-programs) && tests/tally "env STRESS=full $(NODE) tests/node/run.py stress"
+	@$(call prepare,build node,node-programs) && tests/tally "env STRESS=full $(NODE) tests/node/run.py $(REPEATING)"
 bench:
 	@$(call prepare,build node,node-programs) && $(NODE) tests/bench/bench.py $(ONLY)
 demo:

@@ -203,7 +203,6 @@ def kill_gresd_at(node, call, step, action):
                          f"grep -A1 '{call}(' {log} | grep '= ?'").status == 0
 
 
-@long
 def test_gresd_killed_at_each_step(node):
     """One real job's grant is made and ended repeatedly, beside one that must not feel it."""
     node.policy(QUICK_KILL)
