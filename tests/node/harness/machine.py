@@ -18,8 +18,9 @@ TURNS = []  # the lock, while this process holds it
 BOOT_SECONDS = 600
 IDLE_SAMPLE = 0.1
 # Most of these spare the emulator work; without norandmaps it translates libc anew for every
-# process. fbcon=map:7 keeps the console off the frame buffers.
-KERNEL_OPTIONS = ("root=/dev/vda rw console=ttyS0 quiet norandmaps mitigations=off audit=0 "
+# process. fbcon=map:7 keeps the console off the frame buffers. panic=1 boots again if the kernel
+# crashes, as it now and then does under the emulator while it patches itself at boot.
+KERNEL_OPTIONS = ("root=/dev/vda rw console=ttyS0 quiet panic=1 norandmaps mitigations=off audit=0 "
                   "lsm=yama nowatchdog numa_balancing=disable cgroup.memory=nokmem psi=0 "
                   "init_on_alloc=0 hardened_usercopy=off tsc=reliable cryptomgr.notests fbcon=map:7 "
                   "systemd.mask=serial-getty@ttyS0.service systemd.mask=getty-static.service")
