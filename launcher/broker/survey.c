@@ -193,13 +193,21 @@ static void withhold_changed_slices(struct broker *broker, const struct census *
     }
 }
 
+static bool has_withheld_slice(const struct holdings *holdings)
+{
+    EACH (grant, holdings->grants, holdings->n_grants)
+        EACH (gres, grant->gres, grant->n_gres)
+            if (gres->withheld)
+                return true;
+    return false;
+}
+
 /* Under LOCK_NODE, so that a slice leaves its old fence before anyone can book it again. */
 static void fence_off_withheld_slices(struct broker *broker, const struct census *census)
 {
-    EACH_GRANT (grant, census)
-        EACH (gres, grant->gres, grant->n_gres)
-            if (gres->withheld && fence_sync(broker, grant->uid, 0) < 0)
-                log_problem("the fence of uid %u: %s", grant->uid, broker->error.text);
+    EACH (holdings, census->users, census->n_users)
+        if (has_withheld_slice(holdings) && fence_sync(broker, holdings->uid, 0) < 0)
+            log_problem("the fence of uid %u: %s", holdings->uid, broker->error.text);
 }
 
 static int publish_node(struct broker *broker, struct node *node, bool new_inventory)
