@@ -54,7 +54,7 @@ int setup_lift_fences(struct pool *pool, struct broker *broker)
     struct strv names = names_in(pool, RUNTIME_DROP_INS);
     EACH_STRING (name, names)
         reload |= forget_lifted_fence(pool, *name);
-    if (reload && bus_connect(&broker->bus, &broker->error) >= 0)
+    if (reload && bus_connect_systemd(&broker->bus, &broker->error) >= 0)
         (void)sd_bus_call_method(broker->bus, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER, "Reload",
                                  NULL, NULL, NULL);
     return 0;
