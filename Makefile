@@ -18,14 +18,16 @@ CFLAGS ?= -O2 -g
 CPPFLAGS ?= -D_FORTIFY_SOURCE=2
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wconversion -Wno-sign-conversion -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wundef
-HARDENING = -fPIC -fvisibility=hidden -fstack-protector-strong -fstack-clash-protection
+HARDENING = -fPIC -fno-plt -fvisibility=hidden -fstack-protector-strong -fstack-clash-protection
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. \
 	$(shell pkg-config --cflags libsystemd $(LAUNCHER_PACKAGES) 2>/dev/null)
 COMPILE = $(LANGUAGE) $(WARNINGS) $(WERROR) $(HARDENING) -ffunction-sections -fdata-sections -MMD -MP
 LINK = -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)
 # nodelete: libsystemd keeps memory, which each unloading would leak.
 LINK_MODULE = -shared -Wl,-z,defs,-z,nodelete,--version-script=pam_gres/module/exports.map
-SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SEPARATE_ALLOCATIONS = -DPOOL_SHARED_BLOCK=0
+SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
+	$(SEPARATE_ALLOCATIONS)
 
 LAUNCHER_PACKAGES = libcap hwloc jansson expat
 MODULE_LIBS = -lpam $(shell pkg-config --libs libsystemd)
@@ -145,7 +147,7 @@ FAULTY = calloc open read write fstat stat lstat statfs faccessat access realpat
 	sd_bus_start sd_bus_call sd_bus_message_append sd_bus_process
 build/tools/pam_gres_faulty.so: tests/node/faults.c $(MODULE) $(CORE) $(wildcard pam_gres/*/*.h)
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(HARDENING) -O1 -U_FORTIFY_SOURCE $(LINK_MODULE) \
+	$(CC) $(LANGUAGE) $(HARDENING) -O1 -U_FORTIFY_SOURCE $(SEPARATE_ALLOCATIONS) $(LINK_MODULE) \
 		$(foreach call,$(FAULTY),-Wl,--wrap=$(call)) $(filter %.c,$^) $(MODULE_LIBS) -o $@
 
 build/tools/pam_bare.so: tests/bench/pam_bare.c build/obj/library.a

@@ -3,27 +3,55 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/*
+ * Small allocations share a block of this size. The builds for sanitizers and for injected faults
+ * set it to 0, so that each allocation has its own.
+ */
+#ifndef POOL_SHARED_BLOCK
+#define POOL_SHARED_BLOCK 4096
+#endif
+
 struct pool_block {
     struct pool_block *next;
     max_align_t data[];
 };
 
-void *pool_alloc(struct pool *pool, size_t count, size_t size)
+static char *add_block(struct pool *pool, size_t bytes)
 {
-    struct pool_block *block = NULL;
-    size_t bytes;
+    struct pool_block *block = calloc(1, sizeof(*block) + bytes);
 
-    if (!__builtin_mul_overflow(count, size, &bytes) &&
-        !__builtin_add_overflow(bytes, sizeof(*block), &bytes))
-        block = calloc(1, bytes);
-    if (!block) {
-        if (pool->exhausted)
-            pool->exhausted();
+    if (!block)
         return NULL;
-    }
     block->next = pool->blocks;
     pool->blocks = block;
-    return block->data;
+    return (char *)block->data;
+}
+
+static char *take(struct pool *pool, size_t bytes)
+{
+    const size_t unit = _Alignof(max_align_t);
+
+    if (!bytes || bytes > POOL_SHARED_BLOCK / 4)
+        return add_block(pool, bytes);
+    bytes = (bytes + unit - 1) / unit * unit;
+    if (bytes > pool->room) {
+        pool->shared = add_block(pool, POOL_SHARED_BLOCK);
+        pool->room = pool->shared ? POOL_SHARED_BLOCK : 0;
+    }
+    if (!pool->shared)
+        return NULL;
+    pool->room -= bytes;
+    return pool->shared + pool->room;
+}
+
+void *pool_alloc(struct pool *pool, size_t count, size_t size)
+{
+    ptrdiff_t bytes;
+    void *memory = __builtin_mul_overflow(count, size, &bytes) ? NULL : take(pool, (size_t)bytes);
+
+    if (!memory && pool->exhausted)
+        pool->exhausted();
+    return memory;
 }
 
 char *pool_strndup(struct pool *pool, const char *text, size_t length)
@@ -40,14 +68,17 @@ char *pool_strdup(struct pool *pool, const char *text)
 
 char *pool_vprintf(struct pool *pool, const char *format, va_list args)
 {
-    va_list measured;
+    char usual[256]; /* so that most texts are formatted only once */
+    va_list first;
 
-    va_copy(measured, args);
-    int length = vsnprintf(NULL, 0, format, measured);
-    va_end(measured);
+    va_copy(first, args);
+    int length = vsnprintf(usual, sizeof(usual), format, first);
+    va_end(first);
 
     char *text = length < 0 ? NULL : pool_alloc(pool, (size_t)length + 1, 1);
-    if (text)
+    if (text && (size_t)length < sizeof(usual))
+        memcpy(text, usual, (size_t)length);
+    else if (text)
         (void)vsnprintf(text, (size_t)length + 1, format, args);
     return text;
 }
@@ -87,4 +118,5 @@ void pool_free(struct pool *pool)
         free(pool->blocks);
         pool->blocks = next;
     }
+    pool->room = 0;
 }

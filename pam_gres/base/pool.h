@@ -7,6 +7,8 @@
 
 struct pool {
     struct pool_block *blocks;
+    char *shared; /* the block that small allocations come from; its first `room` bytes are free */
+    size_t room;
     /* If set, runs when memory is out and does not return. The module leaves it unset. */
     void (*exhausted)(void);
 };

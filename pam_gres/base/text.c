@@ -33,17 +33,18 @@ void text_add(struct text *text, const char *format, ...)
 {
     va_list args;
 
-    va_start(args, format);
-    int length = vsnprintf(NULL, 0, format, args);
-    va_end(args);
-    text->failed |= length < 0;
-    if (!text_reserve(text, (size_t)length))
-        return;
-
-    va_start(args, format);
-    (void)vsnprintf(text->data + text->length, (size_t)length + 1, format, args);
-    va_end(args);
-    text->length += (size_t)length;
+    /* What does not fit in the room that is left is formatted again. */
+    for (int length = 0; text_reserve(text, (size_t)length);) {
+        size_t room = text->capacity - text->length;
+        va_start(args, format);
+        length = vsnprintf(text->data + text->length, room, format, args);
+        va_end(args);
+        text->failed = length < 0;
+        if (length >= 0 && (size_t)length < room) {
+            text->length += (size_t)length;
+            return;
+        }
+    }
 }
 
 void text_separate(struct text *text, const char *separator)

@@ -10,18 +10,18 @@
  */
 static const struct sockaddr_un journal = {AF_UNIX, "/run/systemd/journal/socket"};
 
-/* A value is made printable, so that it cannot start a field of its own. */
-PRINTF(2) static void add_field(struct text *entry, const char *format, ...)
+/* A value is made printable, so that it cannot start a field of its own. NULL adds nothing. */
+static void add_field(struct text *entry, const char *name, const char *value)
 {
-    va_list args;
+    size_t start = entry->length;
 
-    va_start(args, format);
-    char *field = pool_vprintf(entry->pool, format, args);
-    va_end(args);
-    if (!field)
+    if (!value)
         return;
-    make_printable(field);
-    text_add(entry, "%s\n", field);
+    text_add_bytes(entry, name, strlen(name));
+    text_add_bytes(entry, value, strlen(value));
+    if (!entry->failed)
+        make_printable(entry->data + start);
+    text_add_bytes(entry, "\n", 1);
 }
 
 static int send_entry(const char *entry)
@@ -62,23 +62,20 @@ int journal_event(struct pool *pool, const struct event *event, const char *form
     if (!message)
         return -ENOMEM;
 
-    add_field(&entry, "MESSAGE=%s%s", event->audit ? "audit: " : "", message);
-    add_field(&entry, "PRIORITY=%d", event->priority);
-    add_field(&entry, "SYSLOG_IDENTIFIER=pam_gres");
-    add_field(&entry, "SYSLOG_FACILITY=10"); /* authpriv */
-    add_field(&entry, "GRES_EVENT=%s", event->name);
-    add_field(&entry, "GRES_MODE=%s", event->audit ? "audit" : "enforce");
-    add_field(&entry, "GRES_USER=%s", event->user);
-    add_field(&entry, "GRES_UID=%u", event->uid);
-    if (event->reason)
-        add_field(&entry, "GRES_REASON=%s", event->reason);
-    if (event->service)
-        add_field(&entry, "GRES_SERVICE=%s", event->service);
+    add_field(&entry, event->audit ? "MESSAGE=audit: " : "MESSAGE=", message);
+    /* Facility 10 is authpriv. */
+    text_add(&entry, "PRIORITY=%d\nSYSLOG_IDENTIFIER=pam_gres\nSYSLOG_FACILITY=10\nGRES_UID=%u\n",
+             event->priority, event->uid);
+    add_field(&entry, "GRES_EVENT=", event->name);
+    add_field(&entry, "GRES_MODE=", event->audit ? "audit" : "enforce");
+    add_field(&entry, "GRES_USER=", event->user);
+    add_field(&entry, "GRES_REASON=", event->reason);
+    add_field(&entry, "GRES_SERVICE=", event->service);
     if (event->grant) {
-        add_field(&entry, "GRES_GRANT=%s", event->grant->id);
-        add_field(&entry, "GRES_LIST=%s", or_else(grant_describe_gres(pool, event->grant), ""));
-        add_field(&entry, "GRES_USAGE=%s", journal_gpu_usage(pool, event->grant));
-        add_field(&entry, "GRES_START=%" PRId64, event->grant->start);
+        add_field(&entry, "GRES_GRANT=", event->grant->id);
+        add_field(&entry, "GRES_LIST=", or_else(grant_describe_gres(pool, event->grant), ""));
+        add_field(&entry, "GRES_USAGE=", journal_gpu_usage(pool, event->grant));
+        text_add(&entry, "GRES_START=%" PRId64 "\n", event->grant->start);
     }
     return send_entry(text_get(&entry));
 }

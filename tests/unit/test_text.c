@@ -41,3 +41,16 @@ TEST(hash_tells_where_texts_were_cut)
 {
     assert_int_not_equal(hash_text(hash_text(0, "ab"), "c"), hash_text(hash_text(0, "a"), "bc"));
 }
+
+TEST(formatting_is_whole_at_every_length)
+{
+    for (int length = 0; length < 600; length++) {
+        struct text text = {.pool = scratch};
+        text_add(&text, "<");
+        text_add(&text, "%*s", length, "");
+        text_add(&text, ">");
+        assert_int_equal(text.length, length + 2);
+        assert_int_equal(strspn(text_get(&text) + 1, " "), length);
+        expect(text_get(&text), format("<%*s>", length, ""));
+    }
+}
