@@ -144,7 +144,8 @@ build/tools/%: tests/node/tools/%.c build/obj/library.a
 # The module with its allocations and system calls wrapped, so that a test can make each fail.
 FAULTY = calloc open read write fstat stat lstat statfs faccessat access realpath opendir readdir \
 	mkostemp rename mkdir memfd_create syscall socket getpwnam_r getgrnam_r getgrouplist pam_putenv \
-	sd_bus_start sd_bus_call sd_bus_message_append sd_bus_process
+	pam_set_data sd_bus_start sd_bus_call sd_bus_call_async sd_bus_flush \
+	sd_bus_message_append sd_bus_process
 build/tools/pam_gres_faulty.so: tests/node/faults.c $(MODULE) $(CORE) $(wildcard pam_gres/*/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(HARDENING) -O1 -U_FORTIFY_SOURCE $(SEPARATE_ALLOCATIONS) $(LINK_MODULE) \

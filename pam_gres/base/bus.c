@@ -48,3 +48,47 @@ int bus_fail(struct error *error, int result, const sd_bus_error *bus_error, con
         (void)fail_result(error, result, "%s %s", what, object);
     return result;
 }
+
+int bus_await(sd_bus *bus, const bool *flag)
+{
+    int64_t deadline = monotonic_usec() + CALL_TIMEOUT;
+
+    while (!*flag) {
+        int64_t left = deadline - monotonic_usec();
+        int r = left > 0 ? sd_bus_process(bus, NULL) : -ETIMEDOUT;
+        if (r == 0)
+            r = sd_bus_wait(bus, (uint64_t)left);
+        if (r < 0 && r != -EINTR)
+            return r;
+    }
+    return 0;
+}
+
+static int on_answer(sd_bus_message *answer, void *data, sd_bus_error *unused)
+{
+    struct bus_call *call = data;
+
+    (void)unused;
+    call->answered = true;
+    (void)sd_bus_error_copy(&call->error, sd_bus_message_get_error(answer));
+    return 1;
+}
+
+int bus_call_send(sd_bus *bus, sd_bus_message *message, struct bus_call *ret)
+{
+    /* On a new connection, the call follows our Hello without waiting for the answer to that. */
+    int r = sd_bus_call_async(bus, &ret->slot, message, on_answer, ret, 0);
+    return r < 0 ? r : sd_bus_flush(bus);
+}
+
+int bus_call_await(sd_bus *bus, struct bus_call *call)
+{
+    int r = bus_await(bus, &call->answered);
+    return r < 0 ? r : -sd_bus_error_get_errno(&call->error);
+}
+
+void bus_call_free(struct bus_call *call)
+{
+    sd_bus_slot_unref(call->slot);
+    sd_bus_error_free(&call->error);
+}

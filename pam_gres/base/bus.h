@@ -21,3 +21,20 @@ int bus_connect_systemd(sd_bus **bus, struct error *error);
 /* Describes a failed call, by the peer's own message if there is one. */
 int bus_fail(struct error *error, int result, const sd_bus_error *bus_error, const char *what,
              const char *object);
+
+/* Serves the bus until a handler sets the flag, or for as long as a call may take. */
+int bus_await(sd_bus *bus, const bool *flag);
+
+/* A call that has been sent. It must stay where it is until bus_call_free(). */
+struct bus_call {
+    sd_bus_slot *slot;
+    bool answered;
+    sd_bus_error error;
+};
+
+#define AUTO_BUS_CALL CLEANUP(bus_call_free)
+
+int bus_call_send(sd_bus *bus, sd_bus_message *message, struct bus_call *ret);
+/* Fails if the answer is an error, which is then in call->error. */
+int bus_call_await(sd_bus *bus, struct bus_call *call);
+void bus_call_free(struct bus_call *call);

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <sys/sysinfo.h>
 
-#define JOB_TIMEOUT (25 * USEC_PER_SEC)
-
 struct job_watch {
     const char *unit;
     bool removed, done;
@@ -101,22 +99,44 @@ static int new_call(sd_bus *bus, const char *method, sd_bus_message **call)
                                           method);
 }
 
+static int new_limits_call(sd_bus *bus, const char *unit, const struct limits *limits,
+                           unsigned which, sd_bus_message **call)
+{
+    int r = new_call(bus, "SetUnitProperties", call);
+    if (r >= 0)
+        r = sd_bus_message_append(*call, "sb", unit, /* runtime = */ true);
+    if (r >= 0)
+        r = sd_bus_message_open_container(*call, 'a', "(sv)");
+    return r < 0 ? r : close_containers(*call, append_limits(*call, limits, which), 1);
+}
+
 int unit_set_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
                     struct error *error)
 {
     AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
     AUTO_MESSAGE sd_bus_message *call = NULL;
 
-    int r = new_call(bus, "SetUnitProperties", &call);
-    if (r >= 0)
-        r = sd_bus_message_append(call, "sb", unit, /* runtime = */ true);
-    if (r >= 0)
-        r = sd_bus_message_open_container(call, 'a', "(sv)");
-    if (r >= 0)
-        r = close_containers(call, append_limits(call, limits, which), 1);
+    int r = new_limits_call(bus, unit, limits, which, &call);
     if (r >= 0)
         r = sd_bus_call(bus, call, 0, &bus_error, NULL);
     return r < 0 ? bus_fail(error, r, &bus_error, "systemd did not limit", unit) : 0;
+}
+
+int unit_send_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
+                     struct bus_call *ret, struct error *error)
+{
+    AUTO_MESSAGE sd_bus_message *call = NULL;
+
+    int r = new_limits_call(bus, unit, limits, which, &call);
+    if (r >= 0)
+        r = bus_call_send(bus, call, ret);
+    return r < 0 ? bus_fail(error, r, NULL, "systemd did not limit", unit) : 0;
+}
+
+int unit_await_limits(sd_bus *bus, const char *unit, struct bus_call *call, struct error *error)
+{
+    int r = bus_call_await(bus, call);
+    return r < 0 ? bus_fail(error, r, &call->error, "systemd did not limit", unit) : 0;
 }
 
 static int append_scope(sd_bus_message *call, const struct new_scope *scope, bool oom_policy)
@@ -172,21 +192,6 @@ static int on_job_removed(sd_bus_message *signal, void *data, sd_bus_error *unus
     return 0;
 }
 
-static int await_job(sd_bus *bus, const struct job_watch *watch)
-{
-    int64_t deadline = monotonic_usec() + JOB_TIMEOUT;
-
-    while (!watch->removed) {
-        int64_t left = deadline - monotonic_usec();
-        int r = left > 0 ? sd_bus_process(bus, NULL) : -ETIMEDOUT;
-        if (r == 0)
-            r = sd_bus_wait(bus, (uint64_t)left);
-        if (r < 0 && r != -EINTR)
-            return r;
-    }
-    return watch->done ? 0 : -ECANCELED;
-}
-
 int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *error)
 {
     AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
@@ -206,6 +211,8 @@ int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *e
         r = call_start(bus, scope, false, &bus_error);
     }
     if (r >= 0)
-        r = await_job(bus, &watch);
+        r = bus_await(bus, &watch.removed);
+    if (r >= 0 && !watch.done)
+        r = -ECANCELED;
     return r < 0 ? bus_fail(error, r, &bus_error, "systemd did not start", scope->unit) : 0;
 }

@@ -35,3 +35,8 @@ int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *e
 /* Replaces the named limits until the next boot; an empty limit is lifted. */
 int unit_set_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
                     struct error *error);
+
+/* The same in two steps, for a caller that has something to do while systemd works. */
+int unit_send_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
+                     struct bus_call *ret, struct error *error);
+int unit_await_limits(sd_bus *bus, const char *unit, struct bus_call *call, struct error *error);

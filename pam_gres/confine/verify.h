@@ -25,6 +25,13 @@ int verify_filter_attached(struct pool *pool, const char *cgroup, struct error *
 /* Checks from outside that the user's slice has a filter and the fence's CPUs. */
 int verify_fence(struct pool *pool, uid_t uid, const struct fence *fence, struct error *error);
 
-/* Checks from outside that the process is in the scope, and that its CPUs and memory took. */
+/* Fails unless the process is in the cgroup. */
+int verify_member(struct pool *pool, pid_t pid, const char *cgroup, struct error *error);
+
+/* Fails unless the scope's CPUs and memory took. */
+int verify_limits(struct pool *pool, const char *cgroup, const struct scope *scope,
+                  struct error *error);
+
+/* Both of them. */
 int verify_scope(struct pool *pool, pid_t pid, const char *cgroup, const struct scope *scope,
                  struct error *error);

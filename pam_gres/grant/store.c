@@ -117,6 +117,28 @@ int store_load_holdings(const struct store *store, uid_t uid, struct holdings *r
     return r;
 }
 
+/* A file's time comes from the coarse clock, so a second change within its tick would not show. */
+static uint32_t settled_stamp(const char *path)
+{
+    struct timespec now;
+    struct stat status;
+
+    if (!path || clock_gettime(CLOCK_REALTIME_COARSE, &now) < 0 || stat(path, &status) < 0)
+        return 0;
+    bool settled = status.st_ctim.tv_sec != now.tv_sec ? status.st_ctim.tv_sec < now.tv_sec
+                                                       : status.st_ctim.tv_nsec < now.tv_nsec;
+    return settled ? file_stamp(&status) : 0;
+}
+
+uint32_t store_stamp(const struct store *store, uid_t uid)
+{
+    /* Records are replaced by a rename, which changes their directory. */
+    uint32_t of_user = settled_stamp(store_user_path(store, uid, "", ""));
+    uint32_t of_node = settled_stamp(pool_printf(store->pool, "%s/node", store->directory));
+
+    return of_user && of_node ? of_user ^ of_node : 0;
+}
+
 int store_load_scope(const struct store *store, uid_t uid, const char *unit, struct scope *ret,
                      struct error *error)
 {
@@ -150,8 +172,13 @@ int store_load_scopes(const struct store *store, uid_t uid, struct scopes *scope
 int store_save_user_record(const struct store *store, uid_t uid, const char *prefix,
                            const char *name, const struct text *body, struct error *error)
 {
-    int r = directory_make(store_user_path(store, uid, "", ""), error);
-    return r < 0 ? r : record_save(store_user_path(store, uid, prefix, name), body, error);
+    const char *path = store_user_path(store, uid, prefix, name);
+    int r = record_save(path, body, error);
+
+    if (r != -ENOENT)
+        return r;
+    r = directory_make(store_user_path(store, uid, "", ""), error);
+    return r < 0 ? r : record_save(path, body, error);
 }
 
 static int save_row(const struct store *store, uid_t uid, const char *prefix, const char *name,

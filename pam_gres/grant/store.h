@@ -66,6 +66,11 @@ int store_load_grant(const struct store *store, uid_t uid, const char *id, struc
 /* A user who has no records holds nothing. */
 int store_load_holdings(const struct store *store, uid_t uid, struct holdings *ret,
                         struct error *error);
+/*
+ * Changes whenever the node's record or one of the user's is written or removed. Take it before
+ * loading them. 0 says nothing: they are missing, or so new that a change might not show.
+ */
+uint32_t store_stamp(const struct store *store, uid_t uid);
 int store_load_scope(const struct store *store, uid_t uid, const char *unit, struct scope *ret,
                      struct error *error);
 /* Appends the user's scopes, skipping records that do not read. */

@@ -4,12 +4,15 @@
 
 static int load_records(struct login *login, struct error *error)
 {
+    uid_t uid = login->subject.account.uid;
+    uint32_t stamp = login->session ? 0 : store_stamp(&login->store, uid);
     int r = store_load_node(&login->store, &login->node, error);
 
     login->has_node = r >= 0;
-    return r < 0 ? r
-                 : store_load_holdings(&login->store, login->subject.account.uid, &login->holdings,
-                                       error);
+    if (r >= 0)
+        r = store_load_holdings(&login->store, uid, &login->holdings, error);
+    login->records_stamp = r < 0 ? 0 : stamp;
+    return r;
 }
 
 int login_ask_broker(struct login *login, const char *method, struct call call, struct reply *ret)
@@ -47,7 +50,9 @@ static int resolve_settings(struct login *login)
     struct subject *subject = &login->subject;
 
     subject->minute_of_week = subject_at(&subject->account, local_time(login)).minute_of_week;
-    int r = policy_load(&login->pool, login->options.policy, &login->policy, &login->error);
+    int r = login_reuse_policy(login)
+                ? 0
+                : policy_load(&login->pool, login->options.policy, &login->policy, &login->error);
     /* A typo made during a trial run must not start refusing logins. */
     login->audit = r < 0 ? login->has_node && login->node.audit
                          : login->policy.everyone.of[SET_MODE].value == MODE_AUDIT;
@@ -130,7 +135,7 @@ int login_assess(struct login *login)
     int asked = 0;
 
     login->store = (struct store){&login->pool, login->options.state};
-    bool loaded = load_records(login, &ignored) >= 0;
+    bool loaded = login_reuse_records(login) || load_records(login, &ignored) >= 0;
     int r = resolve_settings(login);
     if (r >= 0)
         r = decide(login);

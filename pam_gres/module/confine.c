@@ -91,18 +91,46 @@ static int start_scope(struct login *login, const char *slice, const struct limi
     return r < 0 ? r : unit_start_scope(login->bus, &scope, &login->error);
 }
 
-static int limit_session(struct login *login, const char *unit, const struct limits *limits)
+static int save_scope(struct login *login)
 {
-    login->decision.scope.unit = unit;
-    if (!limits->devices.n)
-        return 0;
-
-    int r = reach_systemd(login);
-    return r < 0 ? r
-                 : unit_set_limits(login->bus, unit, limits, LIMIT_ALL | LIMIT_FIRST_TIME,
-                                   &login->error);
+    return store_save_scope(&login->store, login->subject.account.uid, &login->decision.scope,
+                            &login->error);
 }
 
+static int limit_session(struct login *login, const char *unit, const struct limits *limits)
+{
+    AUTO_BUS_CALL struct bus_call call = {0};
+
+    login->decision.scope.unit = unit;
+    if (!limits->devices.n)
+        return save_scope(login);
+
+    int r = reach_systemd(login);
+    if (r >= 0)
+        r = unit_send_limits(login->bus, unit, limits, LIMIT_ALL | LIMIT_FIRST_TIME, &call,
+                             &login->error);
+    if (r >= 0)
+        r = save_scope(login); /* while systemd works */
+    return r < 0 ? r : unit_await_limits(login->bus, unit, &call, &login->error);
+}
+
+static const char *scope_cgroup(struct login *login)
+{
+    return cgroup_of_user(&login->pool, login->subject.account.uid, login->decision.scope.unit);
+}
+
+static int move_to_new_scope(struct login *login, const struct limits *limits, bool fence_checked)
+{
+    int r = start_scope(login, unit_slice_name(&login->pool, login->subject.account.uid), limits);
+
+    if (r >= 0)
+        r = verify_member(&login->pool, getpid(), scope_cgroup(login), &login->error);
+    if (r >= 0 && !fence_checked)
+        r = check_fence(login, !limits->devices.n);
+    return r < 0 ? r : save_scope(login);
+}
+
+/* Leaves this process in a scope that is limited and on record. */
 static int enter_scope(struct login *login)
 {
     const char *unit = unit_in_fence(login);
@@ -114,19 +142,17 @@ static int enter_scope(struct login *login)
         return r;
     if (limits_of_scope(&login->pool, &login->node, &login->decision.scope, &limits) < 0)
         return fail_memory(&login->error);
-    if (fresh && login->settings.of[SET_SCOPE].value == SCOPE_AUTO)
-        return limit_session(login, unit, &limits);
-
-    r = start_scope(login, unit_slice_name(&login->pool, login->subject.account.uid), &limits);
-    return r < 0 || fresh ? r : check_fence(login, !limits.devices.n);
+    return fresh && login->settings.of[SET_SCOPE].value == SCOPE_AUTO
+               ? limit_session(login, unit, &limits)
+               : move_to_new_scope(login, &limits, fresh);
 }
 
 static int read_scope_back(struct login *login)
 {
     const struct scope *scope = &login->decision.scope;
-    const char *cgroup = cgroup_of_user(&login->pool, login->subject.account.uid, scope->unit);
+    const char *cgroup = scope_cgroup(login);
 
-    int r = verify_scope(&login->pool, getpid(), cgroup, scope, &login->error);
+    int r = verify_limits(&login->pool, cgroup, scope, &login->error);
     if (r >= 0 && scope->grants.n)
         r = verify_only(&login->pool, &login->node, &scope->files, &login->error);
     /* A fence with the same files gives the same verdicts, until the user's next grant. */
@@ -139,38 +165,34 @@ static int read_scope_back(struct login *login)
  * gresd marks a grant as ending before it lists the scopes, and we record the scope before we
  * read the grant again. So either it sees this scope or we see the mark, without a lock.
  */
-static int record_scope(struct login *login)
+static int check_grants_live(struct login *login)
 {
-    const struct scope *scope = &login->decision.scope;
-    uid_t uid = login->subject.account.uid;
-
-    int r = store_save_scope(&login->store, uid, scope, &login->error);
-    if (r < 0)
-        return r;
-    EACH_STRING (id, scope->grants) {
+    EACH_STRING (id, login->decision.scope.grants) {
         const struct grant *decided = holdings_find(&login->holdings, *id);
         struct grant now;
-        if (!decided || store_load_grant(&login->store, uid, *id, &now, &login->error) < 0 ||
-            now.state != GRANT_ACTIVE || now.recorded != decided->recorded) {
-            store_remove(&login->store, uid, "scope.", scope->unit);
+        if (!decided ||
+            store_load_grant(&login->store, decided->uid, *id, &now, &login->error) < 0 ||
+            now.state != GRANT_ACTIVE || now.recorded != decided->recorded)
             return fail(&login->error, ESTALE, "%s %s has just ended",
                         grant_noun(&login->decision.grant), *id);
-        }
     }
     return 0;
 }
 
 static int confine_in_scope(struct login *login)
 {
+    const struct scope *scope = &login->decision.scope;
     struct reply reply;
     int r = enter_scope(login);
 
     if (r >= 0)
         r = read_scope_back(login);
     if (r >= 0)
-        r = record_scope(login);
+        r = check_grants_live(login);
+    if (r < 0 && scope->unit)
+        store_remove(&login->store, login->subject.account.uid, "scope.", scope->unit);
     /* With the scope on record, gresd adds the shared cores. The login is safe without them. */
-    if (r >= 0 && login->decision.scope.stays && !login->holdings.fence.has_shared)
+    if (r >= 0 && scope->stays && !login->holdings.fence.has_shared)
         (void)login_ask_broker(login, "Prepare", (struct call){0}, &reply);
     return r;
 }
@@ -224,6 +246,10 @@ int login_confine(struct login *login)
         leave_fence(login);
         return 0;
     }
+
+    /* A grant always takes a call. The bus checks who we are while we check the fence. */
+    if (login->decision.verdict == VERDICT_GRANT)
+        (void)bus_connect(&login->bus, &login->error);
 
     int r = cgroup_check_version(&login->error);
     if (r < 0)

@@ -1,4 +1,4 @@
-/* One pass of one login through the module. Nothing outlives the call. */
+/* One pass of one login through the module. */
 #pragma once
 
 #include <security/pam_modules.h>
@@ -20,7 +20,8 @@ struct login {
     sd_bus *bus; /* opened when first needed */
     struct error error;
     struct options options;
-    bool session; /* the session phase, not the account phase */
+    bool session;                /* the session phase, not the account phase */
+    const struct login *earlier; /* the account phase of this login, if it ran in this process */
 
     enum role role;
     struct subject subject;
@@ -28,6 +29,7 @@ struct login {
     struct store store;
     struct policy policy;
     struct settings settings;
+    uint32_t records_stamp; /* in the account phase, store_stamp() of the node and holdings */
     bool has_node;
     struct node node;
     struct holdings holdings;
@@ -37,6 +39,18 @@ struct login {
 /* Fills in the options that it understood even when it fails. */
 int options_parse(struct pool *pool, int argc, const char **argv, struct options *ret,
                   struct error *error);
+
+/*
+ * The account phase leaves its login with the PAM handle, so that the session phase need not
+ * look the user up again, or parse records that have not changed. login_keep() takes the pool.
+ */
+void login_keep(struct login *login);
+const struct login *login_kept(pam_handle_t *pam, const char *user);
+void login_forget(pam_handle_t *pam);
+
+/* These take over what login->earlier read, and return false if it may have changed since. */
+bool login_reuse_records(struct login *login);
+bool login_reuse_policy(struct login *login);
 
 /* Reaches login->decision, or fails with the reason to give the user. */
 int login_assess(struct login *login);

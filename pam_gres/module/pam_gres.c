@@ -72,6 +72,19 @@ static int open_session(struct login *login, int flags)
     return PAM_SUCCESS;
 }
 
+/* Returns whether the module applies to the user: it leaves system accounts alone. */
+static int identify(struct login *login, const char *user, struct account *ret)
+{
+    login->earlier = login->session ? login_kept(login->pam, user) : NULL;
+    if (login->earlier) {
+        *ret = login->earlier->subject.account;
+        return true;
+    }
+
+    int r = account_by_name(&login->pool, user, ret, &login->error);
+    return r < 0 ? r : !uid_is_system(ret->uid);
+}
+
 static int handle(struct login *login, int flags, int argc, const char **argv)
 {
     struct subject *subject = &login->subject;
@@ -88,11 +101,12 @@ static int handle(struct login *login, int flags, int argc, const char **argv)
     if (service && login->role == ROLE_NONE)
         return PAM_IGNORE;
 
-    if (!service || !user || account_by_name(&login->pool, user, &account, &login->error) < 0) {
+    int applies = service && user ? identify(login, user, &account) : -EINVAL;
+    if (applies < 0) {
         pam_syslog(login->pam, LOG_NOTICE, "refused: %s", user ? login->error.text : "no user");
         return login->session ? PAM_SESSION_ERR : PAM_USER_UNKNOWN;
     }
-    if (uid_is_system(account.uid))
+    if (!applies)
         return PAM_SUCCESS;
 
     *subject = subject_at(&account, 0);
@@ -114,7 +128,11 @@ static int run_phase(pam_handle_t *pam, bool session, int flags, int argc, const
     int code = handle(&login, flags, argc, argv);
 
     /* The caller forks next, and a bus must not cross a fork. */
-    sd_bus_close_unref(login.bus);
+    login.bus = sd_bus_close_unref(login.bus);
+    if (login.earlier)
+        login_forget(pam);
+    else if (!session && code == PAM_SUCCESS && login.subject.account.name)
+        login_keep(&login);
     pool_free(&login.pool);
     return code;
 }
@@ -124,7 +142,7 @@ EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char 
     return run_phase(pamh, false, flags, argc, argv);
 }
 
-/* Decides afresh: sshd may have run the account phase in another process, or not at all. */
+/* Decides afresh: the account phase may be long past, or have run in another process, or never. */
 EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
     return run_phase(pamh, true, flags, argc, argv);

@@ -10,6 +10,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <security/pam_appl.h>
+#include <security/pam_modules.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,10 +93,18 @@ WRAP(int, getgrnam_r, (*found = NULL, EIO), EIO,
 WRAP(int, getgrouplist, -1, ENOMEM, (const char *name, gid_t gid, gid_t *to, int *count),
      (name, gid, to, count))
 WRAP(int, pam_putenv, PAM_BUF_ERR, ENOMEM, (pam_handle_t *pam, const char *entry), (pam, entry))
+WRAP(int, pam_set_data, PAM_BUF_ERR, ENOMEM,
+     (pam_handle_t *pam, const char *name, void *data, void (*clean)(pam_handle_t *, void *, int)),
+     (pam, name, data, clean))
 WRAP(int, sd_bus_start, -ECONNREFUSED, ECONNREFUSED, (sd_bus *bus), (bus))
 WRAP(int, sd_bus_call, -ETIMEDOUT, ETIMEDOUT,
      (sd_bus *bus, sd_bus_message *call, uint64_t usec, sd_bus_error *why, sd_bus_message **reply),
      (bus, call, usec, why, reply))
+WRAP(int, sd_bus_call_async, -ENOMEM, ENOMEM,
+     (sd_bus *bus, sd_bus_slot **slot, sd_bus_message *call, sd_bus_message_handler_t handler,
+      void *data, uint64_t usec),
+     (bus, slot, call, handler, data, usec))
+WRAP(int, sd_bus_flush, -ECONNRESET, ECONNRESET, (sd_bus *bus), (bus))
 WRAP(int, sd_bus_process, -ECONNRESET, ECONNRESET, (sd_bus *bus, sd_bus_message **to), (bus, to))
 /* clang-format on */
 

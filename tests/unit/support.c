@@ -114,6 +114,18 @@ const char *put_program(const char *name, const char *script)
     return absolute("bin");
 }
 
+void await_clock_tick(void)
+{
+    struct timespec start, now;
+
+    /* From Linux 6.13 a file's time can be ahead of the coarse clock, but not of this one. */
+    assert_int_equal(clock_gettime(CLOCK_REALTIME, &start), 0);
+    do {
+        (void)usleep(1000);
+        assert_int_equal(clock_gettime(CLOCK_REALTIME_COARSE, &now), 0);
+    } while (now.tv_sec == start.tv_sec ? now.tv_nsec <= start.tv_nsec : now.tv_sec < start.tv_sec);
+}
+
 const char *absolute(const char *path)
 {
     return format("%s/%s", directory, path);

@@ -58,6 +58,8 @@ void put_link(const char *path, const char *target);
 /* Writes a shell script into the directory that it returns, to stand in for a program. */
 const char *put_program(const char *name, const char *script);
 const char *absolute(const char *path);
+/* Returns once the clock that dates files has moved on. */
+void await_clock_tick(void);
 
 struct idset ids(const char *list);
 const char *ids_text(struct idset set);

@@ -21,7 +21,7 @@
 #define ADMINS 61002
 
 static struct text told, logged;
-static int bus_attempts;
+static int bus_attempts, user_lookups;
 
 REPLACEMENT int sd_bus_set_address(sd_bus *bus, const char *address)
 {
@@ -57,6 +57,7 @@ REPLACEMENT int getpwnam_r(const char *name, struct passwd *entry, char *buffer,
     uid_t uid = streq(name, "root") ? 0 : ANA + streq(name, "admin");
 
     (void)buffer, (void)size;
+    user_lookups++;
     *entry = (struct passwd){.pw_name = pool_strdup(scratch, name), .pw_uid = uid, .pw_gid = uid};
     *found = streq(name, "stranger") ? NULL : entry;
     return 0;
@@ -99,7 +100,7 @@ static int run(int (*phase)(pam_handle_t *, int), struct attempt attempt)
 
     assert_true(dlsym(RTLD_DEFAULT, "sd_bus_set_address") == (void *)sd_bus_set_address);
     told = logged = (struct text){.pool = scratch};
-    bus_attempts = 0;
+    bus_attempts = user_lookups = 0;
     put_file("pam.d/other", "");
     put_file(format("pam.d/%s", service), format("account %s\nsession %s\n", line, line));
     assert_int_equal(pam_start_confdir(service, or_else(attempt.user, "ana"), &conversation,
@@ -164,6 +165,60 @@ TEST(a_login_that_cannot_be_confined_is_refused)
     assert_int_equal(session("cron"), PAM_SESSION_ERR);
     assert_int_equal(session("systemd-user"), PAM_SESSION_ERR);
     assert_int_equal(run(pam_close_session, (struct attempt){.service = "sshd"}), PAM_SUCCESS);
+}
+
+static void (*between_phases)(pam_handle_t *pam);
+
+static int both_phases(pam_handle_t *pam, int flags)
+{
+    await_clock_tick(); /* or the records are too new to be kept */
+    assert_int_equal(pam_acct_mgmt(pam, flags), PAM_SUCCESS);
+    between_phases(pam);
+    await_clock_tick();
+    return pam_open_session(pam, flags);
+}
+
+static int login_with(void (*change)(pam_handle_t *pam), const char *user)
+{
+    between_phases = change;
+    return run(both_phases, (struct attempt){.service = "sshd", .user = user});
+}
+
+static void change_nothing(pam_handle_t *pam)
+{
+    (void)pam;
+}
+
+static void end_the_grant(pam_handle_t *pam)
+{
+    (void)pam;
+    store_remove(&(struct store){scratch, absolute("state")}, ANA, "grant.", "7");
+}
+
+static void exempt_nobody(pam_handle_t *pam)
+{
+    (void)pam;
+    put_file("policy", "NoGrant=deny");
+}
+
+static void become_ana(pam_handle_t *pam)
+{
+    assert_int_equal(pam_set_item(pam, PAM_USER, "ana"), PAM_SUCCESS);
+}
+
+TEST(the_session_phase_sees_what_changed_since_the_account_phase)
+{
+    describe(SOURCE_LOCAL, "NoGrant=deny\nMatch User=admin Exempt=yes", JOB);
+    assert_int_equal(login_with(change_nothing, "ana"), PAM_SESSION_ERR); /* as there is no bus */
+    assert_null(strstr(text_get(&told), "no reservation"));
+    assert_int_equal(login_with(end_the_grant, "ana"), PAM_SESSION_ERR);
+    expect_part(told, "ana has no reservation");
+
+    assert_int_equal(login_with(change_nothing, "admin"), PAM_SUCCESS);
+    assert_int_equal(user_lookups, 1);
+    assert_int_equal(login_with(become_ana, "admin"), PAM_SESSION_ERR);
+    expect_part(told, "ana has no reservation");
+    assert_int_equal(login_with(exempt_nobody, "admin"), PAM_SESSION_ERR);
 }
 
 TEST(text_cannot_add_a_field_to_the_journal)

@@ -157,3 +157,44 @@ TEST(a_damaged_grant_gives_nothing_and_spares_the_others)
     assert_int_equal(chmod("state/users", 0777), 0);
     expect_error(store_load_holdings(test_store(), 1001, &held, &problem), "not trusted");
 }
+
+static uint32_t settled_stamp(const struct store *store)
+{
+    await_clock_tick();
+    return store_stamp(store, 7);
+}
+
+TEST(the_stamp_follows_the_node_and_one_user)
+{
+    struct store store = {scratch, absolute("stamped")};
+
+    put_file("stamped/node", "one");
+    expect_ok(directory_make("stamped/users", &problem));
+    assert_int_equal(settled_stamp(&store), 0);
+    expect_ok(store_save_choice(&store, 7, "L1", &problem));
+    uint32_t first = settled_stamp(&store);
+    assert_int_not_equal(first, 0);
+    expect_ok(store_save_choice(&store, 8, "L2", &problem));
+    assert_int_equal(settled_stamp(&store), first);
+
+    expect_ok(store_save_choice(&store, 7, "L3", &problem));
+    uint32_t second = settled_stamp(&store);
+    assert_int_not_equal(second, first);
+    expect_ok(file_write("stamped/node", "two", 0644, &problem));
+    assert_int_not_equal(settled_stamp(&store), second);
+}
+
+TEST(the_stamp_misses_no_change_within_a_tick)
+{
+    struct store store = {scratch, absolute("stamped")};
+
+    put_file("stamped/node", "one");
+    expect_ok(directory_make("stamped/users", &problem));
+    await_clock_tick();
+    for (int i = 0; i < 50; i++) {
+        expect_ok(store_save_choice(&store, 7, "L1", &problem));
+        uint32_t stamp = store_stamp(&store, 7);
+        store_remove(&store, 7, "choice", "");
+        assert_true(!stamp || store_stamp(&store, 7) != stamp);
+    }
+}

@@ -9,14 +9,18 @@ from harness.view import View
 from ._common import FULL
 
 MODE = "slurm"
-MODULE = "session required /opt/node/pam_gres_faulty.so\n"
+MODULE = "/opt/node/pam_gres_faulty.so"
+# The first reads everything in the session phase, and starts a scope. The second takes over what
+# its account phase read, and limits logind's scope.
+STACKS = [f"account required pam_permit.so\nsession required {MODULE}\n",
+          f"account required {MODULE}\nsession required pam_systemd.so\nsession required {MODULE}\n"]
 # In the short form, one in so many of the calls that come in hundreds.
 STRIDES = {} if FULL else {"calloc": 8}
 
 
 def logins(node, numbers):
     """(number, exit status, output) of a login for each. None starts in a session of logind's."""
-    one = (f"GRES_FAIL=$0 pam_login session {SCRATCH} sshd alice /usr/local/bin/probe "
+    one = (f"GRES_FAIL=$0 pam_login both {SCRATCH} sshd alice /usr/local/bin/probe "
            f">{SCRATCH}/out.$0 2>&1; echo \"status $0 $?\" >>{SCRATCH}/out.$0")
     output = node.root(f"rm -f {SCRATCH}/out.*; systemd-run --quiet --collect --pipe "
                        f"xargs -P2 -n1 sh -c '{one.replace('$', '$$')}'; cat {SCRATCH}/out.*",
@@ -50,6 +54,6 @@ def test_every_error_path(node):
     # With two jobs, the fence alone is too wide. The open login keeps the user's manager up.
     _, job = slurm.submit_all(node, ("alice", "--gres=gpu:a100:1"), ("alice", "--gres=gpu:tesla:1"))
     node.session("alice").probe().expect_like(job)
-    for stack in [MODULE, "session required pam_systemd.so\n" + MODULE][:2 if FULL else 1]:
+    for stack in STACKS:
         node.write(f"{SCRATCH}/sshd", stack)
         fail_each_call(node, job)

@@ -1,6 +1,6 @@
 /*
- * A login without sshd: one phase of a PAM service, then a command as the user.
- * Usage: pam_login account|session DIRECTORY SERVICE USER COMMAND...
+ * A login without sshd: one phase of a PAM service or both, then a command as the user.
+ * Usage: pam_login account|session|both DIRECTORY SERVICE USER COMMAND...
  * It exits with 1 if PAM refuses.
  */
 #include <err.h>
@@ -28,11 +28,13 @@ int main(int argc, char **argv)
     pam_handle_t *pam = NULL;
 
     if (argc < 6)
-        errx(2, "usage: pam_login account|session DIRECTORY SERVICE USER COMMAND...");
+        errx(2, "usage: pam_login account|session|both DIRECTORY SERVICE USER COMMAND...");
     if (pam_start_confdir(argv[3], argv[4], &conversation, argv[2], &pam) != PAM_SUCCESS)
         errx(2, "cannot load %s/%s", argv[2], argv[3]);
 
-    int code = strcmp(argv[1], "account") == 0 ? pam_acct_mgmt(pam, 0) : pam_open_session(pam, 0);
+    int code = strcmp(argv[1], "session") == 0 ? PAM_SUCCESS : pam_acct_mgmt(pam, 0);
+    if (code == PAM_SUCCESS && strcmp(argv[1], "account") != 0)
+        code = pam_open_session(pam, 0);
     if (code != PAM_SUCCESS)
         errx(1, "%s", pam_strerror(pam, code));
 
