@@ -40,7 +40,9 @@ def interleave(node, commands, rounds=ROUNDS):
 def stack(node, name, session="pam_permit.so", account="pam_permit.so"):
     """Writes a PAM service, and returns the command that times a login of alice's through it."""
     node.write("/etc/pam.bench/other", "")
-    node.write(f"/etc/pam.bench/{name}", f"account required {account}\nsession required {session}\n")
+    # Every stack loads pam_permit, as the one that is subtracted does.
+    node.write(f"/etc/pam.bench/{name}",
+               f"auth required pam_permit.so\naccount required {account}\nsession required {session}\n")
     # logind makes no session for a process that is in one, as ours is.
     return ("mkdir -p /sys/fs/cgroup/bench; echo $$ >/sys/fs/cgroup/bench/cgroup.procs; "
             f"echo 4294967295 >/proc/self/loginuid; stopwatch --pam {name} alice")
@@ -69,25 +71,27 @@ def bench_login():
                 "rm /run/gres/users/1002/grant.999999")
         nothing, ours = stack(node, "nothing"), our_stack(node, "ours")
         stack(node, "logind", "pam_systemd.so")
-        ms, kib = interleave(node, {
-            "nothing": nothing,
-            "peer": stack(node, "peer", account="pam_slurm_adopt.so service=*"),
+        logins = {"nothing": nothing, "ours": ours,
+                  "logind": f"{nothing} logind", "logind ours": f"{ours} logind"}
+        # The module and the bare call differ by less than one login does from the next.
+        close, _ = interleave(node, {
+            **logins,
             "bare": stack(node, "bare", f"/opt/node/pam_bare.so new {limits}"),
-            "ours": ours,
-            "logind": f"{nothing} logind",
             "logind bare": stack(node, "limit", f"/opt/node/pam_bare.so limit {limits}") + " logind",
-            "logind ours": f"{ours} logind",
+        }, 10 * ROUNDS)
+        ms, kib = interleave(node, {
+            **logins,
+            "peer": stack(node, "peer", account="pam_slurm_adopt.so service=*"),
             "prolog": hook.format("stopwatch"),
             "scontrol": f"stopwatch scontrol show job {job.id}",
         })
         connections = node.root(hook.format("strace -f -e trace=connect,execve -o /dev/stdout"))
 
-    peer, ours = ms["peer"] - ms["nothing"], ms["ours"] - ms["nothing"]
-    with_logind = ms["logind ours"] - ms["logind"]
-    compare("module / bare call, without logind", ours, ms["bare"] - ms["nothing"], 1.2)
-    compare("module / bare call, with logind", with_logind, ms["logind bare"] - ms["logind"], 1.2)
-    compare("module / pam_slurm_adopt, without logind", ours, peer)
-    compare("module / pam_slurm_adopt, with logind", with_logind, peer)
+    peer = ms["peer"] - ms["nothing"]
+    for how, base, prefix in [("without", "nothing", ""), ("with", "logind", "logind ")]:
+        compare(f"module / bare call, {how} logind",
+                close[f"{prefix}ours"] - close[base], close[f"{prefix}bare"] - close[base], 1.2)
+        compare(f"module / pam_slurm_adopt, {how} logind", ms[f"{prefix}ours"] - ms[base], peer)
     compare("prolog hook / scontrol show job", ms["prolog"], ms["scontrol"], 0.5)
     report("controller calls of the prolog hook", connections.count("AF_INET"), 0)
     report("memory that the module adds", (kib["ours"] - kib["nothing"]) / 1024, 2, unit=" MiB")
