@@ -62,9 +62,11 @@ static int mark_in_place(struct broker *broker, const struct grant *grant)
     const char *state = found + strlen(key);
     const char *mark = pool_printf(broker->pool, "%-*s", (int)strcspn(state, " \n"),
                                    grant_state_names[GRANT_ENDING]);
-    return pwrite(fd, mark, strlen(mark), state - file.data) < 0
-               ? fail_errno(&broker->error, "cannot write %s", path)
-               : 0;
+    if (pwrite(fd, mark, strlen(mark), state - file.data) < 0)
+        return fail_errno(&broker->error, "cannot write %s", path);
+    /* A login between its phases goes by the directory: see store_stamp(). */
+    (void)utimensat(AT_FDCWD, store_user_path(&broker->store, grant->uid, "", ""), NULL, 0);
+    return 0;
 }
 
 int grant_mark_ending(struct broker *broker, struct grant *grant, const char *reason)

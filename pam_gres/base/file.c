@@ -137,6 +137,13 @@ uint32_t file_stamp(const struct stat *status)
     return hash_text(0, identity);
 }
 
+bool file_is_settled(const struct stat *status, struct timespec now)
+{
+    struct timespec changed = status->st_ctim;
+    return changed.tv_sec != now.tv_sec ? changed.tv_sec < now.tv_sec
+                                        : changed.tv_nsec < now.tv_nsec;
+}
+
 static int write_all(int fd, const char *data)
 {
     for (size_t left = strlen(data); left;) {

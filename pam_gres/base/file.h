@@ -33,6 +33,12 @@ const char *file_value(struct pool *pool, const char *path_format, ...) PRINTF(2
 /* Changes whenever the file is edited or replaced. */
 uint32_t file_stamp(const struct stat *status);
 
+/*
+ * Whether the next change is sure to get a later time. Files are dated by the coarse clock, so
+ * two changes in one tick look alike. `now` is that clock, read before the status.
+ */
+bool file_is_settled(const struct stat *status, struct timespec now);
+
 /* Replaces the file in one step: a reader or a crash sees the old content or the new. */
 int file_write(const char *path, const char *data, mode_t mode, struct error *error);
 

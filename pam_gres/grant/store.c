@@ -117,7 +117,6 @@ int store_load_holdings(const struct store *store, uid_t uid, struct holdings *r
     return r;
 }
 
-/* A file's time comes from the coarse clock, so a second change within its tick would not show. */
 static uint32_t settled_stamp(const char *path)
 {
     struct timespec now;
@@ -125,9 +124,7 @@ static uint32_t settled_stamp(const char *path)
 
     if (!path || clock_gettime(CLOCK_REALTIME_COARSE, &now) < 0 || stat(path, &status) < 0)
         return 0;
-    bool settled = status.st_ctim.tv_sec != now.tv_sec ? status.st_ctim.tv_sec < now.tv_sec
-                                                       : status.st_ctim.tv_nsec < now.tv_nsec;
-    return settled ? file_stamp(&status) : 0;
+    return file_is_settled(&status, now) ? file_stamp(&status) : 0;
 }
 
 uint32_t store_stamp(const struct store *store, uid_t uid)

@@ -185,10 +185,12 @@ static int confine_in_scope(struct login *login)
     struct reply reply;
     int r = enter_scope(login);
 
-    if (r >= 0)
-        r = read_scope_back(login);
-    if (r >= 0)
+    if (r >= 0) {
+        int took = read_scope_back(login);
+        /* The end of a grant can also spoil the read-back, and is the better reason to give. */
         r = check_grants_live(login);
+        r = r < 0 ? r : took;
+    }
     if (r < 0 && scope->unit)
         store_remove(&login->store, login->subject.account.uid, "scope.", scope->unit);
     /* With the scope on record, gresd adds the shared cores. The login is safe without them. */

@@ -60,5 +60,6 @@ bool login_reuse_policy(struct login *login)
         file_stamp(&status) != login->earlier->policy.stamp)
         return false;
     login->policy = login->earlier->policy;
+    login->policy.path = login->options.policy; /* libpam owns the earlier one */
     return true;
 }

@@ -2,12 +2,14 @@
  * Linked into a copy of the module, with --wrap for each call in the Makefile's FAULTY.
  *
  * Calls are told apart by their call stack, so a loop counts once and a helper once for each of
- * its callers. GRES_FAIL=N makes the Nth fail. GRES_FAIL=0 fails none, and lists them all.
+ * its callers. GRES_FAIL=0 fails none, and lists each with the hash of its stack. GRES_FAIL=HASH
+ * makes that one fail; the node does not randomise addresses, so it is the same in every login.
  */
 #include <dirent.h>
 #include <execinfo.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <inttypes.h>
 #include <pwd.h>
 #include <security/pam_appl.h>
 #include <security/pam_modules.h>
@@ -41,7 +43,7 @@ static bool should_fail(const char *name, int error)
     static size_t n_stacks;
     int saved = errno;
     uint64_t hash = hash_of_stack();
-    size_t chosen = strtoul(or_else(getenv("GRES_FAIL"), "0"), NULL, 10);
+    uint64_t chosen = strtoull(or_else(getenv("GRES_FAIL"), "0"), NULL, 10);
 
     errno = saved;
     EACH (seen, stacks, n_stacks)
@@ -50,10 +52,10 @@ static bool should_fail(const char *name, int error)
     if (n_stacks == MOST_STACKS)
         abort();
     stacks[n_stacks++] = hash;
-    if (!chosen || chosen == n_stacks)
-        (void)dprintf(STDERR_FILENO, "%s %zu %s\n", chosen ? "failed" : "call", n_stacks, name);
-    errno = chosen == n_stacks ? error : saved;
-    return chosen == n_stacks;
+    if (!chosen || chosen == hash)
+        (void)dprintf(STDERR_FILENO, "%s %" PRIu64 " %s\n", chosen ? "failed" : "call", hash, name);
+    errno = chosen == hash ? error : saved;
+    return chosen == hash;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */

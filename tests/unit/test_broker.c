@@ -165,3 +165,23 @@ TEST(an_agenda_survives_its_record)
                   got.endings->id, got.paths.at[1]),
            "42 2 9 1001 L3 /etc/a b");
 }
+
+TEST(a_grant_is_marked_as_ending_where_no_file_can_be_made)
+{
+    struct broker broker = {.pool = scratch, .store = {scratch, absolute("state")}};
+    struct grant grant = {.id = "L1", .uid = 7, .user = "ana", .state = GRANT_ACTIVE}, marked;
+
+    put_file("state/node", "");
+    expect_ok(directory_make("state/users", &problem));
+    expect_ok(store_save_grant(&broker.store, &grant, &problem));
+    assert_int_equal(chmod("state/users/7", 0555), 0);
+    await_clock_tick();
+    uint32_t stamp = store_stamp(&broker.store, 7);
+
+    expect_ok(grant_mark_ending(&broker, &grant, "released"));
+    await_clock_tick();
+    assert_int_not_equal(store_stamp(&broker.store, 7), stamp);
+    expect_ok(store_load_grant(&broker.store, 7, "L1", &marked, &problem));
+    assert_int_equal(marked.state, GRANT_ENDING);
+    assert_int_equal(chmod("state/users/7", 0755), 0);
+}

@@ -74,3 +74,14 @@ TEST(listing_is_natural_and_hides_drafts)
     put_file("d/.draft-x", "");
     expect(joined(names_in(scratch, "d")), "gi9 gi10");
 }
+
+TEST(a_file_settles_once_the_clock_has_passed_its_change)
+{
+    const struct stat status = {.st_ctim = {100, 500}};
+
+    assert_false(file_is_settled(&status, (struct timespec){99, 900}));
+    assert_false(file_is_settled(&status, (struct timespec){100, 400}));
+    assert_false(file_is_settled(&status, (struct timespec){100, 500}));
+    assert_true(file_is_settled(&status, (struct timespec){100, 501}));
+    assert_true(file_is_settled(&status, (struct timespec){101, 0}));
+}

@@ -10,6 +10,7 @@
 #include <pwd.h>
 #include <security/pam_appl.h>
 #include <security/pam_ext.h>
+#include <sys/inotify.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -215,10 +216,32 @@ TEST(the_session_phase_sees_what_changed_since_the_account_phase)
     expect_part(told, "ana has no reservation");
 
     assert_int_equal(login_with(change_nothing, "admin"), PAM_SUCCESS);
-    assert_int_equal(user_lookups, 1);
     assert_int_equal(login_with(become_ana, "admin"), PAM_SESSION_ERR);
     expect_part(told, "ana has no reservation");
     assert_int_equal(login_with(exempt_nobody, "admin"), PAM_SESSION_ERR);
+}
+
+static int opened;
+
+static void watch_for_opens(pam_handle_t *pam)
+{
+    (void)pam;
+    assert_true(inotify_add_watch(opened, "policy", IN_OPEN) >= 0);
+    assert_true(inotify_add_watch(opened, "state/node", IN_OPEN) >= 0);
+}
+
+TEST(the_session_phase_does_not_read_again_what_is_unchanged)
+{
+    AUTO_FD int inotify = opened = inotify_init1(IN_NONBLOCK);
+    struct inotify_event event;
+
+    describe(SOURCE_LOCAL, "NoGrant=deny", JOB);
+    assert_int_equal(login_with(watch_for_opens, "ana"), PAM_SESSION_ERR);
+    assert_int_equal(user_lookups, 1);
+    assert_int_equal(read(inotify, &event, sizeof(event)), -1);
+
+    assert_int_equal(session("sshd"), PAM_SESSION_ERR);
+    assert_int_equal(read(inotify, &event, sizeof(event)), sizeof(event));
 }
 
 TEST(text_cannot_add_a_field_to_the_journal)

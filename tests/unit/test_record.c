@@ -183,18 +183,3 @@ TEST(the_stamp_follows_the_node_and_one_user)
     expect_ok(file_write("stamped/node", "two", 0644, &problem));
     assert_int_not_equal(settled_stamp(&store), second);
 }
-
-TEST(the_stamp_misses_no_change_within_a_tick)
-{
-    struct store store = {scratch, absolute("stamped")};
-
-    put_file("stamped/node", "one");
-    expect_ok(directory_make("stamped/users", &problem));
-    await_clock_tick();
-    for (int i = 0; i < 50; i++) {
-        expect_ok(store_save_choice(&store, 7, "L1", &problem));
-        uint32_t stamp = store_stamp(&store, 7);
-        store_remove(&store, 7, "choice", "");
-        assert_true(!stamp || store_stamp(&store, 7) != stamp);
-    }
-}

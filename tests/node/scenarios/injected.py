@@ -35,7 +35,7 @@ def fail_each_call(node, job):
     expect.equal(status, 0, "the status with no fault")
     View.of(listing).expect_like(job)
     calls = re.findall(r"^call (\d+) (\w+)$", listing, re.M)
-    chosen = [int(number) for number, name in calls if int(number) % STRIDES.get(name, 1) == 0]
+    chosen = [int(number) for place, (number, name) in enumerate(calls) if place % STRIDES.get(name, 1) == 0]
 
     injected = refused = 0
     for number, status, text in logins(node, chosen):
