@@ -1,4 +1,6 @@
 /* gresd's decisions: what a request may say, what ends a job, and what becomes of a scope. */
+#include <sys/capability.h>
+
 #include "launcher/broker/ending.h"
 #include "launcher/broker/jobs.h"
 #include "launcher/broker/methods.h"
@@ -166,6 +168,17 @@ TEST(an_agenda_survives_its_record)
            "42 2 9 1001 L3 /etc/a b");
 }
 
+/* So that a directory's mode stops root too. */
+static void obey_file_modes(void)
+{
+    cap_t own = cap_get_proc();
+
+    assert_int_equal(
+        cap_set_flag(own, CAP_EFFECTIVE, 1, (cap_value_t[]){CAP_DAC_OVERRIDE}, CAP_CLEAR), 0);
+    assert_int_equal(cap_set_proc(own), 0);
+    (void)cap_free(own);
+}
+
 TEST(a_grant_is_marked_as_ending_where_no_file_can_be_made)
 {
     struct broker broker = {.pool = scratch, .store = {scratch, absolute("state")}};
@@ -175,6 +188,7 @@ TEST(a_grant_is_marked_as_ending_where_no_file_can_be_made)
     expect_ok(directory_make("state/users", &problem));
     expect_ok(store_save_grant(&broker.store, &grant, &problem));
     assert_int_equal(chmod("state/users/7", 0555), 0);
+    obey_file_modes();
     await_clock_tick();
     uint32_t stamp = store_stamp(&broker.store, 7);
 
@@ -183,5 +197,6 @@ TEST(a_grant_is_marked_as_ending_where_no_file_can_be_made)
     assert_int_not_equal(store_stamp(&broker.store, 7), stamp);
     expect_ok(store_load_grant(&broker.store, 7, "L1", &marked, &problem));
     assert_int_equal(marked.state, GRANT_ENDING);
+    assert_null(marked.reason); /* which only a new record would have */
     assert_int_equal(chmod("state/users/7", 0755), 0);
 }
