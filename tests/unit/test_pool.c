@@ -8,7 +8,7 @@
 
 TEST(allocations_are_zeroed_aligned_and_apart)
 {
-    AUTO_POOL struct pool pool = {0};
+    struct pool pool = {0};
     unsigned char *all[SIZES];
 
     /* The second time, the pool has been freed. */
@@ -30,9 +30,10 @@ TEST(allocations_are_zeroed_aligned_and_apart)
 
 TEST(a_size_that_overflows_is_refused)
 {
-    AUTO_POOL struct pool pool = {0};
+    struct pool pool = {0};
 
     assert_null(pool_alloc(&pool, SIZE_MAX, 1));
     assert_null(pool_alloc(&pool, SIZE_MAX / 2 + 2, 2));
     assert_non_null(pool_alloc(&pool, 1, 1));
+    pool_free(&pool);
 }
