@@ -116,14 +116,15 @@ const char *put_program(const char *name, const char *script)
 
 void await_clock_tick(void)
 {
-    struct timespec start, now;
+    struct stat just_changed = {0};
+    struct timespec now;
 
     /* From Linux 6.13 a file's time can be ahead of the coarse clock, but not of this one. */
-    assert_int_equal(clock_gettime(CLOCK_REALTIME, &start), 0);
+    assert_int_equal(clock_gettime(CLOCK_REALTIME, &just_changed.st_ctim), 0);
     do {
         (void)usleep(1000);
         assert_int_equal(clock_gettime(CLOCK_REALTIME_COARSE, &now), 0);
-    } while (now.tv_sec == start.tv_sec ? now.tv_nsec <= start.tv_nsec : now.tv_sec < start.tv_sec);
+    } while (!file_is_settled(&just_changed, now));
 }
 
 const char *absolute(const char *path)
