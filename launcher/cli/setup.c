@@ -79,7 +79,7 @@ static int change_logind(struct setup *setup)
     if (r >= 0)
         r = carry_out(setup, &setup->logind);
     (void)rmdir(LOGIND_DIRECTORY); /* if that left it empty */
-    if (r >= 0 && sd_booted() > 0 && bus_connect(&cli->bus, &ignored) >= 0)
+    if (r >= 0 && sd_booted() > 0 && bus_connect_systemd(&cli->bus, &ignored) >= 0)
         (void)sd_bus_call_method(cli->bus, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER, "KillUnit",
                                  NULL, NULL, "ssi", "systemd-logind.service", "main", SIGHUP);
     return r;

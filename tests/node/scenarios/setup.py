@@ -58,6 +58,18 @@ def test_on_a_server_in_use(node):
     expect.equal(configuration(node), before, "after the undo")
 
 
+def test_undo_without_the_bus(node):
+    shell = node.session("alice")
+    shell.probe().expect(set())
+    bus = "/run/dbus/system_bus_socket"
+    node.defer(SETUP)
+    node.root(f"mv {bus} {bus}.away; trap 'mv {bus}.away {bus}' EXIT; gres setup --undo")
+
+    shell.probe().expect_unconfined()
+    expect.equal(node.root("systemctl show -P DeviceAllow user-1001.slice").strip(), "", "the fence")
+    expect.eventually(lambda: removes_ipc(node), "logind drops the setting", 10)
+
+
 def test_refusals_change_nothing(node):
     node.policy("NoGrant=deny")
     before = configuration(node)
