@@ -33,6 +33,7 @@ LAUNCHER_PACKAGES = libcap hwloc jansson expat
 MODULE_LIBS = -lpam $(shell pkg-config --libs libsystemd)
 LAUNCHER_LIBS = $(shell pkg-config --libs libsystemd $(LAUNCHER_PACKAGES)) -ldl
 
+PROGRAMS = build/pam_gres.so build/gres build/gresd build/gres-slurm-hook
 MODULE = $(wildcard pam_gres/module/*.c)
 CORE = $(filter-out $(MODULE),$(wildcard pam_gres/*/*.c))
 MAINS = launcher/cli/main.c launcher/broker/main.c launcher/broker/prolog_main.c
@@ -48,7 +49,7 @@ objects = $(patsubst %.c,build/$(1)/%.o,$(2))
 # Installs what is missing, then builds on every core.
 prepare = tests/install-packages $(1) && $(MAKE) --no-print-directory -s -j"$$(nproc)" $(2)
 
-all: build/pam_gres.so build/gres build/gresd build/gres-slurm-hook
+all: $(PROGRAMS)
 
 build/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -155,7 +156,13 @@ build/tools/pam_bare.so: tests/bench/pam_bare.c build/obj/library.a
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(HARDENING) $(CFLAGS) -shared -Wl,-z,nodelete $(LINK) $^ $(MODULE_LIBS) -o $@
 
-node-programs: build/tools/pam_bare.so $(DEB) $(NODE_TOOLS) build/tools/pam_gres_faulty.so
+# What `make install` gives a distribution without the package.
+build/tools/tree.tar: $(PROGRAMS) $(wildcard conf/* docs/man/*) Makefile
+	@mkdir -p $(@D)
+	rm -rf build/tree && $(MAKE) --no-print-directory install DESTDIR=build/tree
+	cd build/tree && find . -type f -printf '%P\n' | tar -cf ../../$@ -T -
+
+node-programs: $(DEB) $(NODE_TOOLS) $(addprefix build/tools/,pam_bare.so pam_gres_faulty.so tree.tar)
 NODE = env SUITE=$(SUITE) PYTHONPATH=tests/node python3 -B
 
 check:
@@ -193,4 +200,4 @@ clean:
 	unit-programs fuzz-programs node-programs lint-sources
 .SECONDARY:
 .DELETE_ON_ERROR:
--include $(shell find build -path build/deb -prune -o -name '*.d' -print 2>/dev/null)
+-include $(shell find build -path build/deb -prune -o -type f -name '*.d' -print 2>/dev/null)

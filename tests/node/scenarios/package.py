@@ -1,12 +1,13 @@
-"""The package's life on a server with no scheduler. migration.py has it under Slurm."""
+"""The package's life, and `make install` in its place. migration.py upgrades under Slurm."""
 
-from harness import expect
+from harness import expect, in_mode, slurm
 from harness.install import NODE_DEB
 from harness.layout import POLICY, TESLA
 
 MODE = "none"
 
 INSTALL = f"dpkg -i {NODE_DEB}"
+TREE = "/opt/node/tree.tar"
 HOOKS = ["slurm-hook", "torque-epilogue", "torque-prologue"]
 
 
@@ -41,6 +42,24 @@ def test_upgrade_purge_and_install(node):
     expect.equal(node.root("ls /etc/gres").split(), ["gres.conf", *HOOKS], "/etc/gres")
     node.probe("bob").expect_unconfined()
     shell.probe().expect_unconfined()
+
+
+@in_mode("slurm")
+def test_make_install(node):
+    node.defer(f"{INSTALL}; /opt/node/mode slurm")
+    node.root("dpkg --purge pam-gres; rm /etc/gres/slurm-hook")
+    node.defer(f"gres setup --undo; systemctl disable --now gresd; tar -tf {TREE} | env -C / xargs rm")
+    node.root(f"tar -xf {TREE} --no-same-owner -C / && systemctl daemon-reload && "
+              "systemctl enable --now gresd && /usr/local/bin/gres setup --exempt hpcadmin")
+    expect.equal(node.root(f"readlink /proc/{gresd_pid(node)}/exe"), "/usr/local/sbin/gresd\n", "gresd")
+
+    job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+    node.root(f"ls /run/gres/users/*/grant.{job.id}")  # from the prolog: nobody has asked Slurm yet
+    shell = node.session("alice")
+    shell.probe().expect_like(job)
+    expect.contains(node.refused("bob"), "no running job")
+    job.cancel()
+    shell.wait()
 
 
 def test_hooks_pass_on_only_what_they_must(node):
