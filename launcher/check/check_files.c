@@ -63,6 +63,17 @@ static void check_not_common(struct findings *findings, const struct gres *gres,
     finding_fix(findings, "name only the files that belong to this one device");
 }
 
+/* Returns whether it can be the path of a device at all. */
+static bool check_spelling(struct findings *findings, const struct gres *gres, const char *path)
+{
+    if (*path == '/' && !strpbrk(path, "*?{}'"))
+        return true;
+    finding_add(findings, SEVERITY_ERROR, "file-name", gres->place,
+                "%s is taken letter for letter, and is not the full path of a device", path);
+    finding_fix(findings, "write paths from /, and several as in /dev/nvidia[0-3]");
+    return false;
+}
+
 /* Returns the file's identity. */
 static const char *check_on_disk(struct findings *findings, const struct gres *gres,
                                  const char *path)
@@ -132,7 +143,8 @@ void check_files(struct findings *findings, const struct inventory *inventory, b
             check_slice(findings, gres);
         EACH (file, gres->files.at, gres->n_named) {
             check_not_common(findings, gres, *file);
-            const char *identity = here ? check_on_disk(findings, gres, *file) : *file;
+            bool is_path = check_spelling(findings, gres, *file);
+            const char *identity = here && is_path ? check_on_disk(findings, gres, *file) : *file;
             *PUSH(findings->pool, uses, n_uses) = (struct use){identity, *file, gres};
         }
     }

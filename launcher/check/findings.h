@@ -39,6 +39,12 @@ int findings_count(const struct findings *findings, enum severity severity);
 void findings_draw(struct screen *screen, const struct findings *findings);
 json_t *findings_json(const struct findings *findings);
 
+/* Lines of the policy that do not do what they seem to. */
+void check_policy(struct findings *findings, const struct policy *policy);
+/* MaxGRES= and NoGrant=lease: against the GRES of a node with no scheduler. */
+void check_lease_policy(struct findings *findings, const struct inventory *inventory,
+                        const struct policy *policy);
+
 /* Cores= and SharedCores=. */
 void check_cores(struct findings *findings, const struct inventory *inventory,
                  const struct policy *policy);

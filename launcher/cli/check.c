@@ -32,40 +32,55 @@ static void borrow_detected(struct inspection *inspection)
         return;
     finding_add(&inspection->findings, SEVERITY_NOTE, "autodetect",
                 inventory->gres_conf.autodetect_place,
-                "only slurmd knows the devices under AutoDetect=%s, so they were not checked",
+                "the files do not name the devices under AutoDetect=%s, so they were not checked",
                 inventory->gres_conf.autodetect);
     finding_fix(&inspection->findings, "run gres check as root on the node, without --conf");
+}
+
+/* With the files and the topology read, it is slurmd or the drivers that could not be asked. */
+static bool lacks_only_detection(const struct inspection *inspection)
+{
+    const struct inventory *inventory = &inspection->broker.inventory;
+
+    return inventory->topology.n_cores && strstr(inspection->cli->error.text, ": AutoDetect=") &&
+           (inventory->slurm.node || !inventory->gres_conf.warnings.n) &&
+           (inspection->target.directory || geteuid() != 0);
+}
+
+static const char *advice_on_node(const struct target *target)
+{
+    if (target->node)
+        return "give --node the name as NodeName= has it";
+    return target->directory ? "name the node with --node"
+                             : "add the node to slurm.conf; a host that runs no jobs needs no "
+                               "pam_gres, or Scheduler=none";
 }
 
 /* Returns whether there is an inventory to check. */
 static bool read_files(struct inspection *inspection)
 {
     struct broker *broker = &inspection->broker;
-    int r = target_read(inspection->cli, &inspection->target, broker);
+    const struct target *target = &inspection->target;
+    const char *problem = inspection->cli->error.text;
+    int r = target_read(inspection->cli, target, broker);
 
     if (broker->policy_problem)
         finding_from_text(&inspection->findings, SEVERITY_ERROR, "policy", broker->policy_problem,
                           "correct it; see pam_gres.conf(5)");
     if (r >= 0)
         return true;
-    /* With the files and the topology read, it is slurmd that could not be asked. */
-    if (broker->inventory.topology.n_cores &&
-        strstr(inspection->cli->error.text, ": AutoDetect=") &&
-        (inspection->target.directory || geteuid() != 0)) {
+    if (lacks_only_detection(inspection)) {
         borrow_detected(inspection);
         return true;
     }
     if (r == -ENXIO)
-        finding_from_text(&inspection->findings, SEVERITY_ERROR, "no-slurm-node",
-                          inspection->cli->error.text,
-                          inspection->target.directory
-                              ? "name the node with --node"
-                              : "add the node to slurm.conf; a host that runs no jobs needs no "
-                                "pam_gres, or Scheduler=none");
+        finding_from_text(&inspection->findings, SEVERITY_ERROR, "no-slurm-node", problem,
+                          advice_on_node(target));
     else
-        finding_from_text(&inspection->findings, SEVERITY_ERROR, "inventory",
-                          inspection->cli->error.text,
-                          "correct it; until then logins that need the inventory are refused");
+        finding_from_text(&inspection->findings, SEVERITY_ERROR, "inventory", problem,
+                          target_is_here(target)
+                              ? "correct it; until then logins that need the inventory are refused"
+                              : "correct it, or the option that names it");
     return false;
 }
 
@@ -96,9 +111,13 @@ static void check_inventory(struct inspection *inspection, bool here)
     bool known = inventory->gres.n || !inventory->gres_conf.autodetect;
     struct file file;
 
-    check_counts(findings, inventory);
+    /* Without Slurm there are no counts to compare, only the absence of GRES to note. */
+    if (here || known || inventory->slurm.node)
+        check_counts(findings, inventory);
     check_files(findings, inventory, here);
     check_cores(findings, inventory, &inspection->broker.policy);
+    if (inventory->gres.n && inspection->broker.node.source == SOURCE_LOCAL)
+        check_lease_policy(findings, inventory, &inspection->broker.policy);
     if (here && known) {
         discover_gpus(&discovery);
         check_unlisted(findings, inventory, &discovery.gpus);
@@ -146,6 +165,7 @@ static void inspect(struct inspection *inspection)
     inspection->findings.pool = inspection->cli->pool;
     if (read_files(inspection))
         check_inventory(inspection, here);
+    check_policy(&inspection->findings, &broker->policy);
 
     enum severity unwired = here ? check_machine(inspection) : SEVERITY_NOTE;
     if (broker->inventory.slurm_conf_path)

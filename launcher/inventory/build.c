@@ -70,6 +70,21 @@ static int read_slurm_files(struct pool *pool, const struct inventory_query *que
     return r == -ENOENT || !inventory->slurm.gres_types.n ? 0 : r;
 }
 
+/* The machine that the node's line describes, or NULL if it counts neither CPUs nor cores. */
+static const char *describe_by_line(struct pool *pool, const struct slurm_conf *slurm)
+{
+    int threads = (int)max_of(slurm->threads, 1), cores = slurm->cpus / threads;
+    int sockets = slurm->sockets, per_socket = slurm->cores_per_socket;
+
+    if (!cores && !per_socket)
+        return NULL;
+    if (!per_socket)
+        per_socket = sockets ? (int)max_of(cores / sockets, 1) : 1;
+    if (!sockets)
+        sockets = (int)max_of(cores / per_socket, 1);
+    return pool_printf(pool, "pack:%d core:%d pu:%d", sockets, per_socket, threads);
+}
+
 static int load_topology(struct pool *pool, const struct inventory_query *query,
                          struct inventory *inventory, struct error *error)
 {
@@ -81,10 +96,8 @@ static int load_topology(struct pool *pool, const struct inventory_query *query,
     if (strcasestr(parameters, "numa_node_as_socket"))
         kind = SOCKET_NUMA;
     /* For another node, its own line is a better guess than this machine. */
-    if (!description && query->directory && slurm->sockets && slurm->cores_per_socket &&
-        !streq(inventory->node, short_hostname(pool)))
-        description = pool_printf(pool, "pack:%d core:%d pu:%d", slurm->sockets,
-                                  slurm->cores_per_socket, (int)max_of(slurm->threads, 1));
+    if (!description && query->directory && !streq(inventory->node, short_hostname(pool)))
+        description = describe_by_line(pool, slurm);
     return topology_load(pool, description, kind, &inventory->topology, error);
 }
 
@@ -184,16 +197,23 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
                                   .root = or_else(query->root, ""),
                                   .nvml = NVML_LIBRARY,
                                   .topology = &inventory->topology};
+    const struct gres_conf *conf = &inventory->gres_conf;
+    bool looks = !query->directory || query->root;
     int r;
 
-    if (!query->directory || query->root)
+    if (looks)
         discover_gpus(&discovery);
-    if (!inventory->slurm.node)
+    if (!inventory->slurm.node && !looks && conf->autodetect && !conf->warnings.n)
+        r = fail_at(error, conf->autodetect_place,
+                    "AutoDetect=%s: only the drivers know the devices; run this on the node, "
+                    "without --conf",
+                    conf->autodetect);
+    else if (!inventory->slurm.node)
         r = merge_without_slurm(pool, &discovery, has_conf, inventory, error);
     else if (slurmd_detects(query, inventory))
         r = ask_slurmd(pool, query, inventory, error);
     else
-        r = gres_merge(pool, &inventory->gres_conf, &inventory->slurm, &inventory->gres, error);
+        r = gres_merge(pool, conf, &inventory->slurm, &inventory->gres, error);
     if (r < 0)
         return r;
 

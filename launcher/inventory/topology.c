@@ -62,7 +62,8 @@ static int choose_source(struct pool *pool, hwloc_topology_t machine, const char
                     IDSET_SIZE);
     if (hwloc_topology_set_synthetic(machine, description) < 0)
         return fail(error, EINVAL,
-                    "'%.60s' is neither a file nor a topology such as 'pack:2 core:32 pu:2'",
+                    "'%.60s' is neither a file nor a topology such as 'pack:2 core:32 pu:2', "
+                    "which ends in the threads of a core",
                     description);
     return 0;
 }

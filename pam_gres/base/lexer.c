@@ -79,9 +79,9 @@ int lexer_next(struct lexer *lexer, struct line *ret, struct error *error)
             continue;
         remove_escapes(text.data);
 
-        const char *start = text.data + strspn(text.data, BLANKS);
-        if (*start) {
-            *ret = (struct line){.place = place, .text = start};
+        size_t indent = strspn(text.data, BLANKS);
+        if (text.data[indent]) {
+            *ret = (struct line){.place = place, .text = text.data + indent, .indent = indent};
             return 1;
         }
     }
@@ -146,9 +146,10 @@ static int cut_pairs(struct pool *pool, struct line *line, struct error *error)
             continue;
         }
         if (!has_value)
-            return fail_at(
-                error, line->place,
-                "expected Key=Value, found '%.60s'; a value with blanks needs double quotes", key);
+            return fail_at(error, line->place,
+                           "expected Key=Value, found '%.60s'; look for a missing =, or a blank in "
+                           "a value that is not in double quotes",
+                           key);
         if (!*key)
             return fail_at(error, line->place, "an '=' has no key before it");
 

@@ -18,6 +18,7 @@ struct pair {
 struct line {
     struct place place;
     const char *text; /* without comments, continuations or escapes; never empty */
+    size_t indent;    /* how many blanks came before it */
     const char *word; /* after line_split(): a first word that has no '=', or NULL */
     struct pair *pairs;
     size_t n_pairs;

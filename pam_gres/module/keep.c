@@ -60,6 +60,7 @@ bool login_reuse_policy(struct login *login)
         file_stamp(&status) != login->earlier->policy.stamp)
         return false;
     login->policy = login->earlier->policy;
-    login->policy.path = login->options.policy; /* libpam owns the earlier one */
+    /* libpam owns the earlier path. */
+    login->policy.path = login->policy.file.path = login->options.policy;
     return true;
 }

@@ -116,6 +116,7 @@ int policy_parse(struct pool *pool, const struct file *file, struct policy *ret,
     int r = lexer_start(pool, file, &lexer, error);
     while (r >= 0 && (r = lexer_next(&lexer, &line, error)) > 0)
         r = parse_line(pool, &line, &policy, error);
+    policy.file = *file;
     if (r >= 0)
         *ret = policy;
     return r;

@@ -16,6 +16,7 @@ struct rule {
 
 struct policy {
     const char *path;
+    struct file file;         /* as it was parsed; empty if there is none */
     uint32_t stamp;           /* 0 if there is no file */
     struct settings everyone; /* the lines outside Match, over the defaults */
     struct rule *rules;

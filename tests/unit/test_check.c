@@ -229,6 +229,10 @@ TEST(files_as_written)
         {"Name=gpu MultipleFiles=" CAP "21" CAP "22", "W:mig-parent@1"},
         {GPU0 "\nName=nic File=/dev/nvidia0", "W:file-repeated@2"},
         {"Name=gpu File=/dev/null", "E:file-common@1"},
+        {"Name=gpu File=/dev/nvidia*", "E:file-name@1"},
+        {"Name=gpu File=/dev/nvidia{0..3}", "E:file-name@1"},
+        {"Name=gpu File='/dev/nvidia0'", "E:file-name@1"},
+        {"Name=gpu File=/dev/nvidia0,1", "E:file-name@1"},
     };
     expect_each(files, examples);
 }

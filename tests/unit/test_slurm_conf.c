@@ -175,6 +175,36 @@ TEST(another_node_gets_the_topology_of_its_line)
     expect(inventory_summary(scratch, &inventory, true), "gpu:1(S:3)");
 }
 
+static const char *geometry_of(const char *settings)
+{
+    put_file("etc/slurm.conf", format("NodeName=far %s", settings));
+    if (!build((struct inventory_query){.directory = "etc", .node = "far"}))
+        return NULL;
+    return format("%d sockets, %zu cores", topology_count_sockets(&inventory.topology),
+                  inventory.topology.n_cores);
+}
+
+TEST(what_its_line_lacks_follows_from_its_cpus)
+{
+    static const struct example examples[] = {
+        {"CPUs=48", "48 sockets, 48 cores"},
+        {"CPUs=96 Sockets=2 ThreadsPerCore=2", "2 sockets, 48 cores"},
+        {"CPUs=96 CoresPerSocket=12 ThreadsPerCore=2", "4 sockets, 48 cores"},
+        {"CoresPerSocket=12", "1 sockets, 12 cores"},
+    };
+    expect_each(geometry_of, examples);
+}
+
+TEST(without_slurm_autodetect_needs_the_node)
+{
+    struct inventory_query query = {.directory = "etc", .topology = "core:1 pu:1"};
+
+    put_file("etc/gres.conf", "AutoDetect=nvml\nName=shard Count=8");
+    expect(build(query), FAILS "gres.conf:1: AutoDetect=nvml: only the drivers know");
+    put_file("etc/gres.conf", "AutoDetect=nvlm");
+    expect(build(query), FAILS "gres.conf:1: AutoDetect=nvlm is unknown");
+}
+
 TEST(whether_slurm_confines_its_steps)
 {
     expect(read_conf("TaskPlugin=task/cgroup\nNodeName=n1"), "");
