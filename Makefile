@@ -87,6 +87,8 @@ install: all
 	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system-services conf/org.pam_gres.Broker1.service
 	$(foreach hook,slurm-hook torque-prologue torque-epilogue,\
 		$(call fill,conf/$(hook),$(DESTDIR)$(or $(hookdir),/etc/gres)/$(hook),755) &&) true
+	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres $(wildcard *.md)
+	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres/docs $(wildcard docs/*.*)
 	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres/examples conf/pam_gres.conf
 	install -D -m 644 conf/gres.bash $(DESTDIR)$(datadir)/bash-completion/completions/gres
 	$(foreach n,1 5 8,install -D -m 644 -t $(DESTDIR)$(datadir)/man/man$(n) docs/man/*.$(n) &&) true
