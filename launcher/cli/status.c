@@ -131,8 +131,9 @@ const struct command status_command = {
         "memory; then the queue, and the processes that have a device open without a grant.\n\n"
         "  -w, --watch[=SECONDS]   show it again every 2 seconds, until Ctrl-C\n"
         "  --json                  print JSON\n\n"
-        "STATE is free, held, open (in a process without a grant), or 'as gpu' and 'as shard'\n"
-        "where the same GPU is held in its other form. NO_COLOR=1 turns colour off.\n\n"
+        "STATE is free, held, N/M free (of a count), open (in a process without a grant), or\n"
+        "'as gpu', 'as shard' and 'as mps' where the same GPU is held in another form.\n"
+        "NO_COLOR=1 turns colour off.\n\n"
         "Example:\n"
         "  gres status --watch=5\n",
     .letters = "w::",
