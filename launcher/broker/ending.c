@@ -133,11 +133,13 @@ static int plan_eviction(struct broker *broker, const struct grant *grant, struc
         .grant = grant, .scan = confined, .grace = settings.of[SET_KILL_GRACE].value};
     EACH (scope, scopes.at, scopes.n) {
         enum fate fate = scope_fate(scope, grant->id, another || !confined);
+        const char *cgroup = cgroup_of_user(broker->pool, grant->uid, scope->unit);
         if (fate == FATE_STOPPED && !broker->node.audit)
-            strv_add(broker->pool, &ret->cgroups,
-                     cgroup_of_user(broker->pool, grant->uid, scope->unit));
+            strv_add(broker->pool, &ret->cgroups, cgroup);
         else if (fate != FATE_UNTOUCHED)
             narrow(broker, scope, grant->id, &holdings);
+        else if (confined && scope->grants.n)
+            strv_add(broker->pool, &ret->others, cgroup);
     }
     if (confined && known && !another &&
         no_grant_rule(&settings, broker->node.source) == NO_GRANT_DENY)

@@ -86,17 +86,29 @@ static void signal_holder(struct progress *progress, const struct holder *holder
              holder->files.at[0]);
 }
 
-/* The user's slice, and a Torque job's own scope. */
+/* The user's slice, the scopes of other grants in it, and a Torque job's own scope. */
 static struct strv places_to_scan(struct pool *pool, const struct eviction *eviction)
 {
     struct strv places = {0};
 
     if (eviction->scan)
         strv_add(pool, &places, cgroup_of_user(pool, eviction->grant->uid, NULL));
+    EACH_STRING (cgroup, eviction->others)
+        strv_add(pool, &places, *cgroup);
     EACH_STRING (cgroup, eviction->cgroups)
         if (!after_prefix(*cgroup, "/user.slice/"))
             strv_add(pool, &places, *cgroup);
     return places;
+}
+
+/* Work in another grant is ended for a holder that is seen, never for being too quick to see. */
+static struct holders scan_place(struct pool *pool, const struct eviction *eviction,
+                                 const char *cgroup, const struct strv *files)
+{
+    struct holders holders = holders_in_cgroup_except(pool, cgroup, &eviction->others, files);
+
+    holders.unsure &= !strv_has(&eviction->others, cgroup);
+    return holders;
 }
 
 /* Returns -EBUSY for a holder, described in broker->error; -EAGAIN if it may have missed one. */
@@ -108,7 +120,7 @@ static int signal_holders(struct progress *progress)
     int r = 0;
 
     EACH_STRING (place, places) {
-        struct holders holders = holders_in_cgroup(&pass, *place, &files);
+        struct holders holders = scan_place(&pass, progress->eviction, *place, &files);
         r = !r && holders.unsure ? -EAGAIN : r;
         EACH (holder, holders.at, holders.n) {
             signal_holder(progress, holder);
@@ -130,7 +142,7 @@ static void kill_units_that_hide_holders(struct progress *progress)
 
     EACH_STRING (unit, units) {
         const char *cgroup = cgroup_of_user(&pass, uid, *unit);
-        struct holders holders = holders_in_cgroup(&pass, cgroup, &files);
+        struct holders holders = scan_place(&pass, progress->eviction, cgroup, &files);
         if (!holders.n && !holders.unsure)
             continue;
         AUTO_FD int fd =

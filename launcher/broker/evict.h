@@ -7,6 +7,7 @@ struct eviction {
     const struct grant *grant;
     struct strv cgroups; /* of units to stop */
     bool scan;           /* also end whatever in the user's slice holds a released file */
+    struct strv others;  /* cgroups of the scopes of other grants, which cannot open those files */
     int64_t grace;       /* seconds between SIGTERM and SIGKILL */
 };
 

@@ -186,6 +186,12 @@ static uid_t owner_of(pid_t pid)
 
 struct holders holders_in_cgroup(struct pool *pool, const char *cgroup, const struct strv *files)
 {
+    return holders_in_cgroup_except(pool, cgroup, &(struct strv){0}, files);
+}
+
+struct holders holders_in_cgroup_except(struct pool *pool, const char *cgroup,
+                                        const struct strv *except, const struct strv *files)
+{
     struct scan scan = scan_for(pool, files);
     struct holders holders = {0};
     struct pids seen = {0};
@@ -193,7 +199,7 @@ struct holders holders_in_cgroup(struct pool *pool, const char *cgroup, const st
 
     for (int round = 0; grew && !holders.n && !is_late(&scan) && round < MOST_LISTINGS; round++) {
         struct pids pids = {0};
-        holders.unsure |= !pids_in_cgroup(pool, cgroup, &pids);
+        holders.unsure |= !pids_in_cgroup_except(pool, cgroup, except, &pids);
         grew = false;
         EACH (pid, pids.at, pids.n) {
             struct holder holder = {0};

@@ -18,6 +18,9 @@ struct holders {
 
 /* The processes in the cgroup, or below it, that have one of the files open or mapped. */
 struct holders holders_in_cgroup(struct pool *pool, const char *cgroup, const struct strv *files);
+/* The same, but it does not enter the cgroups below it that `except` names. */
+struct holders holders_in_cgroup_except(struct pool *pool, const char *cgroup,
+                                        const struct strv *except, const struct strv *files);
 
 /*
  * The processes anywhere that have a GRES file open, each with the files that no grant of its

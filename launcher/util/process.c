@@ -177,6 +177,12 @@ struct strv cgroup_children(struct pool *pool, const char *cgroup)
 
 bool pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids)
 {
+    return pids_in_cgroup_except(pool, cgroup, &(struct strv){0}, pids);
+}
+
+bool pids_in_cgroup_except(struct pool *pool, const char *cgroup, const struct strv *except,
+                           struct pids *pids)
+{
     struct strv pending = {0};
     bool complete = true;
 
@@ -190,8 +196,11 @@ bool pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids)
             complete = false;
             continue;
         }
-        EACH_STRING (child, children)
-            strv_add(pool, &pending, pool_printf(pool, "%s/%s", current, *child));
+        EACH_STRING (child, children) {
+            const char *path = pool_printf(pool, "%s/%s", current, *child);
+            if (!strv_has(except, path))
+                strv_add(pool, &pending, path);
+        }
     }
     return complete;
 }

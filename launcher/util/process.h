@@ -41,5 +41,8 @@ bool pids_has(const struct pids *sorted, pid_t pid);
 struct pids pids_all(struct pool *pool);
 /* Appends the processes in the cgroup and below it. False if some are nested too deep to see. */
 bool pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids);
+/* The same, but it does not enter the cgroups below it that `except` names. */
+bool pids_in_cgroup_except(struct pool *pool, const char *cgroup, const struct strv *except,
+                           struct pids *pids);
 /* The names of the cgroups directly below this one. */
 struct strv cgroup_children(struct pool *pool, const char *cgroup);

@@ -79,3 +79,17 @@ def test_a_holder_that_keeps_forking(node):
     node.root(populated)
     node.root(f"gres release {lease} && ! {populated}")
     shell.probe().expect(set())
+
+
+def test_work_that_keeps_forking_in_another_lease(node):
+    node.policy("KillGrace=1s")
+    lease = reserve(node, "alice", "-G tesla:1")
+    shell = node.session("alice")
+    # The scope's filter does not stop a descriptor that is handed in.
+    handed = int(shell.run("gres run -G a100:1 -- sh -c 'hold -f /dev/nvidia0 >/dev/null 3<&-; "
+                           "sleep infinity >/dev/null 2>&1 & echo $!' 3</dev/nvidia2"))
+    cgroup = node.root(f"cut -d: -f3 /proc/{handed}/cgroup").strip()
+
+    node.root(f"gres release {lease}")
+    expect.equal(node.alive(handed), set(), "holders in the other lease")
+    node.root(f"grep 'populated 1' /sys/fs/cgroup{cgroup}/cgroup.events")
