@@ -159,10 +159,10 @@ static bool pick_grant(struct exchange *exchange, struct settings settings,
 }
 
 /* The scheduler is asked only if the records do not have what the caller wants. */
-static int find_grant(struct exchange *exchange, struct settings *settings, struct grant *ret)
+static int find_grant(struct exchange *exchange, struct settings *settings,
+                      struct holdings *holdings, struct grant *ret)
 {
     struct broker *broker = exchange->broker;
-    struct holdings holdings;
     struct account account;
 
     int r = account_by_uid(broker->pool, exchange->caller->uid, &account, &broker->error);
@@ -171,16 +171,16 @@ static int find_grant(struct exchange *exchange, struct settings *settings, stru
     if (r >= 0 && broker->node.problem)
         r = fail(&broker->error, EINVAL, "%s", broker->node.problem);
     if (r >= 0)
-        r = exchange_prepare(exchange, account.uid, false, &holdings);
-    if (r == 0 && !pick_grant(exchange, *settings, &holdings, ret))
-        r = exchange_prepare(exchange, account.uid, true, &holdings);
+        r = exchange_prepare(exchange, account.uid, false, holdings);
+    if (r == 0 && !pick_grant(exchange, *settings, holdings, ret))
+        r = exchange_prepare(exchange, account.uid, true, holdings);
     if (r < 0)
         return r;
 
     exchange->reply.notice = NULL;
-    if (pick_grant(exchange, *settings, &holdings, ret))
+    if (pick_grant(exchange, *settings, holdings, ret))
         return 0;
-    return r > 0 ? -EIO : fail_no_such_grant(exchange, &holdings);
+    return r > 0 ? -EIO : fail_no_such_grant(exchange, holdings);
 }
 
 int method_enter(struct exchange *exchange)
@@ -188,21 +188,22 @@ int method_enter(struct exchange *exchange)
     struct broker *broker = exchange->broker;
     const struct call *call = &exchange->call;
     struct settings settings;
+    struct holdings holdings;
     struct grant grant;
 
     if (call->request.time)
         return fail(&broker->error, EINVAL, "--time is for a new lease; a grant has its own limit");
     int r = caller_identify(broker->pool, exchange->caller, &broker->error);
     if (r >= 0)
-        r = find_grant(exchange, &settings, &grant);
+        r = find_grant(exchange, &settings, &holdings, &grant);
     if (r < 0)
         return r;
 
     if (call->in_step)
         grant_narrow_to_step(broker->pool, &grant, &call->step_gpus, &call->step_cpus);
     if (request_asks(&call->request))
-        r = grant_narrow_to_request(broker->pool, &broker->inventory, &grant, &call->request,
-                                    &broker->error);
+        r = grant_narrow_sum(broker->pool, &broker->inventory, &holdings, &grant, &call->request,
+                             &broker->error);
     return r < 0 ? r : enter_grant(exchange, &settings, &grant);
 }
 
@@ -210,13 +211,14 @@ int method_use(struct exchange *exchange)
 {
     struct broker *broker = exchange->broker;
     struct settings settings;
+    struct holdings holdings;
     struct grant grant;
 
     if (!exchange->call.id) {
         store_remove(&broker->store, exchange->caller->uid, "choice", "");
         return 0;
     }
-    int r = find_grant(exchange, &settings, &grant);
+    int r = find_grant(exchange, &settings, &holdings, &grant);
     if (r < 0)
         return r;
     if (!grant_joinable(&grant))

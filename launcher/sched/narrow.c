@@ -1,5 +1,7 @@
 #include "launcher/sched/narrow.h"
 
+#include "launcher/util/memory.h"
+
 void grant_narrow_to_step(struct pool *pool, struct grant *grant, const struct idset *gpus,
                           const struct idset *cpus)
 {
@@ -61,5 +63,32 @@ int grant_narrow_to_request(struct pool *pool, const struct inventory *inventory
         grant->cpus = first_cpus(&part.cpus, &grant->cpus, request->cpus);
     if (request->memory)
         grant->memory = request->memory;
+    return 0;
+}
+
+static bool has_gres_of(const struct grant *part, const struct grant *picked)
+{
+    EACH (own, part->gres, part->n_gres)
+        EACH (gres, picked->gres, picked->n_gres)
+            if (gres_same(own, gres))
+                return true;
+    return false;
+}
+
+int grant_narrow_sum(struct pool *pool, const struct inventory *inventory,
+                     const struct holdings *holdings, struct grant *sum,
+                     const struct request *request, struct error *error)
+{
+    struct strv ids = split(pool, sum->id, ",");
+    struct grant needed = {0};
+
+    int r = grant_narrow_to_request(pool, inventory, sum, request, error);
+    if (r < 0 || ids.n == 1)
+        return r;
+    EACH (part, holdings->grants, holdings->n_grants)
+        if (strv_has(&ids, part->id) && has_gres_of(part, sum))
+            grant_merge(pool, &needed, part);
+    if (needed.id && grant_narrow_to_request(pool, inventory, &needed, request, error) >= 0)
+        *sum = needed;
     return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/sched/allocate.h"
+#include "pam_gres/grant/store.h"
 
 /* Keeps the GPUs with these indexes, and of the CPUs those in `cpus` if there are any. */
 void grant_narrow_to_step(struct pool *pool, struct grant *grant, const struct idset *gpus,
@@ -11,3 +12,11 @@ void grant_narrow_to_step(struct pool *pool, struct grant *grant, const struct i
 int grant_narrow_to_request(struct pool *pool, const struct inventory *inventory,
                             struct grant *grant, const struct request *request,
                             struct error *error);
+
+/*
+ * The same for a sum of the user's grants. It leaves out those that the request can do without,
+ * as the end of any grant in the sum stops the command.
+ */
+int grant_narrow_sum(struct pool *pool, const struct inventory *inventory,
+                     const struct holdings *holdings, struct grant *sum,
+                     const struct request *request, struct error *error);

@@ -125,6 +125,30 @@ TEST(a_request_only_narrows_a_job)
     expect(narrowed((struct request){.memory = INT64_C(2) << 30}), FAILS "can only narrow");
 }
 
+static const char *out_of_two_jobs(struct request request)
+{
+    struct inventory inventory = inventory_of(GRES_CONF, "pack:2 core:2 pu:2");
+    struct grant jobs[] = {grant_of(&inventory, "7", "0", "0-1"),
+                           grant_of(&inventory, "8", "2", "4-5")};
+    struct holdings holdings = {.grants = jobs, .n_grants = 2};
+    struct grant sum = {0};
+
+    EACH (job, jobs, ARRAY_SIZE(jobs))
+        expect_ok(grant_merge(scratch, &sum, job));
+    expect_ok(grant_narrow_sum(scratch, &inventory, &holdings, &sum, &request, &problem));
+    return grant_describe(scratch, &sum, 0);
+}
+
+TEST(a_request_depends_only_on_the_jobs_that_it_needs)
+{
+    expect(out_of_two_jobs((struct request){.indexes = ids("2")}),
+           "job 8: gpu 2 (tesla), CPUs 4-5, 1G memory");
+    expect(out_of_two_jobs((struct request){.indexes = ids("2"), .cpus = 3}),
+           "job 7,8: gpu 2 (tesla), CPUs 0,4-5, 2G memory");
+    expect(out_of_two_jobs((struct request){.gres = "gpu:2"}),
+           "job 7,8: gpu 0 (a100), gpu 2 (tesla), CPUs 0-1,4-5, 2G memory");
+}
+
 TEST(a_request_passes_over_what_is_withheld)
 {
     struct inventory inventory = inventory_of(GRES_CONF, "pack:2 core:2 pu:2");

@@ -3,6 +3,8 @@
 from harness import expect, slurm
 from harness.view import View
 
+from ._common import QUICK_KILL
+
 MODE = "slurm"
 
 
@@ -32,6 +34,19 @@ def test_policy_and_the_users_choice(node):
         expect.equal(entered.env["SLURM_JOB_ID"], old.id)
     View.of(shell.run(f"echo probe | gres shell -j {old.id}")).expect_like(old)
     assert not View.all_in(shell.run(f"gres run -j {bobs.id} -- probe", status=125))
+
+
+def test_a_command_needs_only_its_own_job(node):
+    node.policy("Several=all", QUICK_KILL)
+    used, other = slurm.submit_all(node, ("alice", "--gres=gpu:tesla:1"), ("alice", "--gres=gpu:a100:1"))
+    shell = node.session("alice")
+    shell.probe("gres run -G tesla:1 --").expect_like(used)
+    holder = int(shell.run("gres run -G tesla:1 -- hold /dev/nvidia2"))
+
+    other.cancel()
+    expect.equal(node.alive(holder), {holder}, "the command")
+    used.cancel()
+    expect.equal(node.alive(holder), set(), "the command")
 
 
 def test_login_from_a_host_of_one_job(node):
