@@ -182,6 +182,19 @@ static void close_books(struct broker *broker, const struct grant *grant)
         store_remove(&broker->store, grant->uid, "grant.", grant->id);
 }
 
+static void note_stuck(struct broker *broker, const struct grant *grant)
+{
+    AUTO_FD int lock = broker_lock(broker, LOCK_USER, grant->uid);
+    struct error ignored;
+    struct grant now;
+
+    if (lock < 0 || store_load_grant(&broker->store, grant->uid, grant->id, &now, &ignored) < 0 ||
+        now.recorded != grant->recorded)
+        return;
+    now.stuck = true;
+    (void)store_save_grant(&broker->store, &now, &ignored);
+}
+
 static int carry_out(struct broker *broker, const struct grant *grant)
 {
     struct eviction eviction;
@@ -198,6 +211,8 @@ static int carry_out(struct broker *broker, const struct grant *grant)
         return r;
     add_job_scope(broker, &eviction);
     r = evict(broker, &eviction);
+    if (r == -EBUSY && !grant->stuck)
+        note_stuck(broker, grant);
     if (r < 0)
         return r;
     if (narrowed < 0 && slice_is_active(broker, grant->uid))

@@ -12,6 +12,7 @@
 
 /* Freeing a large GPU context after SIGKILL takes seconds. */
 #define KILL_PATIENCE (10 * USEC_PER_SEC)
+#define STUCK_PATIENCE (2 * USEC_PER_SEC)
 #define FIRST_PAUSE (USEC_PER_SEC / 50)
 #define LONGEST_PAUSE (USEC_PER_SEC / 2)
 
@@ -210,17 +211,19 @@ static int run_phase(struct progress *progress, int64_t patience)
 int evict(struct broker *broker, const struct eviction *eviction)
 {
     struct progress progress = {.broker = broker, .eviction = eviction};
+    /* A hook that has waited out another's attempt has no time for a whole one of its own. */
+    bool again = eviction->grant->stuck;
+    int64_t patience = again ? STUCK_PATIENCE : KILL_PATIENCE;
 
-    if (run_phase(&progress, eviction->grace * USEC_PER_SEC) == 0)
+    if (run_phase(&progress, again ? 0 : eviction->grace * USEC_PER_SEC) == 0)
         return 0;
     progress = (struct progress){.broker = broker, .eviction = eviction, .killing = true};
-    int r = run_phase(&progress, KILL_PATIENCE);
+    int r = run_phase(&progress, patience);
     if (r == -EBUSY || r == -EAGAIN) {
         /* Killing its unit would not end one that is stuck in a driver, only its neighbours. */
-        if (eviction->scan &&
-            (r == -EAGAIN || progress.last_new > monotonic_usec() - KILL_PATIENCE / 2))
+        if (eviction->scan && (r == -EAGAIN || progress.last_new > monotonic_usec() - patience / 2))
             kill_units_that_hide_holders(&progress);
-        r = run_phase(&progress, KILL_PATIENCE);
+        r = run_phase(&progress, patience);
     }
     if (r == -EAGAIN)
         return fail(&broker->error, EAGAIN, "the processes of %s could not all be searched",

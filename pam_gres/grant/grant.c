@@ -22,6 +22,7 @@ static const struct field grant_fields[] = {
     FIELD("End", struct grant, end),
     FIELD("WarnedOf", struct grant, warned_of),
     FIELD("Reason", struct grant, reason),
+    FIELD("Stuck", struct grant, stuck),
     FIELD("Run", struct grant, run),
     FIELD("Partial", struct grant, partial),
     FIELD("Peers", struct grant, peers),

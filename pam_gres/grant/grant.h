@@ -44,6 +44,7 @@ struct grant {
     int64_t start, end; /* seconds since the epoch; an end of 0 is no limit */
     int64_t warned_of;  /* the end that the owner has been warned of */
     const char *reason; /* why it is ending */
+    bool stuck;         /* a holder has outlived the grace and SIGKILL */
 
     /* Jobs */
     int run;           /* the scheduler's count of starts; 0 until it has said */

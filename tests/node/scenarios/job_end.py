@@ -102,14 +102,12 @@ def test_epilog_without_gresd(node):
     work.expect_gone()
 
 
-@long
-def test_unkillable_holder_drains_the_node(node):
-    """The one fault that may: the GPU must not go to another job."""
-    node.policy(QUICK_KILL)
+def expect_a_drain(node, before_epilog=lambda job: None):
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
     let_go = "systemctl kill --signal=USR1 fake-gres"
     node.defer(f"{let_go}; scontrol update NodeName=gpu001 State=RESUME || true")
     holder = int(node.login("alice", f"hold -u {min(TESLA)}"))
+    before_epilog(job)
     node.root(f"scancel {job.id}")
     node.wait_until("sinfo -h -n gpu001 -o %T | grep drain", 120)
     expect.equal(node.alive(holder), {holder})
@@ -117,3 +115,21 @@ def test_unkillable_holder_drains_the_node(node):
 
     node.root(let_go)
     expect.eventually(lambda: not grant_ids(node), "the grant ends with its holder", 90)
+
+
+@long
+def test_unkillable_holder_drains_the_node(node):
+    """The one fault that may: the GPU must not go to another job."""
+    node.policy(QUICK_KILL)
+    expect_a_drain(node)
+
+
+@long
+def test_unkillable_holder_that_gresd_meets_first(node):
+    """With the longest grace, the epilog has no time for a second one after gresd's."""
+    def have_gresd_begin(job):
+        node.root(f"sed -i s/State=active/State=ending/ /run/gres/users/*/grant.{job.id}; touch /run/gres/wake")
+        expect.eventually(lambda: node.events(event="kill"), "gresd signals the holder")
+
+    node.policy("KillGrace=60s")
+    expect_a_drain(node, have_gresd_begin)
