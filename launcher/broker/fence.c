@@ -154,12 +154,14 @@ static int set(struct tenant *tenant, bool with_shared, bool force)
     return r;
 }
 
-static bool has_booked(const struct holdings *holdings)
+/* An idle slice can wait for its next login, unless a grant has to enter or leave it. */
+static bool can_wait(const struct tenant *tenant, bool fenced)
 {
-    EACH (grant, holdings->grants, holdings->n_grants)
-        if (grant->state == GRANT_BOOKED)
-            return true;
-    return false;
+    const struct holdings *holdings = &tenant->holdings;
+
+    return !tenant->active && !holdings_have(holdings, GRANT_BOOKED) &&
+           !(holdings->fenced ? holdings->fence.files.n || holdings_have(holdings, GRANT_ENDING)
+                              : fenced);
 }
 
 static int set_or_lift(struct tenant *tenant, unsigned how)
@@ -177,9 +179,7 @@ static int set_or_lift(struct tenant *tenant, unsigned how)
     if (!broker->node.surveyed)
         return fail(&broker->error, EINVAL, "%s", or_else(broker->node.problem, "no inventory"));
 
-    /* An idle slice can wait for its next login, unless a grant has to enter or leave it. */
-    if (!tenant->active && !(how & FENCE_NEEDED) && !has_booked(holdings) &&
-        !(holdings->fenced ? holdings->fence.files.n > 0 : fenced))
+    if (!(how & FENCE_NEEDED) && can_wait(tenant, fenced))
         return 0;
     bool with_shared = known ? no_grant_rule(&settings, broker->node.source) != NO_GRANT_DENY
                              : holdings->fence.has_shared;

@@ -78,14 +78,6 @@ int fail_no_leases(struct broker *broker, const char *instead)
                 source_ops(broker->node.source)->name, broker->node.name, instead);
 }
 
-static bool has_reported(const struct holdings *holdings)
-{
-    EACH (grant, holdings->grants, holdings->n_grants)
-        if (grant->state == GRANT_REPORTED)
-            return true;
-    return false;
-}
-
 int exchange_prepare(struct exchange *exchange, uid_t uid, bool find_jobs, struct holdings *ret)
 {
     struct broker *broker = exchange->broker;
@@ -97,7 +89,7 @@ int exchange_prepare(struct exchange *exchange, uid_t uid, bool find_jobs, struc
     if (r < 0)
         return r;
     if (broker->node.source != SOURCE_LOCAL &&
-        (find_jobs || ret->damaged_ids.n || has_reported(ret)))
+        (find_jobs || ret->damaged_ids.n || holdings_have(ret, GRANT_REPORTED)))
         asked = jobs_sync_for_login(broker, uid, exchange->caller->called, &exchange->reply.notice);
 
     /* What is known still has to work when the scheduler does not answer. */

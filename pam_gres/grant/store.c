@@ -235,3 +235,11 @@ size_t holdings_count_live(const struct holdings *holdings)
         live += grant->state != GRANT_ENDING;
     return live;
 }
+
+bool holdings_have(const struct holdings *holdings, enum grant_state state)
+{
+    EACH (grant, holdings->grants, holdings->n_grants)
+        if (grant->state == state)
+            return true;
+    return false;
+}

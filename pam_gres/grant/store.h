@@ -91,3 +91,4 @@ void store_remove(const struct store *store, uid_t uid, const char *prefix, cons
 struct grant *holdings_find(const struct holdings *holdings, const char *id);
 /* How many grants are not ending. */
 size_t holdings_count_live(const struct holdings *holdings);
+bool holdings_have(const struct holdings *holdings, enum grant_state state);

@@ -86,9 +86,8 @@ static bool records_are_complete(const struct login *login)
     if (!login->has_node || node->problem || !node->set_up ||
         node->policy_stamp != login->policy.stamp)
         return false;
-    EACH (grant, holdings->grants, holdings->n_grants)
-        if (grant->state == GRANT_REPORTED || grant->state == GRANT_BOOKED)
-            return false;
+    if (holdings_have(holdings, GRANT_REPORTED) || holdings_have(holdings, GRANT_BOOKED))
+        return false;
     return !holdings->damaged_ids.n &&
            (login->audit || (holdings->fenced && fence_is_current(&holdings->fence, node)));
 }

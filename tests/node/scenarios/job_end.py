@@ -93,6 +93,20 @@ def test_time_limit_and_shared_memory(node):
     work.expect_gone()
 
 
+def test_cores_leave_an_idle_slice(node):
+    """A job with no GRES: its cores must be gone from the fence by the user's next cron job."""
+    def fence():
+        return node.root("systemctl show -P AllowedCPUs user-1001.slice").strip()
+
+    job = slurm.submit(node, "alice")
+    node.probe("alice").expect_like(job)
+    node.defer("systemctl unmask --runtime gresd; systemctl start gresd")
+    node.root("systemctl mask --runtime --now gresd; systemctl stop user-1001.slice")  # no reconcile
+    assert fence() != "0-7", "the fence is wider than the job"
+    job.cancel()
+    expect.equal(fence(), "0-7", "the fence's CPUs")
+
+
 def test_epilog_without_gresd(node):
     node.policy(QUICK_KILL)
     work = Work(node)
