@@ -69,17 +69,29 @@ static int mark_in_place(struct broker *broker, const struct grant *grant)
     return 0;
 }
 
-int grant_mark_ending(struct broker *broker, struct grant *grant, const char *reason)
+static int mark(struct broker *broker, struct grant *grant, const char *reason)
 {
-    AUTO_FD int lock = grant_lock(broker, grant);
-
-    if (lock < 0)
-        return lock;
     grant->state = GRANT_ENDING;
     grant->reason = reason;
     return store_save_grant(&broker->store, grant, &broker->error) < 0
                ? mark_in_place(broker, grant)
                : 0;
+}
+
+int grant_mark_ending(struct broker *broker, struct grant *grant, const char *reason)
+{
+    AUTO_FD int lock = grant_lock(broker, grant);
+    return lock < 0 ? lock : mark(broker, grant, reason);
+}
+
+int grant_mark_unless_extended(struct broker *broker, struct grant *grant, const char *reason)
+{
+    int64_t end = grant->end;
+    AUTO_FD int lock = grant_lock(broker, grant);
+
+    if (lock >= 0 && grant->end != end)
+        return fail(&broker->error, EAGAIN, "lease %s has just been extended", grant->id);
+    return lock < 0 ? lock : mark(broker, grant, reason);
 }
 
 /* Each unit in the slice but the logins that stay, and the user's manager, which they need. */

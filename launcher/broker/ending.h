@@ -5,6 +5,8 @@
 
 /* From here on no login gets the grant. Returns -ESTALE if it was ending already. */
 int grant_mark_ending(struct broker *broker, struct grant *grant, const char *reason);
+/* The same, but it fails if the record's end is no longer the one that the caller went by. */
+int grant_mark_unless_extended(struct broker *broker, struct grant *grant, const char *reason);
 
 /*
  * Marks it, narrows the fence, ends what holds its files, and removes its record. Returns -EBUSY

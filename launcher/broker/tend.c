@@ -112,7 +112,7 @@ static void visit_grant(struct visit *visit, struct grant *grant)
     bool live = grant->state != GRANT_ENDING;
     const char *reason = live && grant->source == SOURCE_LOCAL ? reason_to_end(visit, grant) : NULL;
 
-    if (reason && grant_mark_ending(broker, grant, reason) < 0)
+    if (reason && grant_mark_unless_extended(broker, grant, reason) < 0)
         wake_at(visit, visit->now + RETRY_SECONDS);
     else if (reason || !live)
         *PUSH(broker->pool, visit->agenda->endings, visit->agenda->n_endings) =

@@ -100,6 +100,24 @@ TEST(a_scope_keeps_its_other_grants)
     assert_int_equal(scope.memory, 5);
 }
 
+TEST(a_lease_that_was_just_extended_does_not_end)
+{
+    struct broker broker = {.pool = scratch, .store = {scratch, "state"}};
+    struct grant seen = {.id = "L1", .user = "alice", .state = GRANT_ACTIVE, .end = 100};
+    struct grant recorded = seen;
+
+    put_file("state/users/0/choice", "");
+    recorded.end = 200;
+    expect_ok(store_save_grant(&broker.store, &recorded, &problem));
+    assert_int_equal(grant_mark_unless_extended(&broker, &seen, "its time is up"), -EAGAIN);
+    expect_ok(store_load_grant(&broker.store, 0, "L1", &recorded, &problem));
+    assert_int_equal(recorded.state, GRANT_ACTIVE);
+
+    expect_ok(grant_mark_unless_extended(&broker, &recorded, "its time is up"));
+    expect_ok(store_load_grant(&broker.store, 0, "L1", &recorded, &problem));
+    assert_int_equal(recorded.state, GRANT_ENDING);
+}
+
 static const char *narrowed(struct request request)
 {
     struct inventory inventory = inventory_of(GRES_CONF, "pack:2 core:2 pu:2");
