@@ -81,15 +81,15 @@ def test_a_holder_that_keeps_forking(node):
     shell.probe().expect(set())
 
 
-def test_work_that_keeps_forking_in_another_lease(node):
+def test_unsearchable_work_in_another_lease(node):
     node.policy("KillGrace=1s")
     lease = reserve(node, "alice", "-G tesla:1")
-    shell = node.session("alice")
     # The scope's filter does not stop a descriptor that is handed in.
-    handed = int(shell.run("gres run -G a100:1 -- sh -c 'hold -f /dev/nvidia0 >/dev/null 3<&-; "
-                           "sleep infinity >/dev/null 2>&1 & echo $!' 3</dev/nvidia2"))
-    cgroup = node.root(f"cut -d: -f3 /proc/{handed}/cgroup").strip()
+    started = node.session("alice").run(
+        "gres run -G a100:1 -- sh -c 'hold /dev/nvidia0 3<&-; hold /dev/null' 3</dev/nvidia2")
+    work, handed = map(int, started.split())
+    # Deep cgroups defeat the search as a storm of forks does, which this node is too slow for.
+    node.root(f"mkdir -p /sys/fs/cgroup$(cut -d: -f3 /proc/{work}/cgroup){('/' + 'x' * 239) * 15}/y")
 
     node.root(f"gres release {lease}")
-    expect.equal(node.alive(handed), set(), "holders in the other lease")
-    node.root(f"grep 'populated 1' /sys/fs/cgroup{cgroup}/cgroup.events")
+    expect.equal(node.alive(work, handed), {work}, "what lives on in the other lease")
