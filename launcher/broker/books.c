@@ -41,8 +41,8 @@ int grant_lock(struct broker *broker, struct grant *grant)
 
     if (lock < 0)
         return lock;
-    if (store_load_grant(&broker->store, grant->uid, grant->id, &now, &broker->error) < 0 ||
-        now.recorded != grant->recorded || now.state == GRANT_ENDING)
+    if (store_reload_grant(&broker->store, grant, &now, &broker->error) < 0 ||
+        now.state == GRANT_ENDING)
         return fail(&broker->error, ESTALE, "%s %s has just ended", grant_noun(grant), grant->id);
     *grant = now;
     return take_fd(&lock);

@@ -200,8 +200,7 @@ static void note_stuck(struct broker *broker, const struct grant *grant)
     struct error ignored;
     struct grant now;
 
-    if (lock < 0 || store_load_grant(&broker->store, grant->uid, grant->id, &now, &ignored) < 0 ||
-        now.recorded != grant->recorded)
+    if (lock < 0 || store_reload_grant(&broker->store, grant, &now, &ignored) < 0)
         return;
     now.stuck = true;
     (void)store_save_grant(&broker->store, &now, &ignored);
@@ -240,8 +239,8 @@ int grant_end(struct broker *broker, const struct grant *grant, const char *reas
 
     if (lock < 0)
         return lock;
-    int r = store_load_grant(&broker->store, grant->uid, grant->id, &now, &broker->error);
-    if (r == -ENOENT || (r >= 0 && now.recorded != grant->recorded))
+    int r = store_reload_grant(&broker->store, grant, &now, &broker->error);
+    if (r == -ENOENT)
         return 0;
     if (r < 0)
         return r;

@@ -62,6 +62,16 @@ int store_load_grant(const struct store *store, uid_t uid, const char *id, struc
     return r;
 }
 
+int store_reload_grant(const struct store *store, const struct grant *known, struct grant *ret,
+                       struct error *error)
+{
+    int r = store_load_grant(store, known->uid, known->id, ret, error);
+
+    if (r >= 0 && ret->recorded != known->recorded)
+        return fail(error, ENOENT, "%s %s has started again", grant_noun(known), known->id);
+    return r;
+}
+
 static int add_grant(const struct store *store, const char *id, struct holdings *holdings,
                      struct error *error)
 {

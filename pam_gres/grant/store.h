@@ -63,6 +63,9 @@ const char *store_user_path(const struct store *store, uid_t uid, const char *pr
 int store_load_node(const struct store *store, struct node *ret, struct error *error);
 int store_load_grant(const struct store *store, uid_t uid, const char *id, struct grant *ret,
                      struct error *error);
+/* The record of `known` as it is now. -ENOENT if it is gone, or a later grant has its id. */
+int store_reload_grant(const struct store *store, const struct grant *known, struct grant *ret,
+                       struct error *error);
 /* A user who has no records holds nothing. */
 int store_load_holdings(const struct store *store, uid_t uid, struct holdings *ret,
                         struct error *error);

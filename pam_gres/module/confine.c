@@ -170,9 +170,8 @@ static int check_grants_live(struct login *login)
     EACH_STRING (id, login->decision.scope.grants) {
         const struct grant *decided = holdings_find(&login->holdings, *id);
         struct grant now;
-        if (!decided ||
-            store_load_grant(&login->store, decided->uid, *id, &now, &login->error) < 0 ||
-            now.state != GRANT_ACTIVE || now.recorded != decided->recorded)
+        if (!decided || store_reload_grant(&login->store, decided, &now, &login->error) < 0 ||
+            now.state != GRANT_ACTIVE)
             return fail(&login->error, ESTALE, "%s %s has just ended",
                         grant_noun(&login->decision.grant), *id);
     }

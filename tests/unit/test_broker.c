@@ -100,6 +100,19 @@ TEST(a_scope_keeps_its_other_grants)
     assert_int_equal(scope.memory, 5);
 }
 
+TEST(a_later_grant_with_the_same_id_is_not_the_one_known)
+{
+    struct store store = {scratch, "state"};
+    struct grant known = {.id = "7", .user = "alice", .recorded = 1}, later = known, now;
+
+    put_file("state/users/0/choice", "");
+    later.recorded = 2;
+    assert_int_equal(store_reload_grant(&store, &known, &now, &problem), -ENOENT);
+    expect_ok(store_save_grant(&store, &later, &problem));
+    assert_int_equal(store_reload_grant(&store, &known, &now, &problem), -ENOENT);
+    expect_ok(store_reload_grant(&store, &later, &now, &problem));
+}
+
 TEST(a_lease_that_was_just_extended_does_not_end)
 {
     struct broker broker = {.pool = scratch, .store = {scratch, "state"}};
