@@ -114,10 +114,10 @@ static void check_quota(struct findings *findings, struct place place, const cha
     }
 }
 
-static void check_login_lease(struct findings *findings, struct place place, const char *text,
+static void check_login_lease(struct findings *findings, struct place place, const char *gres,
                               const struct inventory *inventory)
 {
-    struct request request = {.gres = strchr(text, ':') + 1};
+    struct request request = {.gres = gres};
     struct ledger ledger = ledger_new(findings->pool, inventory);
     struct demand demand;
     struct error never;
@@ -138,7 +138,8 @@ static void check_lease_settings(struct findings *findings, const char *path,
     if (quota->value)
         check_quota(findings, (struct place){path, quota->line}, quota->text, inventory);
     if (rule->value == NO_GRANT_LEASE)
-        check_login_lease(findings, (struct place){path, rule->line}, rule->text, inventory);
+        check_login_lease(findings, (struct place){path, rule->line}, setting_lease_gres(rule),
+                          inventory);
 }
 
 void check_policy(struct findings *findings, const struct policy *policy)

@@ -204,7 +204,7 @@ static int confine_in_lease(struct login *login)
     struct call call = {.kind = GRANT_LOGIN, .immediate = true};
     struct reply reply;
 
-    call.request.gres = strchr(login->settings.of[SET_NO_GRANT].text, ':') + 1;
+    call.request.gres = setting_lease_gres(&login->settings.of[SET_NO_GRANT]);
     int r = login_ask_broker(login, "Lease", call, &reply);
     if (r < 0)
         return r;

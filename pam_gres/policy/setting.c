@@ -121,6 +121,11 @@ const char *setting_name(enum setting_id id)
     return keys[id].name;
 }
 
+const char *setting_lease_gres(const struct setting *no_grant)
+{
+    return no_grant->text + strlen("lease:");
+}
+
 int setting_find(const char *key)
 {
     for (int id = 0; id < N_SETTINGS; id++)

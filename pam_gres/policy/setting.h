@@ -46,6 +46,8 @@ struct settings {
 };
 
 const char *setting_name(enum setting_id id);
+/* What follows "lease:" in a NoGrant= whose value is NO_GRANT_LEASE. */
+const char *setting_lease_gres(const struct setting *no_grant);
 /* The setting with this key, in any letter case, or -1. */
 int setting_find(const char *key);
 int setting_parse(struct pool *pool, enum setting_id id, const char *text, struct setting *ret,
