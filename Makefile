@@ -5,6 +5,7 @@ bindir ?= $(prefix)/bin
 sbindir ?= $(prefix)/sbin
 libexecdir ?= $(prefix)/libexec
 datadir ?= $(prefix)/share
+zshdir ?= $(datadir)/zsh/site-functions
 # These three are where PAM, systemd and D-Bus look, whatever the prefix.
 pamdir ?= $(or $(shell pkg-config --variable=libdir pam 2>/dev/null),/usr/lib)/security
 unitdir ?= $(or $(shell pkg-config --variable=systemdsystemunitdir systemd 2>/dev/null),/usr/lib/systemd/system)
@@ -31,19 +32,22 @@ SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-om
 
 LAUNCHER_PACKAGES = libcap hwloc jansson expat
 MODULE_LIBS = -lpam $(shell pkg-config --libs libsystemd)
-LAUNCHER_LIBS = $(shell pkg-config --libs libsystemd $(LAUNCHER_PACKAGES)) -ldl
+LAUNCHER_LIBS = $(shell pkg-config --libs libsystemd $(LAUNCHER_PACKAGES)) -ldl -lhttp_parser
 
-PROGRAMS = build/pam_gres.so build/gres build/gresd build/gres-slurm-hook
+PROGRAMS = build/pam_gres.so build/gres build/gresd build/gres-admin build/gres-slurm-hook \
+	build/gres-docker
 MODULE = $(wildcard pam_gres/module/*.c)
 CORE = $(filter-out $(MODULE),$(wildcard pam_gres/*/*.c))
-MAINS = launcher/cli/main.c launcher/broker/main.c launcher/broker/prolog_main.c
-LIBRARY = $(CORE) $(filter-out $(MAINS),$(wildcard launcher/*/*.c))
+LIBRARY = $(CORE) $(filter-out %main.c,$(wildcard launcher/*/*.c))
+FOR_ROOT = $(filter $(foreach dir,enforce jobs leases upkeep gresd admin,launcher/$(dir)/%),$(LIBRARY))
 UNIT_TESTS = $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT = $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 FUZZERS = $(patsubst tests/fuzz/%.c,build/fuzz/%,$(wildcard tests/fuzz/fuzz_*.c))
 NODE_TOOLS = $(patsubst tests/node/tools/%.c,build/tools/%,$(wildcard tests/node/tools/*.c))
 C_FILES = $(shell find pam_gres launcher tests -name '*.[ch]')
 SHELL_FILES = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci conf debian tests)
+PYTHON_FILES = $(filter-out $(file <tests/unlinted-python),\
+	$(shell find conf docs launcher pam_gres tests -name '*.py'; grep -rlE '^\#!.*python' conf tests --exclude='*.py'))
 
 objects = $(patsubst %.c,build/$(1)/%.o,$(2))
 # Installs what is missing, then builds on every core.
@@ -55,42 +59,62 @@ build/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
+build/layers.ok: launcher/layers.awk $(wildcard pam_gres/*/*.[ch] launcher/*/*.[ch])
+	@mkdir -p $(@D)
+	@awk -f $^ && touch $@
+$(PROGRAMS): | build/layers.ok
+
+build/obj/readers.a: $(call objects,obj,$(filter-out $(FOR_ROOT),$(LIBRARY)))
 build/obj/library.a: $(call objects,obj,$(LIBRARY))
 build/asan/library.a: $(call objects,asan,$(LIBRARY))
 build/fuzz/library.a: $(call objects,fuzz,$(LIBRARY))
-build/%/library.a:
+build/%.a:
 	rm -f $@ && $(AR) qcs $@ $^
 
 build/pam_gres.so: $(call objects,obj,$(MODULE) $(CORE)) pam_gres/module/exports.map
 	$(CC) $(CFLAGS) $(LINK_MODULE) $(LINK) $(filter %.o,$^) $(MODULE_LIBS) -o $@
 
-build/gres: build/obj/launcher/cli/main.o build/obj/library.a
-build/gresd: build/obj/launcher/broker/main.o build/obj/library.a
-build/gres build/gresd:
+# Without root's folders: the link fails if gres comes to call code that enforces.
+build/gres: build/obj/launcher/cli/main.o build/obj/readers.a
+build/gres-admin: build/obj/launcher/admin/main.o build/obj/library.a
+build/gresd: build/obj/launcher/gresd/main.o build/obj/library.a
+build/gres-docker: build/obj/launcher/docker/main.o build/obj/readers.a
+build/gres build/gresd build/gres-admin build/gres-docker:
 	$(CC) $(CFLAGS) -pie $(LINK) $^ $(LAUNCHER_LIBS) -o $@
 
 # With libc alone: the link fails if the prolog's short cut comes to need more.
-build/gres-slurm-hook: build/obj/launcher/broker/prolog_main.o build/obj/library.a
+build/gres-slurm-hook: build/obj/launcher/admin/slurm_prolog_main.o build/obj/library.a
 	$(CC) $(CFLAGS) -pie $(LINK) $^ -o $@
 
 # Installs a file with the directories of this build filled in.
 fill = install -d $(dir $(2)) && \
-	sed $(foreach dir,bindir sbindir libexecdir,-e 's|@$(dir)@|$($(dir))|') $(1) >$(2) && chmod $(3) $(2)
+	sed $(foreach dir,bindir sbindir libexecdir datadir,-e 's|@$(dir)@|$($(dir))|') $(1) >$(2) && chmod $(3) $(2)
 
+SHIPPED_HOOKS = $(DESTDIR)$(or $(hookdir),$(datadir)/pam-gres/hooks)
 install: all
 	install -D -m 644 build/pam_gres.so $(DESTDIR)$(pamdir)/pam_gres.so
 	install -D -m 755 build/gres $(DESTDIR)$(bindir)/gres
 	install -D -m 755 build/gresd $(DESTDIR)$(sbindir)/gresd
-	install -D -m 755 build/gres-slurm-hook $(DESTDIR)$(libexecdir)/pam-gres/gres-slurm-hook
-	$(call fill,conf/gresd.service,$(DESTDIR)$(unitdir)/gresd.service,644)
+	install -D -m 755 build/gres-admin $(DESTDIR)$(abspath $(bindir)/..)/libexec/pam-gres/gres-admin
+	install -D -m 755 -t $(DESTDIR)$(libexecdir)/pam-gres build/gres-slurm-hook build/gres-docker conf/docker-socket
+	$(foreach unit,gresd.service gres-metrics.service gres-metrics.timer gres-docker.service gres-docker.socket,\
+		$(call fill,conf/$(unit),$(DESTDIR)$(unitdir)/$(unit),644) &&) true
+	install -D -m 644 -t $(DESTDIR)/usr/share/selinux/packages conf/pam_gres.cil
 	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system.d conf/org.pam_gres.Broker1.conf
 	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system-services conf/org.pam_gres.Broker1.service
-	$(foreach hook,slurm-hook torque-prologue torque-epilogue,\
-		$(call fill,conf/$(hook),$(DESTDIR)$(or $(hookdir),/etc/gres)/$(hook),755) &&) true
+	$(foreach hook,slurm-hook torque-prologue torque-epilogue torque-starter,\
+		$(call fill,conf/$(hook),$(SHIPPED_HOOKS)/$(hook),755) &&) true
+	$(call fill,conf/pbs_hook.py,$(SHIPPED_HOOKS)/pbs-hook,644)
+ifdef for_package
+	install -m 755 -t $(DESTDIR)$(libexecdir)/pam-gres conf/install-hooks conf/package-step
+else ifndef hookdir
+	conf/install-hooks $(SHIPPED_HOOKS) $(DESTDIR)
+endif
 	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres $(wildcard *.md)
 	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres/docs $(wildcard docs/*.*)
-	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres/examples conf/pam_gres.conf
+	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres/examples conf/pam_gres.conf conf/*.yml
 	install -D -m 644 conf/gres.bash $(DESTDIR)$(datadir)/bash-completion/completions/gres
+	$(call fill,conf/gres.zsh,$(DESTDIR)$(zshdir)/_gres,644)
 	$(foreach n,1 5 8,install -D -m 644 -t $(DESTDIR)$(datadir)/man/man$(n) docs/man/*.$(n) &&) true
 
 # The package, built from a copy so that the tree stays clean.
@@ -106,6 +130,18 @@ $(DEB): $(shell find $(PACKAGED) -type f)
 deb:
 	@$(call prepare,build,$(DEB)) && ls build/deb/pam-gres_*.deb
 
+# Elsewhere than on Enterprise Linux, rpm's database knows none of the installed packages.
+build/pam-gres.rpm: RELEASE = 1
+build/next-release.rpm: RELEASE = 2
+build/pam-gres.rpm build/next-release.rpm: $(shell find $(PACKAGED) LICENSE -type f)
+	rm -rf $@.d && mkdir -p $@.d/SOURCES
+	tar -czf $@.d/SOURCES/pam-gres-$(VERSION).tar.gz --transform 's|^|pam-gres-$(VERSION)/|' $(PACKAGED) LICENSE
+	env -u MAKEFLAGS rpmbuild -bb -D '_topdir $(CURDIR)/$@.d' -D 'gres_version $(VERSION)' -D 'gres_release $(RELEASE)' \
+		$(if $(wildcard /etc/redhat-release),,--nodeps) conf/pam-gres.spec >$@.log 2>&1 || { cat $@.log; exit 1; }
+	cp $@.d/RPMS/*/pam-gres-$(VERSION)-*.rpm $@ && rm -rf $@.d/BUILD
+rpm:
+	@$(call prepare,build rpm,build/pam-gres.rpm) && ls build/pam-gres.rpm
+
 # Unit tests, under ASan and UBSan
 build/asan/%.o: %.c
 	@mkdir -p $(@D)
@@ -113,19 +149,28 @@ build/asan/%.o: %.c
 
 build/unit/%: build/asan/tests/unit/%.o $(call objects,asan,$(UNIT_SUPPORT)) build/asan/library.a
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) $^ $(LAUNCHER_LIBS) -lpam -lcmocka -o $@
+	$(CC) $(SANITIZE) $(filter %.o,$^) $(filter %.a,$^) $(LAUNCHER_LIBS) -lpam -lcmocka -o $@ \
+		$$(nm $(filter %.o,$^) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
+
+# These run the real enforcement on a fake systemd, cgroup tree and clock.
+$(patsubst %.c,build/unit/%,$(notdir $(shell grep -l fake/node.h tests/unit/test_*.c))): \
+	$(call objects,asan,$(wildcard tests/unit/fake/*.c))
 
 build/unit/pam_gres.so: $(call objects,asan,$(MODULE) $(CORE))
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -shared $^ $(MODULE_LIBS) -o $@
 
-build/unit/libnvidia-ml.so.1: tests/unit/nvml/stand_in.c
+# Stand-ins for NVIDIA's libraries, for the unit tests and the node.
+GPU_STAND_INS = build/tools/libnvidia-ml.so.1 build/tools/libcuda.so.1
+build/tools/libnvidia-ml.so.1: tests/gpu/nvml.c
+build/tools/libcuda.so.1: tests/gpu/cuda.c
+$(GPU_STAND_INS): tests/gpu/driver.c tests/gpu/driver.h
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) -shared -fPIC $< -o $@
+	$(CC) $(LANGUAGE) -O1 -shared -fPIC $(filter %.c,$^) -o $@
 
-unit-programs: $(UNIT_TESTS) build/unit/pam_gres.so build/unit/libnvidia-ml.so.1 build/pam_gres.so build/gres
+unit-programs: $(UNIT_TESTS) build/unit/pam_gres.so $(GPU_STAND_INS) $(PROGRAMS)
 unit:
-	@$(call prepare,build,unit-programs) && tests/tally tests/unit/run
+	@$(call prepare,build,unit-programs) && tests/tally tests/layers tests/unit/run
 
 # Fuzzing
 build/fuzz/%.o: %.c
@@ -158,23 +203,47 @@ build/tools/pam_bare.so: tests/bench/pam_bare.c build/obj/library.a
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(HARDENING) $(CFLAGS) -shared -Wl,-z,nodelete $(LINK) $^ $(MODULE_LIBS) -o $@
 
+build/tools/libnss_hang.so.2: tests/node/nss_hang.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) -shared -fPIC $< -o $@
+
+# The package of the release that scenarios/upgrade.py starts from.
+RELEASED = 371c45a
+build/released.deb:
+	rm -rf build/released && mkdir -p build/released
+	git archive $(RELEASED) | tar -x -C build/released
+	$(MAKE) -C build/released $(DEB) && cp build/released/$(DEB) $@
+
 # What `make install` gives a distribution without the package.
 build/tools/tree.tar: $(PROGRAMS) $(wildcard conf/* docs/man/*) Makefile
 	@mkdir -p $(@D)
 	rm -rf build/tree && $(MAKE) --no-print-directory install DESTDIR=build/tree
 	cd build/tree && find . -type f -printf '%P\n' | tar -cf ../../$@ -T -
 
-node-programs: $(DEB) $(NODE_TOOLS) $(addprefix build/tools/,pam_bare.so pam_gres_faulty.so tree.tar)
+build/tools/hardware_check: $(wildcard tests/hardware/*) build/obj/library.a
+	tests/hardware/run --build $@
+
+IS_ENTERPRISE = $(filter enterprise,$(SUITE))
+node-programs: $(DEB) $(NODE_TOOLS) $(GPU_STAND_INS) build/tools/hardware_check build/released.deb \
+	$(addprefix build/tools/,pam_bare.so pam_gres_faulty.so libnss_hang.so.2 tree.tar) \
+	$(if $(IS_ENTERPRISE),build/pam-gres.rpm build/next-release.rpm)
 NODE = env SUITE=$(SUITE) PYTHONPATH=tests/node python3 -B
 
 check:
-	@$(call prepare,build node,unit-programs node-programs) && \
-		tests/tally tests/unit/run "$(NODE) tests/node/run.py $(ONLY)"
+	@$(call prepare,build node $(if $(IS_ENTERPRISE),rpm fleet),unit-programs node-programs) && \
+		tests/tally tests/layers tests/unit/run "$(NODE) tests/node/run.py $(ONLY)"
 REPEATING = stress injected slurm_faults.gresd_killed
 stress:
 	@$(call prepare,build node,node-programs) && tests/tally "env STRESS=full $(NODE) tests/node/run.py $(REPEATING)"
 bench:
 	@$(call prepare,build node,node-programs) && $(NODE) tests/bench/bench.py $(ONLY)
+# All that `make check` and CI leave out for time. Each part runs even if another has failed.
+check-all:
+	@tests/tally $(foreach suite,bookworm trixie forky,"$(MAKE) check SUITE=$(suite)" \
+		"$(MAKE) check SUITE=$(suite) ONLY=long") tests/old-hwloc \
+		"$(MAKE) check SUITE=enterprise ONLY='rpm selinux directory fleet login services lease_end'" \
+		"$(MAKE) check SUITE=containers ONLY='docker hub'" \
+		"$(MAKE) stress" "$(MAKE) fuzz"
 demo:
 	@$(call prepare,build node,node-programs) && $(NODE) tests/node/demo.py
 demo-shell:
@@ -190,16 +259,18 @@ lint:
 	@$(call prepare,build lint,-k lint-sources $(DEB))
 	@clang-format --dry-run --Werror $(C_FILES)
 	@shellcheck $(SHELL_FILES)
+	@flake8 --max-line-length=100 $(PYTHON_FILES)
+	@for file in $(filter-out tests/%,$(PYTHON_FILES)); do mypy --strict --cache-dir=build/mypy $$file || exit; done
 	lintian --fail-on error,warning build/deb/pam-gres_*.deb
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 clean:
 	rm -rf build
 
-.PHONY: all install deb unit fuzz check stress bench demo demo-shell lint format clean \
+.PHONY: all install deb rpm unit fuzz check check-all stress bench demo demo-shell lint format clean \
 	unit-programs fuzz-programs node-programs lint-sources
 .SECONDARY:
 .DELETE_ON_ERROR:
--include $(shell find build -path build/deb -prune -o -type f -name '*.d' -print 2>/dev/null)
+-include $(shell find build \( -path build/deb -o -path build/released -o -name '*.rpm.d' \) -prune -o -type f -name '*.d' -print 2>/dev/null)

@@ -34,7 +34,9 @@ _gres_grants() {
 	local record
 	# root may release anyone's.
 	while IFS= read -r record; do
-		echo "${record##*/grant.}"
+		# A job's record may have the name that its scheduler shows.
+		sed -nE '/^Grant /{s/%2[bB]/+/g; s/.* Name=([^ ]+).*/\1/p}' "$record" | grep . ||
+			echo "${record##*/grant.}"
 	done < <(compgen -G "/run/gres/users/${UID/#0/*}/grant.$1")
 }
 
@@ -49,14 +51,15 @@ _gres_value() {
 		;;
 	-j | --job) _gres_offer < <(_gres_grants '*') ;;
 	--gres-flags) _gres_words enforce-binding disable-binding ;;
-	--format) _gres_words table json gres.conf maui ;;
+	--format) _gres_words table json gres.conf maui pbs ;;
+	--scheduler) _gres_words slurm pbs torque none ;;
 	--service) _gres_words sshd login cron atd systemd-user ;;
 	-S | --since | -U | --until) _gres_words today yesterday now 7d 30d ;;
 	-u | --user) _gres_offer < <(compgen -u -- "$values") ;;
 	--exempt) values=${values##*,} && _gres_offer < <(compgen -g -- "$values") ;;
 	--conf) _gres_paths -d ;;
-	--topology | --policy | --maui | --svg) _gres_paths -f ;;
-	-c | --cpus | --mem | -t | --time | --note | --node | --from | --at) ;;
+	--topology | --policy | --maui | --svg | -o | --output) _gres_paths -f ;;
+	-c | --cpus | --mem | -t | --time | --note | --reason | --signal | --node | --from | --at) ;;
 	*) return 1 ;;
 	esac
 }
@@ -67,7 +70,7 @@ _gres_find_command() {
 	for ((i = 2; i < ${#words[@]}; i++)); do
 		case ${words[i]} in
 		--) ((i + 1 < ${#words[@]})) && echo $((i + 1)) && return ;;
-		-[Gjct] | --gres | --gpus | --index | --job | --cpus | --mem | --time | --gres-flags | --note) ((i++)) ;;
+		-[Gjcto] | --output | --signal | --gres | --gpus | --index | --job | --cpus | --mem | --time | --gres-flags | --note) ((i++)) ;;
 		-*) ;;
 		*) echo "$i" && return ;;
 		esac
@@ -78,7 +81,11 @@ _gres_argument() {
 	case ${words[1]}.${#words[@]} in
 	help.3) _gres_commands ;;
 	use.3) _gres_offer < <(_gres_grants '*') ;;
-	extend.3 | release.3) _gres_offer < <(_gres_grants 'L*') ;;
+	extend.3 | release.* | logs.* | wait.*) _gres_offer < <(_gres_grants 'L*') ;;
+	drain.3 | resume.3)
+		_gres_offer < <("$program" inventory 2>/dev/null | sed -nE 's/^([^ ]+) +([0-9]+) .*/\1:\2/p')
+		;;
+	fence.3) _gres_offer < <(compgen -u -- "$values") ;;
 	hook.3) _gres_words slurm torque-prologue torque-epilogue ;;
 	*) _gres_options ;;
 	esac
@@ -102,7 +109,7 @@ _gres() {
 	read -ra words <<<"${COMP_LINE:0:COMP_POINT}"
 	[[ ${COMP_LINE:COMP_POINT-1:1} != [[:blank:]] ]] || words+=("")
 	word=${words[-1]} values=${words[-1]}
-	[[ ${words[1]} != run ]] || start=$(_gres_find_command)
+	[[ ${words[1]} != run && ${words[1]} != submit ]] || start=$(_gres_find_command)
 
 	if ((${#words[@]} == 2)); then
 		_gres_commands

@@ -1,6 +1,6 @@
 /* Whether the controller's Gres= for the node is what the files give. */
-#include "launcher/check/findings.h"
-#include "launcher/util/memory.h"
+#include "launcher/check/checks.h"
+#include "launcher/util/fatal_pool.h"
 
 struct item {
     struct want want;

@@ -1,6 +1,7 @@
 /* Cores= and SharedCores=, against the sockets that the node really has. */
-#include "launcher/check/findings.h"
-#include "launcher/sched/cores.h"
+#include "launcher/allocate/pick_cores.h"
+#include "launcher/check/checks.h"
+#include "launcher/show/screen.h"
 
 struct judge {
     struct findings *findings;
@@ -243,6 +244,21 @@ static void check_geometry(const struct judge *judge)
                 cores / sockets);
 }
 
+static void check_online(struct judge *judge)
+{
+    struct idset online = topology_online_cores(judge->topology);
+    struct idset offline = idset_without(&judge->all, &online);
+    struct idset cpus = topology_cpus_of(judge->topology, &offline);
+
+    if (idset_empty(&offline))
+        return;
+    finding_add(judge->findings, SEVERITY_WARNING, "cpus-offline", NOWHERE,
+                "CPUs %s are offline, so logins and leases get others",
+                idset_format(judge->findings->pool, &cpus));
+    finding_fix(judge->findings, "bring them back with chcpu -e %s",
+                idset_format(judge->findings->pool, &cpus));
+}
+
 void check_cores(struct findings *findings, const struct inventory *inventory,
                  const struct policy *policy)
 {
@@ -255,6 +271,7 @@ void check_cores(struct findings *findings, const struct inventory *inventory,
     if (idset_empty(&judge.all))
         return;
     judge.threads = (int)max_of(idset_count(&inventory->topology.cores[0].cpus), 1);
+    check_online(&judge);
     check_geometry(&judge);
     EACH (gres, inventory->gres.at, inventory->gres.n) {
         if (!gres->cores_configured || gres_is_shared(gres))

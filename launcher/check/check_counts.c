@@ -1,7 +1,7 @@
 /* Whether gres.conf and slurm.conf agree on what the node has. */
 #include <inttypes.h>
 
-#include "launcher/check/findings.h"
+#include "launcher/check/checks.h"
 
 static const char *kind_name(struct pool *pool, const char *name, const char *type)
 {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 
-#include "launcher/check/findings.h"
+#include "launcher/check/checks.h"
 #include "pam_gres/base/quantity.h"
 
 #define CAPABILITY "/dev/nvidia-caps/nvidia-cap"
@@ -81,7 +81,7 @@ static const char *check_on_disk(struct findings *findings, const struct gres *g
     struct stat status;
 
     if (stat(path, &status) < 0) {
-        /* gresd creates the files of a GPU that NVIDIA's driver lists. */
+        /* gresd creates the files of NVIDIA's GPUs; check_outages() tells if it could not. */
         if ((errno != ENOENT && errno != ENOTDIR) ||
             (gres->pci && after_prefix(path, "/dev/nvidia")))
             return path;

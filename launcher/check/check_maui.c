@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "launcher/check/findings.h"
-#include "launcher/sched/source.h"
+#include "launcher/check/checks.h"
+#include "launcher/scheduler/peers.h"
 #include "launcher/show/export.h"
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 
 #define DEFAULT_COUNT 9999
 
@@ -38,9 +38,10 @@ static void count_name(struct reader *reader, const char *name, struct place pla
     strv_add(reader->findings->pool, &reader->names, name);
     if (reader->names.n <= MAUI_NAMES_LIMIT)
         return;
-    finding_add(reader->findings, SEVERITY_WARNING, "maui-names", place,
-                "%.60s is one name too many: Maui has room for %d, unless it was built for more",
-                name, MAUI_NAMES_LIMIT);
+    finding_add(
+        reader->findings, SEVERITY_ERROR, "maui-names", place,
+        "%.60s is one name too many: Maui has room for %d, and miscounts its nodes' CPUs with more",
+        name, MAUI_NAMES_LIMIT);
     finding_fix(reader->findings, "keep the names that jobs ask for");
 }
 
@@ -128,7 +129,7 @@ static void compare(struct reader *reader, const char *path)
 {
     struct findings *findings = reader->findings;
     const char *node = reader->inventory->node;
-    struct wants totals = export_totals(findings->pool, reader->inventory);
+    struct wants totals = inventory_totals(findings->pool, reader->inventory);
 
     EACH (total, totals.at, totals.n) {
         struct entry *entry = find_entry(reader, total->name);
@@ -152,7 +153,7 @@ static void compare(struct reader *reader, const char *path)
         }
     }
     EACH (entry, reader->entries, reader->n_entries) {
-        if (export_find_total(&totals, entry->name))
+        if (totals_find(&totals, entry->name))
             continue;
         finding_add(findings, SEVERITY_WARNING, "maui-unknown", entry->place,
                     "%s has no GRES named %.60s, so jobs that ask for it get nothing here", node,

@@ -1,5 +1,7 @@
 /* The module's place in the PAM files. */
-#include "launcher/check/findings.h"
+#include <stdlib.h>
+
+#include "launcher/check/checks.h"
 #include "pam_gres/policy/decision.h"
 
 /* These let a user past on purpose. */
@@ -9,11 +11,22 @@ static bool is_exemption(const struct pam_step *step)
            pam_line_calls(&step->line, "pam_rootok.so");
 }
 
+/* Whether its control can end the phase well, or jump, so that `ours` does not run. */
+static bool can_skip(const struct pam_step *step, const struct pam_step *ours)
+{
+    const char *control = step->line.control, *success = strcasestr(control, "success=");
+
+    if (step >= ours || step->in_substack)
+        return false;
+    if (strcaseeq(control, "sufficient") || strcasestr(control, "success=done"))
+        return true;
+    return success && strtol(success + strlen("success="), NULL, 10) >= ours - step;
+}
+
 static void check_neighbours(struct findings *findings, const struct pam_stack *stack,
                              const struct pam_step *ours)
 {
     EACH (step, stack->at, stack->n) {
-        const char *control = step->line.control;
         if (step > ours && pam_line_calls(&step->line, "pam_systemd.so")) {
             finding_add(
                 findings, SEVERITY_ERROR, "pam-order", step->place,
@@ -21,8 +34,10 @@ static void check_neighbours(struct findings *findings, const struct pam_stack *
                 ours->place.path, ours->place.line);
             finding_fix(findings, "put the pam_gres lines last, as gres setup does");
         }
-        if (step < ours && !step->in_substack && !is_exemption(step) &&
-            (strcaseeq(control, "sufficient") || strcasestr(control, "success=done"))) {
+        /* For cron and user managers, gres setup itself sends system accounts past this way. */
+        bool is_ours = pam_line_calls(&step->line, "pam_localuser.so") && step > stack->at &&
+                       is_exemption(step - 1);
+        if (can_skip(step, ours) && !is_exemption(step) && !is_ours) {
             finding_add(findings, SEVERITY_WARNING, "pam-skipped", step->place,
                         "when %s succeeds, the %s phase ends before pam_gres", step->line.module,
                         step->line.type);
@@ -64,12 +79,10 @@ static void check_phase(struct findings *findings, const struct pam_directories 
     const char *path = pam_file_find(findings->pool, in, service);
     struct pam_stack stack;
     struct error error;
-    struct file file;
 
     if (!path)
         return;
-    if (file_read(findings->pool, path, &file, &error) < 0 ||
-        pam_stack_load(findings->pool, in, &file, type, &stack, &error) < 0) {
+    if (pam_stack_of_service(findings->pool, in, service, type, &stack, &error) < 0) {
         finding_from_text(findings, SEVERITY_ERROR, "pam-unread", error.text, "mend the file");
         return;
     }
@@ -92,4 +105,82 @@ void check_pam(struct findings *findings, const struct pam_directories *in, bool
             check_phase(findings, in, *service, "account", audit);
         check_phase(findings, in, *service, "session", audit);
     }
+}
+
+static bool calls_any(const struct pam_step *step, const char *const *modules)
+{
+    for (; *modules; modules++)
+        if (pam_line_calls(&step->line, *modules))
+            return true;
+    return false;
+}
+
+/* The distributions' own rules only ask whether the account is valid, which we take for granted. */
+static bool can_refuse(const struct pam_step *step)
+{
+    static const char *const usual[] = {PAM_MODULE,
+                                        "pam_slurm_adopt.so",
+                                        "pam_unix.so",
+                                        "pam_permit.so",
+                                        "pam_nologin.so",
+                                        "pam_sss.so",
+                                        "pam_ldap.so",
+                                        "pam_krb5.so",
+                                        "pam_winbind.so",
+                                        "pam_faillock.so",
+                                        "pam_sepermit.so",
+                                        "pam_systemd_home.so",
+                                        NULL};
+    const char *control = step->line.control;
+
+    return !calls_any(step, usual) &&
+           (strcaseeq(control, "required") || strcaseeq(control, "requisite") ||
+            strcasestr(control, "=bad") || strcasestr(control, "=die"));
+}
+
+static void report_refusing(struct findings *findings, const struct pam_step *step)
+{
+    if (pam_line_calls(&step->line, "pam_slurm.so")) {
+        finding_add(findings, SEVERITY_WARNING, "pam-refuses", step->place,
+                    "pam_slurm refuses all but root who have no job here, exempt admins too");
+        finding_fix(findings, "take this line out; pam_gres does its work");
+        return;
+    }
+    finding_add(findings, SEVERITY_WARNING, "pam-refuses", step->place,
+                "%s can refuse a login that pam_gres admits, a job's owner or an exempt admin too",
+                step->line.module);
+    finding_fix(findings, "take this line out if it only went with pam_slurm_adopt; else see that "
+                          "it admits everyone who may have a job or lease");
+}
+
+static void check_account_rules(struct findings *findings, const struct pam_stack *stack)
+{
+    static const char *const by_origin[] = {"pam_localuser.so", "pam_usertype.so", NULL};
+    const struct pam_step *ours = pam_stack_find(stack, PAM_MODULE);
+
+    EACH (step, stack->at, stack->n) {
+        if (can_refuse(step) && !pam_step_is_fallback(stack, step))
+            report_refusing(findings, step);
+        if (!can_skip(step, ours ? ours : stack->at + stack->n) ||
+            pam_line_calls(&step->line, "pam_slurm_adopt.so") ||
+            (is_exemption(step) && strpbrk(step->line.control, "123456789")))
+            continue;
+        finding_add(findings, calls_any(step, by_origin) ? SEVERITY_NOTE : SEVERITY_WARNING,
+                    "pam-skipped", step->place,
+                    "when %s succeeds, the account phase ends before pam_gres, whose session phase "
+                    "still refuses or confines that login",
+                    step->line.module);
+        finding_fix(findings, "if those users are to be exempt, use gres setup --exempt");
+    }
+}
+
+void check_pam_rules(struct findings *findings, const struct pam_directories *in)
+{
+    static const char *const services[] = {"sshd", "login"};
+    struct pam_stack stack;
+    struct error reported; /* by check_pam() or gres setup */
+
+    EACH (service, services, ARRAY_SIZE(services))
+        if (pam_stack_of_service(findings->pool, in, *service, "account", &stack, &reported) >= 0)
+            check_account_rules(findings, &stack);
 }

@@ -1,6 +1,6 @@
 /* Lines of the policy that parse, but do not do what they seem to. */
-#include "launcher/check/findings.h"
-#include "launcher/sched/allocate.h"
+#include "launcher/allocate/allocate.h"
+#include "launcher/check/checks.h"
 
 static void check_repeated(struct findings *findings, const struct policy *policy,
                            const struct line *line)

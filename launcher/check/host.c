@@ -3,114 +3,177 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
-#include <sys/wait.h>
+#include <sys/xattr.h>
 
-#include "launcher/broker/systemd.h"
-#include "launcher/util/memory.h"
+#include "launcher/state/all_records.h"
+#include "launcher/state/user_settings.h"
+#include "launcher/util/child.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/confine/cgroup.h"
-#include "pam_gres/confine/verify.h"
+#include "pam_gres/confine/scope.h"
+#include "pam_gres/confine/unit.h"
+#include "pam_gres/grant/protocol.h"
+#include "pam_gres/policy/decision.h"
 
 #define PATIENCE (20 * USEC_PER_SEC)
+#define SELINUX_TYPE ":pam_gres_runtime_t:"
 
 /*
- * Moves this process into a scope that may open /dev/null alone. It tries no cpuset: turning that
- * controller on resets the affinity of running work, on kernels before 6.2.
+ * Moves this process into a scope that may open /dev/null and not /dev/zero. It tries no cpuset:
+ * turning that controller on resets the affinity of running work, on kernels before 6.2.
  */
 static int confine_self(struct pool *pool, struct error *error)
 {
-    const char *null_device = "/dev/char/1:3";
-    struct new_scope scope = {.unit = unit_scope_name(pool, "check", getpid()),
-                              .slice = "system.slice",
-                              .description = "A trial by gres check",
-                              .pid = getpid(),
-                              .limits.devices = {&null_device, 1}};
+    struct device devices[] = {{.path = "/dev/null", .number = "/dev/char/1:3"},
+                               {.path = "/dev/zero", .number = "/dev/char/1:5"}};
+    struct node node = {.devices = devices, .n_devices = ARRAY_SIZE(devices)};
+    struct scope scope = {.grants = split(pool, "trial", ""), .files = {&devices[0].path, 1}};
+    struct new_scope unit = {.description = "A trial by gres check", .pid = getpid()};
     AUTO_BUS sd_bus *bus = NULL;
 
+    (void)scope_locate(pool, &scope, "/system.slice", unit_scope_name(pool, "check", getpid()),
+                       error);
     int r = bus_connect(&bus, error);
-    if (r >= 0)
-        r = unit_start_scope(bus, &scope, error);
-    if (r < 0)
-        return r;
-    if (device_access("/dev/zero") != DEVICE_DENIED)
-        return fail(error, EPERM,
-                    "the device filter did not take: a device outside its list can be opened");
-    if (device_access("/dev/null") != DEVICE_ALLOWED)
-        return fail(error, EPERM, "the device filter did not take: a device on its list is denied");
-    return 0;
+    return r < 0 ? r : scope_start(pool, bus, &node, &scope, unit, error);
+}
+
+static const char *run_trial(void *pool)
+{
+    struct error error;
+    return confine_self(pool, &error) < 0 ? pool_strdup(pool, error.text) : "";
 }
 
 /* systemd says yes even where the kernel cannot filter, so a child tries it. NULL if it works. */
 static const char *try_confinement(struct pool *pool)
 {
-    struct error error = {0};
-    int ends[2];
+    const char *problem;
+    struct error error;
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return strerror(errno);
-    AUTO_FD int input = ends[0];
-    pid_t child = fork();
-    if (child == 0) {
-        if (confine_self(pool, &error) >= 0)
-            error = (struct error){0};
-        _exit(write(ends[1], &error, sizeof(error)) < 0);
-    }
-    close_fd(&ends[1]);
-    if (child < 0)
-        return strerror(errno);
-
-    ssize_t got = TEMP_FAILURE_RETRY(read(input, &error, sizeof(error)));
-    (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    if (got != sizeof(error))
-        return "its process ended without a word";
-    return *error.text ? pool_strdup(pool, error.text) : NULL;
+    if (child_run(pool, "the trial", run_trial, pool, monotonic_usec() + 2 * PATIENCE, &problem,
+                  &error) < 0)
+        return pool_strdup(pool, error.text);
+    return *problem ? problem : NULL;
 }
 
-static void inspect_kernel(struct broker *broker, struct host *host)
+static void inspect_kernel(struct view *view, struct host *host)
 {
-    struct pool *pool = broker->pool;
+    struct pool *pool = view->pool;
 
-    if (cgroup_check_version(&broker->error) < 0)
-        host->cgroup_problem = pool_strdup(pool, broker->error.text);
+    if (cgroup_check_version(&view->error) < 0)
+        host->cgroup_problem = pool_strdup(pool, view->error.text);
     host->controllers = file_value(pool, CGROUP_ROOT "/cgroup.controllers");
-    if (systemd_version(broker, &host->systemd_version) < 0)
-        host->systemd_problem = pool_strdup(pool, broker->error.text);
-    host->tried = geteuid() == 0 && !host->cgroup_problem && !host->systemd_problem;
+    if (systemd_version(&host->systemd_version, &view->error) < 0)
+        host->systemd_problem = pool_strdup(pool, view->error.text);
+    host->tried = geteuid() == 0 && !host->quick && !host->cgroup_problem && !host->systemd_problem;
     if (host->tried)
         host->trial_problem = try_confinement(pool);
 }
 
-static bool sshd_skips_pam(struct pool *pool)
+static struct selinux inspect_selinux(struct pool *pool)
+{
+    static const char context[] = "system_u:object_r" SELINUX_TYPE "s0";
+    AUTO_FD int fd = open("/sys/fs/selinux/context", O_RDWR | O_CLOEXEC);
+    struct selinux selinux = {.enforcing = streq(file_value(pool, "/sys/fs/selinux/enforce"), "1")};
+    char label[256] = "";
+
+    if (fd < 0)
+        return selinux;
+    /* The kernel refuses a context whose type its policy does not have. */
+    selinux.lacks_module = write(fd, context, sizeof(context)) < 0 && errno == EINVAL;
+    selinux.mislabelled =
+        !selinux.lacks_module &&
+        getxattr(STATE_DIRECTORY, "security.selinux", label, sizeof(label) - 1) > 0 &&
+        !strstr(label, SELINUX_TYPE);
+    return selinux;
+}
+
+static bool module_serves(struct pool *pool, const struct pam_directories *in, const char *service)
+{
+    struct pam_stack stack;
+    struct error unread;
+
+    (void)pam_stack_of_service(pool, in, service, "session", &stack, &unread);
+    const struct pam_step *ours = pam_stack_find(&stack, PAM_MODULE);
+    EACH (option, ours ? ours->line.arguments.at : NULL, ours->line.arguments.n) {
+        struct strv named = split(pool, after_prefix(*option, "services="), ",");
+        if (strv_has(&named, service))
+            return true;
+    }
+    return ours && service_role(service) == ROLE_LOGIN;
+}
+
+/* OpenSSH 10.4 and later print the keys in mixed case. */
+void host_read_sshd(struct pool *pool, const struct pam_directories *in, const char *settings,
+                    struct host *host)
+{
+    struct strv lines = split(pool, settings, "\n");
+
+    EACH_STRING (line, lines) {
+        struct strv words = split(pool, *line, " ");
+        if (words.n != 2)
+            continue;
+        host->sshd_skips_pam |= strcaseeq(words.at[0], "UsePAM") && strcaseeq(words.at[1], "no");
+        if (strcaseeq(words.at[0], "PAMServiceName") && !streq(words.at[1], "sshd") &&
+            !module_serves(pool, in, words.at[1]))
+            host->sshd_service = words.at[1];
+    }
+}
+
+static void inspect_sshd(struct pool *pool, struct host *host)
 {
     struct toolbox tools = {.deadline = monotonic_usec() + PATIENCE};
     const char *settings;
     struct error unknown;
 
-    return geteuid() == 0 &&
-           program_output(pool, &tools, ARGV("sshd", "-T"), &settings, &unknown) >= 0 &&
-           strstr(settings, "\nusepam no\n");
+    if (geteuid() == 0 &&
+        program_output(pool, &tools, ARGV("sshd", "-T"), &settings, &unknown) >= 0)
+        host_read_sshd(pool, &pam_directories, settings, host);
 }
 
-static void inspect_services(struct cli *cli, struct host *host)
+static void inspect_services(struct view *view, struct host *host)
 {
+    AUTO_BUS sd_bus *bus = NULL;
     struct reply reply;
     int removes = 0;
 
     if (host->systemd_problem)
         return;
-    /* Not on the broker's connection, which may lead to systemd alone. */
-    if (bus_connect(&cli->bus, &cli->error) >= 0)
-        (void)sd_bus_get_property_trivial(
-            cli->bus, "org.freedesktop.login1", "/org/freedesktop/login1",
-            "org.freedesktop.login1.Manager", "RemoveIPC", NULL, 'b', &removes);
+    if (!host->quick && bus_connect(&bus, &view->error) >= 0)
+        (void)sd_bus_get_property_trivial(bus, "org.freedesktop.login1", "/org/freedesktop/login1",
+                                          "org.freedesktop.login1.Manager", "RemoveIPC", NULL, 'b',
+                                          &removes);
     host->removes_ipc = removes;
-    host->sshd_skips_pam = sshd_skips_pam(cli->pool);
+    host->tmux_moves_panes =
+        access(TMUX_DROP_IN, F_OK) < 0 && program_find(view->pool, &(struct toolbox){0}, "tmux");
+    inspect_sshd(view->pool, host);
     if (!host->set_up || host->before_setup)
         return;
     /* A refusal is an answer, and its cause is found here as well. */
-    int r = broker_call(cli->pool, &cli->bus, "Survey", &(struct call){0}, PATIENCE, &reply, NULL,
-                        &cli->error);
+    int r = gresd_call(view->pool, &bus, "Survey", &(struct call){0}, PATIENCE, &reply, NULL,
+                       &view->error);
+    host->inventory_problem = r < 0 ? NULL : reply.notice;
     if (r < 0 && r != -EREMOTEIO)
-        host->gresd_problem = pool_strdup(cli->pool, cli->error.text);
+        host->gresd_problem = pool_strdup(view->pool, view->error.text);
+    else if (!host->quick && gresd_call(view->pool, &bus, "TryScheduler", &(struct call){0},
+                                        PATIENCE, &reply, NULL, &view->error) < 0)
+        host->scheduler_problem = pool_strdup(view->pool, view->error.text);
+}
+
+static void inspect_grants(struct view *view, struct host *host)
+{
+    struct all_records records;
+    struct inventory recorded;
+
+    if (inventory_load(view->pool, view->store.directory, &recorded, &view->error) < 0)
+        return;
+    (void)all_records_load(&view->store, &records, &view->error);
+    EACH_GRANT (grant, &records)
+        EACH (held, grant->gres, grant->n_gres)
+            if (held->files.n && !held->withheld && inventory_position(&recorded, held) < 0)
+                strv_add_new(view->pool, &host->outlived,
+                             pool_printf(view->pool, "%s %s of %s holds %s as %s",
+                                         grant_noun(grant), grant_name(grant), grant->user,
+                                         held->files.at[0], held->name));
 }
 
 static void add_group(struct pool *pool, struct host *host, const char *name, struct place place,
@@ -130,44 +193,31 @@ static void add_group(struct pool *pool, struct host *host, const char *name, st
     };
 }
 
-static void inspect_groups(struct broker *broker, struct host *host)
+static void inspect_groups(struct view *view, struct host *host)
 {
-    const struct policy *policy = &broker->policy;
+    const struct policy *policy = &view->policy;
 
-    EACH_STRING (name, broker->node.exempt_groups)
-        add_group(broker->pool, host, *name, NOWHERE, true);
+    EACH_STRING (name, view->node.exempt_groups)
+        add_group(view->pool, host, *name, NOWHERE, true);
     EACH (rule, policy->rules, policy->n_rules)
         EACH_STRING (item, rule->conditions[IF_GROUP])
-            add_group(broker->pool, host, *item + (**item == '!'),
+            add_group(view->pool, host, *item + (**item == '!'),
                       (struct place){policy->path, rule->line},
                       **item != '!' && rule->settings.of[SET_EXEMPT].line &&
                           rule->settings.of[SET_EXEMPT].value);
 }
 
-static void inspect_docker(struct broker *broker, struct host *host)
+void host_inspect(struct view *view, const struct strv *exempt_groups, struct host *host)
 {
-    const struct group *docker = getgrnam("docker");
-    struct strv members = {0};
-    struct settings settings;
-    struct account account;
-
-    for (char **member = docker ? docker->gr_mem : NULL; member && *member; member++)
-        strv_add(broker->pool, &members, pool_strdup(broker->pool, *member));
-    EACH_STRING (member, members) {
-        if (account_by_name(broker->pool, *member, &account, &broker->error) < 0)
-            continue;
-        (void)broker_settings(broker, &account, NULL, NULL, &settings);
-        if (!settings.of[SET_EXEMPT].value)
-            strv_add(broker->pool, &host->docker_users, *member);
-    }
-}
-
-void host_inspect(struct cli *cli, struct broker *broker, const struct strv *exempt_groups,
-                  struct host *host)
-{
-    broker->node.exempt_groups = *exempt_groups;
-    inspect_kernel(broker, host);
-    inspect_services(cli, host);
-    inspect_groups(broker, host);
-    inspect_docker(broker, host);
+    view->node.exempt_groups = *exempt_groups;
+    inspect_kernel(view, host);
+    host->selinux = inspect_selinux(view->pool);
+    inspect_services(view, host);
+    inspect_grants(view, host);
+    if (!host->quick)
+        inspect_groups(view, host);
+    host_inspect_daemons(view, host);
+    host_inspect_logins(view, host);
+    /* Only root sees slurmd. */
+    host->slurmd_stopped = view_misses_slurmd(view) && geteuid() == 0;
 }

@@ -1,32 +1,37 @@
 /* gres check */
 #include "launcher/cli/check.h"
 
+#include "launcher/check/checks.h"
 #include "launcher/check/host.h"
+#include "launcher/cli/check_gpus.h"
 #include "launcher/cli/target.h"
 #include "launcher/inventory/discover.h"
+#include "launcher/show/finding_list.h"
+#include "launcher/show/json.h"
+#include "launcher/util/fatal_pool.h"
 
 #define CONTROLLER_PATIENCE (15 * USEC_PER_SEC)
-#define MOM_PRIV "/var/spool/torque/mom_priv"
 
-enum { OPTION_MAUI = OPTION_OWN };
+enum { OPTION_MAUI = OPTION_OWN, OPTION_GPUS };
 
 struct inspection {
     struct cli *cli;
     struct target target;
     const char *maui;
     const struct strv *coming_groups; /* set before setup */
+    bool coming_docker;
     struct findings findings;
-    struct broker broker;
+    struct view view;
 };
 
 /* Under AutoDetect= only root can ask slurmd, but gresd has done so. */
 static void borrow_detected(struct inspection *inspection)
 {
-    struct inventory *inventory = &inspection->broker.inventory;
-    struct broker recorded = {0};
+    struct inventory *inventory = &inspection->view.inventory;
+    struct view recorded = {0};
 
     if (target_is_here(&inspection->target))
-        broker_load(inspection->cli->pool, &recorded);
+        view_load(inspection->cli->pool, &recorded);
     inventory->gres = recorded.inventory.gres;
     if (inventory->gres.n)
         return;
@@ -37,39 +42,28 @@ static void borrow_detected(struct inspection *inspection)
     finding_fix(&inspection->findings, "run gres check as root on the node, without --conf");
 }
 
-/* With the files and the topology read, it is slurmd or the drivers that could not be asked. */
-static bool lacks_only_detection(const struct inspection *inspection)
-{
-    const struct inventory *inventory = &inspection->broker.inventory;
-
-    return inventory->topology.n_cores && strstr(inspection->cli->error.text, ": AutoDetect=") &&
-           (inventory->slurm.node || !inventory->gres_conf.warnings.n) &&
-           (inspection->target.directory || geteuid() != 0);
-}
-
 static const char *advice_on_node(const struct target *target)
 {
     if (target->node)
         return "give --node the name as NodeName= has it";
     return target->directory ? "name the node with --node"
-                             : "add the node to slurm.conf; a host that runs no jobs needs no "
-                               "pam_gres, or Scheduler=none";
+                             : "add the node to slurm.conf, or correct NodeName= in the policy";
 }
 
 /* Returns whether there is an inventory to check. */
 static bool read_files(struct inspection *inspection)
 {
-    struct broker *broker = &inspection->broker;
+    struct view *view = &inspection->view;
     const struct target *target = &inspection->target;
     const char *problem = inspection->cli->error.text;
-    int r = target_read(inspection->cli, target, broker);
+    int r = target_read(inspection->cli, target, view);
 
-    if (broker->policy_problem)
-        finding_from_text(&inspection->findings, SEVERITY_ERROR, "policy", broker->policy_problem,
+    if (view->policy_problem)
+        finding_from_text(&inspection->findings, SEVERITY_ERROR, "policy", view->policy_problem,
                           "correct it; see pam_gres.conf(5)");
     if (r >= 0)
         return true;
-    if (lacks_only_detection(inspection)) {
+    if (view->inventory.undetected) {
         borrow_detected(inspection);
         return true;
     }
@@ -86,13 +80,14 @@ static bool read_files(struct inspection *inspection)
 
 static void ask_controller(struct inspection *inspection)
 {
-    struct source_context context = broker_source(&inspection->broker, CONTROLLER_PATIENCE);
+    struct scheduler_context context =
+        view_scheduler_context(&inspection->view, CONTROLLER_PATIENCE);
     struct error *error = &inspection->cli->error;
     const char *output;
 
     if (program_output(context.pool, &context.tools,
-                       ARGV("scontrol", "show", "node", context.inventory->node), &output,
-                       error) >= 0) {
+                       ARGV("scontrol", "--local", "show", "node", context.inventory->node),
+                       &output, error) >= 0) {
         check_controller(&inspection->findings, context.inventory, output);
         return;
     }
@@ -104,10 +99,12 @@ static void ask_controller(struct inspection *inspection)
 
 static void check_inventory(struct inspection *inspection, bool here)
 {
-    const struct inventory *inventory = &inspection->broker.inventory;
+    const struct inventory *inventory = &inspection->view.inventory;
     struct findings *findings = &inspection->findings;
-    struct discovery discovery = {
-        .pool = findings->pool, .root = "", .topology = &inventory->topology};
+    struct discovery discovery = {.pool = findings->pool,
+                                  .root = "",
+                                  .drivers = inspection->view.drivers,
+                                  .topology = &inventory->topology};
     bool known = inventory->gres.n || !inventory->gres_conf.autodetect;
     struct file file;
 
@@ -115,15 +112,23 @@ static void check_inventory(struct inspection *inspection, bool here)
     if (here || known || inventory->slurm.node)
         check_counts(findings, inventory);
     check_files(findings, inventory, here);
-    check_cores(findings, inventory, &inspection->broker.policy);
-    if (inventory->gres.n && inspection->broker.node.source == SOURCE_LOCAL)
-        check_lease_policy(findings, inventory, &inspection->broker.policy);
+    check_cores(findings, inventory, &inspection->view.policy);
+    if (inventory->gres.n && has_leases(inspection->view.node.source))
+        check_lease_policy(findings, inventory, &inspection->view.policy);
+    check_login_limits(findings, inventory, &inspection->view.policy, inspection->view.node.source);
     if (here && known) {
         discover_gpus(&discovery);
         check_unlisted(findings, inventory, &discovery.gpus);
+        check_outages(findings, &inspection->view,
+                      !inspection->coming_groups && access(STATE_DIRECTORY "/node", F_OK) == 0);
     }
-    if (here && known && inventory->slurm_conf_path)
+    if (here && known && inventory->slurm_conf_path && !inspection->target.quick)
         ask_controller(inspection);
+    const struct scheduler *scheduler = scheduler_of(inspection->view.node.source);
+    struct scheduler_context context =
+        view_scheduler_context(&inspection->view, CONTROLLER_PATIENCE);
+    if (here && scheduler->check_server && !inspection->target.quick && !inspection->coming_groups)
+        scheduler->check_server(findings, &context);
     if (!inspection->maui)
         return;
     if (file_read(findings->pool, inspection->maui, &file, &inspection->cli->error) < 0)
@@ -137,20 +142,26 @@ static void check_inventory(struct inspection *inspection, bool here)
 static enum severity check_machine(struct inspection *inspection)
 {
     struct pam_use use = pam_files_inspect(inspection->cli->pool);
-    struct host host = {.set_up = use.set_up, .before_setup = inspection->coming_groups != NULL};
-    const struct policy *policy = &inspection->broker.policy;
+    struct host host = {.set_up = use.set_up,
+                        .pam_problem = use.problem,
+                        .quick = inspection->target.quick,
+                        .docker.set_up = inspection->coming_docker,
+                        .before_setup = inspection->coming_groups != NULL};
+    const struct policy *policy = &inspection->view.policy;
     struct place mode = {policy->path, policy->everyone.of[SET_MODE].line};
     bool audit = policy->everyone.of[SET_MODE].value == MODE_AUDIT;
 
-    host_inspect(inspection->cli, &inspection->broker,
+    host.audit = audit;
+    host_inspect(&inspection->view,
                  host.before_setup ? inspection->coming_groups : &use.exempt_groups, &host);
-    broker_close(&inspection->broker);
     check_host(&inspection->findings, &host);
     if (audit) {
         finding_add(&inspection->findings, SEVERITY_NOTE, "audit", mode,
                     "Mode=audit only logs; nothing is enforced");
-        finding_fix(&inspection->findings, "set Mode=enforce once the journal shows what you want");
+        finding_fix(&inspection->findings, "set Mode=enforce once journalctl GRES_EVENT=lockout "
+                                           "shows only those who should be refused");
     }
+    check_pam_rules(&inspection->findings, &pam_directories);
     if (!host.set_up || host.before_setup)
         return SEVERITY_WARNING;
     check_pam(&inspection->findings, &pam_directories, audit);
@@ -159,30 +170,59 @@ static enum severity check_machine(struct inspection *inspection)
 
 static void inspect(struct inspection *inspection)
 {
-    const struct broker *broker = &inspection->broker;
+    struct view *view = &inspection->view;
     bool here = target_is_here(&inspection->target);
 
     inspection->findings.pool = inspection->cli->pool;
     if (read_files(inspection))
         check_inventory(inspection, here);
-    check_policy(&inspection->findings, &broker->policy);
+    check_policy(&inspection->findings, &view->policy);
 
     enum severity unwired = here ? check_machine(inspection) : SEVERITY_NOTE;
-    if (broker->inventory.slurm_conf_path)
-        check_slurm_hooks(&inspection->findings, &broker->inventory, unwired);
-    else if (here && broker->node.source == SOURCE_TORQUE)
-        check_torque_hooks(&inspection->findings, MOM_PRIV, unwired);
+    struct scheduler_context context = view_scheduler_context(view, 0);
+    if (!has_leases(view->node.source))
+        scheduler_of(view->node.source)->check_hooks(&inspection->findings, &context, unwired);
 }
 
-int check_before_setup(struct cli *cli, const struct strv *exempt_groups)
+struct findings check_before_setup(struct cli *cli, const struct strv *exempt_groups,
+                                   const struct policy *policy, bool with_docker)
 {
-    struct inspection inspection = {.cli = cli, .coming_groups = exempt_groups};
-    struct screen screen = screen_open(cli->pool);
+    struct inspection inspection = {.cli = cli,
+                                    .coming_groups = exempt_groups,
+                                    .coming_docker = with_docker,
+                                    .target.coming_policy = policy};
 
     inspect(&inspection);
-    findings_draw(&screen, &inspection.findings);
+    return inspection.findings;
+}
+
+struct findings check_health(struct cli *cli)
+{
+    struct inspection inspection = {.cli = cli, .target.quick = true};
+    struct findings errors = {.pool = cli->pool};
+
+    inspect(&inspection);
+    EACH (finding, inspection.findings.at, inspection.findings.n)
+        if (finding->severity == SEVERITY_ERROR)
+            *PUSH(cli->pool, errors.at, errors.n) = *finding;
+    return errors;
+}
+
+/* A line each, as a health check gives the first as its reason. */
+static void print_errors(const struct findings *errors)
+{
+    struct screen screen = screen_open(errors->pool);
+
+    EACH (error, errors->at, errors->n) {
+        screen_add(&screen, PLAIN, "gres: ");
+        if (error->place.path)
+            screen_add(&screen, PLAIN, "%s: ",
+                       error->place.line ? pool_printf(errors->pool, "%s:%u", error->place.path,
+                                                       error->place.line)
+                                         : error->place.path);
+        screen_line(&screen, PLAIN, "%s; %s", error->cause, error->fix);
+    }
     screen_print(&screen);
-    return findings_count(&inspection.findings, SEVERITY_ERROR);
 }
 
 static void print_json(const struct findings *findings, const char *node)
@@ -218,15 +258,35 @@ static void print_text(const struct findings *findings, const char *node)
 static int run_check(struct cli *cli)
 {
     struct inspection inspection = {.cli = cli};
+    bool gpus = false, quiet = false;
 
-    while (target_option(cli, &inspection.target) == OPTION_MAUI)
-        inspection.maui = optarg;
+    for (int option; (option = target_option(cli, &inspection.target)) >= 0;) {
+        inspection.maui = option == OPTION_MAUI ? optarg : inspection.maui;
+        gpus |= option == OPTION_GPUS;
+        quiet |= option == 'q';
+    }
     cli_expect_arguments(cli, 0, 0);
+    if (quiet && (gpus || cli->json || inspection.maui || inspection.target.policy ||
+                  !target_is_here(&inspection.target)))
+        cli_usage(cli, "--quiet goes with no other option");
+    if (quiet) {
+        struct findings errors = check_health(cli);
+        print_errors(&errors);
+        return errors.n ? EXIT_REFUSED : 0;
+    }
+    if (gpus && !target_is_here(&inspection.target))
+        cli_usage(cli, "--gpus tries this node's own GPUs");
+    if (gpus && geteuid() != 0) {
+        cli_say("only root can try the GPUs; run sudo gres check --gpus");
+        return EXIT_REFUSED;
+    }
     inspect(&inspection);
+    if (gpus)
+        check_gpus(cli, &inspection.findings);
     if (cli->json)
-        print_json(&inspection.findings, inspection.broker.inventory.node);
+        print_json(&inspection.findings, inspection.view.inventory.node);
     else
-        print_text(&inspection.findings, inspection.broker.inventory.node);
+        print_text(&inspection.findings, inspection.view.inventory.node);
     return findings_count(&inspection.findings, SEVERITY_ERROR) ? EXIT_REFUSED : 0;
 }
 
@@ -235,19 +295,26 @@ const struct command check_command = {
     .summary = "say what is wrong with the node, and how to mend it",
     .help =
         "Usage: gres check [--conf DIR] [--node NAME] [--topology T] [--policy FILE]\n"
-        "                  [--maui FILE] [--json]\n\n"
+        "                  [--maui FILE] [--gpus] [--json]\n"
+        "       gres check --quiet\n\n"
         "Checks gres.conf, slurm.conf and the policy against each other and the hardware. On the\n"
         "node it also checks the device files, the controller, the kernel, systemd, the PAM files\n"
         "and the hooks; as root it tries a device filter. "
         "It exits with 1 if it finds an error.\n\n" TARGET_HELP POLICY_HELP
         "  --maui FILE      also hold this maui.cfg against the node's GRES\n"
+        "  --gpus           as root: start CUDA on each free NVIDIA GPU, confined as a login is\n"
+        "  -q, --quiet      for a health check: only errors, and no call to the scheduler\n"
         "  --json           print JSON\n\n"
         "Examples:\n"
         "  sudo gres check\n"
         "  gres check --conf /etc/slurm --node gpu017 --topology gpu017.xml\n",
-    .options =
-        (const struct option[]){
-            TARGET_OPTIONS, POLICY_OPTION, {"maui", required_argument, NULL, OPTION_MAUI}, {0}},
+    .letters = "q",
+    .options = (const struct option[]){TARGET_OPTIONS,
+                                       POLICY_OPTION,
+                                       {"maui", required_argument, NULL, OPTION_MAUI},
+                                       {"gpus", no_argument, NULL, OPTION_GPUS},
+                                       {"quiet", no_argument, NULL, 'q'},
+                                       {0}},
     .reports = true,
     .run = run_check,
 };

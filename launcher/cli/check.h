@@ -2,9 +2,11 @@
 #pragma once
 
 #include "launcher/cli/cli.h"
+#include "launcher/util/findings.h"
 
-/*
- * Prints the findings, less those that setup is about to mend, and returns the number of errors.
- * `exempt_groups` are those that the PAM files will have.
- */
-int check_before_setup(struct cli *cli, const struct strv *exempt_groups);
+/* The findings, less those that setup is about to mend, under the groups and policy to come. */
+struct findings check_before_setup(struct cli *cli, const struct strv *exempt_groups,
+                                   const struct policy *policy, bool with_docker);
+
+/* The errors that can be found at once, without the scheduler, the GPU driver or the directory. */
+struct findings check_health(struct cli *cli);

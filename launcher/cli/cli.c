@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "launcher/state/all_records.h"
+
+#define DESCRIBE_TIMEOUT (5 * USEC_PER_SEC)
 /* Releasing a lease waits out KillGrace=. */
 #define CALL_TIMEOUT (100 * USEC_PER_SEC)
 
@@ -77,6 +80,15 @@ int cli_fail(struct cli *cli)
     return cli->command->launches ? EXIT_LAUNCHER : EXIT_REFUSED;
 }
 
+int cli_finish(struct cli *cli, int status)
+{
+    cli->bus = sd_bus_close_unref(cli->bus);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    cli_say("cannot write the output");
+    return status ? status : EXIT_REFUSED;
+}
+
 void cli_say(const char *format, ...)
 {
     char message[1024];
@@ -92,7 +104,7 @@ void cli_say(const char *format, ...)
 int cli_call(struct cli *cli, const char *method, const struct call *call, struct reply *ret,
              struct record *rows)
 {
-    int r = broker_call(cli->pool, &cli->bus, method, call, CALL_TIMEOUT, ret, rows, &cli->error);
+    int r = gresd_call(cli->pool, &cli->bus, method, call, CALL_TIMEOUT, ret, rows, &cli->error);
 
     if (r < 0 && r != -EREMOTEIO) {
         cli->bus = sd_bus_close_unref(cli->bus);
@@ -101,18 +113,33 @@ int cli_call(struct cli *cli, const char *method, const struct call *call, struc
     return r;
 }
 
-int cli_load_node(struct cli *cli, struct broker *ret)
+void cli_describe_jobs(struct cli *cli, const struct view *view)
+{
+    struct all_records records;
+    struct reply reply;
+    bool any = false;
+
+    if (has_leases(view->node.source) || all_records_load(&view->store, &records, &cli->error) < 0)
+        return;
+    EACH_GRANT (grant, &records)
+        any |= grant->state == GRANT_REPORTED && !grant->asked;
+    if (any)
+        (void)gresd_call(cli->pool, &cli->bus, "DescribeJobs", &(struct call){0}, DESCRIBE_TIMEOUT,
+                         &reply, NULL, &cli->error);
+}
+
+int cli_load_node(struct cli *cli, struct view *ret)
 {
     struct reply reply;
 
-    broker_load(cli->pool, ret);
+    view_load(cli->pool, ret);
     if (!ret->node.name || ret->node.problem || ret->node.policy_stamp != ret->policy.stamp) {
         int r = cli_call(cli, "Survey", &(struct call){0}, &reply, NULL);
-        broker_load(cli->pool, ret);
+        view_load(cli->pool, ret);
         if (r < 0 && !ret->node.name)
             return r;
     }
-    if (!ret->node.surveyed)
+    if (!ret->node.has_inventory)
         return fail(&cli->error, EINVAL, "%s", or_else(ret->node.problem, ret->error.text));
     return 0;
 }

@@ -3,7 +3,8 @@
 
 #include <getopt.h>
 
-#include "launcher/broker/broker.h"
+#include "launcher/state/view.h"
+#include "pam_gres/base/bus.h"
 #include "pam_gres/grant/protocol.h"
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2, EXIT_LAUNCHER = 125 };
@@ -34,7 +35,12 @@ struct command {
 
 extern const struct command run_command, shell_command, reserve_command, extend_command,
     release_command, use_command, status_command, info_command, inventory_command, topo_command,
-    check_command, explain_command, report_command, setup_command, hook_command;
+    check_command, explain_command, report_command, history_command, submit_command, logs_command,
+    wait_command, env_command, metrics_command, drain_command, resume_command, fence_command,
+    setup_command, hook_command;
+
+/* What systemd runs for a submitted run. Returns the exit status. */
+int supervise(struct cli *cli, const char *id);
 
 /* The next of the command's own options, or -1. It exits on --help and on bad usage. */
 int cli_option(struct cli *cli);
@@ -48,6 +54,9 @@ __attribute__((noreturn)) void cli_usage(struct cli *cli, const char *format, ..
 /* Prints cli->error, and returns the command's status for a refusal. */
 int cli_fail(struct cli *cli);
 
+/* Returns the program's exit status: the command's, unless its output was lost. */
+int cli_finish(struct cli *cli, int status);
+
 /* "gres: ..." on stderr, with control characters replaced. */
 void cli_say(const char *format, ...) PRINTF(1);
 
@@ -55,5 +64,8 @@ void cli_say(const char *format, ...) PRINTF(1);
 int cli_call(struct cli *cli, const char *method, const struct call *call, struct reply *ret,
              struct record *rows);
 
+/* Has gresd ask for the names and limits of jobs that only a prolog has spoken of, if any. */
+void cli_describe_jobs(struct cli *cli, const struct view *view);
+
 /* Reads gresd's records, starting gresd if there are none. Fails if it has no view of the node. */
-int cli_load_node(struct cli *cli, struct broker *ret);
+int cli_load_node(struct cli *cli, struct view *ret);

@@ -3,7 +3,7 @@
 
 #include "launcher/cli/explanation.h"
 #include "launcher/show/json.h"
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/confine/unit.h"
 
 enum { OPTION_SERVICE = OPTION_FIRST, OPTION_FROM, OPTION_POLICY, OPTION_AT };
@@ -44,7 +44,7 @@ static struct strv describe_settings(const struct explanation *x)
         const char *pair = pool_printf(x->pool, "%s=%s", setting_name(id), setting->text);
         const char *origin = id == SET_EXEMPT && setting->value ? reason_of(x) : "default";
         if (setting->line)
-            origin = pool_printf(x->pool, "%s:%u", x->broker.policy.path, setting->line);
+            origin = pool_printf(x->pool, "%s:%u", x->view.policy.path, setting->line);
         strv_add(x->pool, &lines, pool_printf(x->pool, "%-28s %s", pair, origin));
     }
     return lines;
@@ -61,7 +61,7 @@ static void print_text(const struct explanation *x)
     };
     const struct decision *decision = &x->decision;
     const struct question *question = &x->question;
-    struct strv settings = describe_settings(x), grant = {0};
+    struct strv settings = describe_settings(x), grant = {0}, others = {0};
     struct pool *pool = x->pool;
 
     print_line(pool, pool_printf(pool, "%s (%s%s%s): %s: %s", x->account.name, question->service,
@@ -69,16 +69,22 @@ static void print_text(const struct explanation *x)
                                  outcomes[decision->verdict], reason_of(x)));
     if (x->caveat)
         print_line(pool, pool_printf(pool, "Note: %s.", x->caveat));
-    if (!x->broker.node.set_up)
+    if (!x->view.node.set_up)
         puts("Note: none of this applies until gres setup has run.");
-    else if (x->broker.node.audit)
+    else if (x->view.node.audit)
         puts("Note: with Mode=audit, this is only logged.");
 
     if (decision->verdict == VERDICT_GRANT)
         strv_add(pool, &grant, grant_describe(pool, &decision->grant, time(NULL)));
-    if (decision->others.n)
+    if (decision->in_job)
+        strv_add(pool, &grant, "the login goes into the job's extern step, and has Slurm's limits");
+    if (decision->beside_job)
         strv_add(pool, &grant,
-                 pool_printf(pool, "not chosen: %s", strv_join(pool, &decision->others, ", ")));
+                 pool_printf(pool, "the login gets a scope beside the job, as %s",
+                             decision->beside_job));
+    holdings_name(pool, &x->holdings, &decision->others, &others);
+    if (others.n)
+        strv_add(pool, &grant, pool_printf(pool, "not chosen: %s", strv_join(pool, &others, ", ")));
     print_list(pool, "Settings", &settings);
     print_list(pool, "Grant", &grant);
     print_list(pool, "Variables", &x->variables);
@@ -111,12 +117,14 @@ static void print_json(const struct explanation *x)
     json_put(out, "decision", json_text(verdict_names[decision->verdict]));
     json_put(out, "reason", json_text(reason_of(x)));
     json_put(out, "note", json_text(x->caveat));
-    json_put(out, "enforced", json_boolean(broker_enforces(&x->broker)));
-    json_put(out, "policy", json_text(x->broker.policy.path));
+    json_put(out, "enforced", json_boolean(view_enforces(&x->view)));
+    json_put(out, "policy", json_text(x->view.policy.path));
     json_put(out, "settings", settings_as_json(x));
     json_put(out, "grant",
              decision->verdict == VERDICT_GRANT ? json_grant(&decision->grant, time(NULL))
                                                 : json_null());
+    json_put(out, "in_job", json_boolean(decision->in_job));
+    json_put(out, "beside_job", json_text(decision->beside_job));
     json_put(out, "others", json_texts(&decision->others));
     json_put(out, "variables", json_texts(&x->variables));
     json_put(out, "scope", json_texts(&x->scope));

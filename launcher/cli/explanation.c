@@ -2,33 +2,36 @@
 
 #include <inttypes.h>
 
-#include "launcher/broker/books.h"
-#include "launcher/broker/survey.h"
-#include "launcher/sched/cores.h"
+#include "launcher/allocate/pick_cores.h"
+#include "launcher/check/pam_trial.h"
+#include "launcher/state/all_records.h"
+#include "launcher/state/places.h"
+#include "launcher/state/user_settings.h"
 #include "pam_gres/confine/limits.h"
+#include "pam_gres/confine/stepd.h"
 
 /* A draft need not be root's, so it is not loaded as the installed policy is. */
 static int try_policy(struct explanation *x, struct error *error)
 {
-    struct broker *broker = &x->broker;
-    struct census census;
+    struct view *view = &x->view;
+    struct all_records records;
     struct file file;
 
     int r = file_read(x->pool, x->question.policy, &file, error);
     if (r >= 0)
-        r = policy_parse(x->pool, &file, &broker->policy, error);
+        r = policy_parse(x->pool, &file, &view->policy, error);
     if (r < 0)
         return r;
-    broker->policy_problem = NULL;
+    view->policy_problem = NULL;
 
-    const struct settings *everyone = &broker->policy.everyone;
-    struct toolbox tools = broker_source(broker, 0).tools;
-    broker->node.source = source_choose(x->pool, &tools, everyone->of[SET_SCHEDULER].value);
-    broker->node.audit = everyone->of[SET_MODE].value == MODE_AUDIT;
-    if (broker->node.surveyed && census_load(&broker->store, &census, error) >= 0) {
-        struct ledger ledger = survey_ledger(broker, &census);
-        struct idset cores = cores_shared(&ledger, broker->node.source);
-        broker->node.shared_cpus = topology_cpus_of(&broker->inventory.topology, &cores);
+    const struct settings *everyone = &view->policy.everyone;
+    struct toolbox tools = view_scheduler_context(view, 0).tools;
+    view->node.source = scheduler_choose(x->pool, &tools, everyone->of[SET_SCHEDULER].value);
+    view->node.audit = everyone->of[SET_MODE].value == MODE_AUDIT;
+    if (view->node.has_inventory && all_records_load(&view->store, &records, error) >= 0) {
+        struct ledger ledger = ledger_of_records(view, &records);
+        struct idset cores = cores_shared(&ledger, view->node.source);
+        view->node.shared_cpus = topology_cpus_of(&view->inventory.topology, &cores);
     }
     return 0;
 }
@@ -36,7 +39,7 @@ static int try_policy(struct explanation *x, struct error *error)
 /* To the policy, another time of the week is another time zone. */
 static void move_clock(struct explanation *x)
 {
-    struct node *node = &x->broker.node;
+    struct node *node = &x->view.node;
     int now = subject_at(&x->account, time(NULL) + node->utc_offset).minute_of_week;
 
     if (x->question.minute_of_week >= 0)
@@ -51,18 +54,18 @@ static void refuse(struct explanation *x, const char *why)
 /* In the module's order: an exempt user gets in whatever else is wrong. */
 static void decide(struct explanation *x, const char *node_problem)
 {
-    struct broker *broker = &x->broker;
+    struct view *view = &x->view;
     const struct question *question = &x->question;
     struct error unreadable;
 
-    int loaded = store_load_holdings(&broker->store, x->account.uid, &x->holdings, &unreadable);
+    int loaded = store_load_holdings(&view->store, x->account.uid, &x->holdings, &unreadable);
     x->resolved =
-        broker_settings(broker, &x->account, question->service, question->from, &x->settings) >= 0;
+        user_settings(view, &x->account, question->service, question->from, &x->settings) >= 0;
     if (!x->resolved) {
-        refuse(x, broker->error.text);
+        refuse(x, view->error.text);
         return;
     }
-    decide_login(x->pool, &x->settings, &broker->node, &x->holdings, x->role, question->from,
+    decide_login(x->pool, &x->settings, &view->node, &x->holdings, x->role, question->from,
                  &x->decision);
     if (x->decision.verdict == VERDICT_EXEMPT)
         return;
@@ -75,11 +78,11 @@ static void decide(struct explanation *x, const char *node_problem)
 /* A login asks the scheduler about a job that is not yet complete, or when it has none. */
 static bool needs_scheduler(const struct explanation *x)
 {
-    if (x->role != ROLE_LOGIN || x->broker.node.source == SOURCE_LOCAL || !x->resolved ||
+    if (x->role != ROLE_LOGIN || has_leases(x->view.node.source) || !x->resolved ||
         x->decision.verdict == VERDICT_EXEMPT)
         return false;
     EACH (grant, x->holdings.grants, x->holdings.n_grants)
-        if (grant->state == GRANT_REPORTED || grant->state == GRANT_BOOKED)
+        if (grant->state == GRANT_REPORTED || grant->state == GRANT_UNFENCED)
             return true;
     return x->decision.verdict != VERDICT_GRANT;
 }
@@ -95,6 +98,38 @@ static void ask_scheduler(struct cli *cli, struct explanation *x)
         x->caveat = pool_strdup(x->pool, cli->error.text);
     else
         x->caveat = reply.notice;
+}
+
+static void try_other_rules(struct explanation *x)
+{
+    const struct question *question = &x->question;
+    bool unknown_host = !*question->from && !streq(question->service, "login");
+
+    if (x->decision.verdict == VERDICT_DENY)
+        return;
+    struct pam_refusal refusal =
+        pam_try_account(x->pool, &pam_directories, question->service, x->account.name,
+                        unknown_host ? NULL : question->from);
+    if (!refusal.step)
+        return;
+    const char *rule = pool_printf(x->pool, "%s at %s:%u", refusal.step->line.module,
+                                   refusal.step->place.path, refusal.step->place.line);
+    if (refusal.certain)
+        refuse(x, pool_printf(x->pool, "by %s, whatever pam_gres says", rule));
+    else
+        x->caveat = pool_printf(x->pool, "%s may refuse this login; try --from", rule);
+}
+
+static void look_for_step(struct explanation *x)
+{
+    struct decision *decision = &x->decision;
+
+    if (!decision->in_job ||
+        access(stepd_socket_path(x->pool, &x->view.node, decision->grant.id), F_OK) == 0 ||
+        errno != ENOENT)
+        return;
+    decision->in_job = false;
+    decision->beside_job = NO_EXTERN_STEP;
 }
 
 static struct strv properties_of(struct pool *pool, const struct limits *limits)
@@ -114,33 +149,43 @@ static struct strv properties_of(struct pool *pool, const struct limits *limits)
 }
 
 /* The fence follows the user's own settings, and every login that stays without a grant. */
-static bool fence_has_shared(struct explanation *x)
+static struct limits limits_of_fence(struct explanation *x)
 {
-    struct scopes scopes = scopes_alive(&x->broker, x->account.uid);
+    struct places places;
     struct settings settings;
     bool shared = x->decision.scope.stays;
+    struct fence fence;
 
-    EACH (scope, scopes.at, scopes.n)
+    (void)places_load(&x->view, x->account.uid, &places);
+    EACH (scope, places.scopes.at, places.scopes.n)
         shared |= scope->stays;
-    return shared || (broker_settings(&x->broker, &x->account, NULL, NULL, &settings) >= 0 &&
-                      no_grant_rule(&settings, x->broker.node.source) != NO_GRANT_DENY);
+    shared |= user_settings(&x->view, &x->account, NULL, NULL, &settings) >= 0 &&
+              no_grant_rule(&settings, x->view.node.source) != NO_GRANT_DENY;
+    if (!x->decision.in_job)
+        *PUSH(x->pool, places.scopes.at, places.scopes.n) = x->decision.scope;
+
+    fence_compute(x->pool, &x->view.node, &x->holdings, shared, &fence);
+    struct memory_terms terms = {settings.of[SET_LOGIN_MEMORY].value,
+                                 settings_shared_memory(&settings)};
+    struct limits limits = {
+        .cpus = fence.cpus,
+        .memory = fence_memory(&x->holdings, &places.scopes, fence.has_shared, terms)};
+    limits_allow(x->pool, &x->view.node, &fence.files, &limits);
+    return limits;
 }
 
 static void work_out_limits(struct explanation *x)
 {
     const struct decision *decision = &x->decision;
-    const struct node *node = &x->broker.node;
+    const struct node *node = &x->view.node;
     struct limits limits;
-    struct fence fence;
 
     if (decision->verdict == VERDICT_DENY || decision->verdict == VERDICT_EXEMPT)
         return;
     limits_of_scope(x->pool, node, &decision->scope, &limits);
-    x->scope = properties_of(x->pool, &limits);
-
-    fence_compute(x->pool, node, &x->holdings, fence_has_shared(x), &fence);
-    limits = (struct limits){.cpus = fence.cpus};
-    limits_allow(x->pool, node, &fence.files, &limits);
+    if (!decision->in_job)
+        x->scope = properties_of(x->pool, &limits);
+    limits = limits_of_fence(x);
     x->fence = properties_of(x->pool, &limits);
 
     struct strv variables = {0};
@@ -153,7 +198,7 @@ static void work_out_limits(struct explanation *x)
 
 static int explain(struct cli *cli, struct explanation *x)
 {
-    const struct node *node = &x->broker.node;
+    const struct node *node = &x->view.node;
     const char *problem = NULL;
 
     x->role = service_role(x->question.service);
@@ -161,7 +206,7 @@ static int explain(struct cli *cli, struct explanation *x)
         x->role = ROLE_LOGIN;
         x->caveat = "the module ignores this service, unless its services= option names it";
     }
-    if (cli_load_node(cli, &x->broker) < 0)
+    if (cli_load_node(cli, &x->view) < 0)
         problem = pool_strdup(x->pool, cli->error.text);
     else if (x->role == ROLE_LOGIN)
         problem = node->problem;
@@ -175,6 +220,8 @@ static int explain(struct cli *cli, struct explanation *x)
         ask_scheduler(cli, x);
         decide(x, NULL);
     }
+    try_other_rules(x);
+    look_for_step(x);
     work_out_limits(x);
     return 0;
 }

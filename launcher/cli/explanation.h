@@ -11,7 +11,7 @@ struct question {
 
 struct explanation {
     struct pool *pool;
-    struct broker broker;
+    struct view view;
     struct question question;
     struct account account;
     enum role role;

@@ -1,10 +1,10 @@
 /* gres info: the limits come from the kernel; the records only put names to them. */
 #include "launcher/cli/target.h"
 #include "launcher/inventory/devices.h"
-#include "launcher/sched/slurm_parse.h"
-#include "launcher/sched/torque.h"
 #include "launcher/show/json.h"
 #include "launcher/show/screen.h"
+#include "launcher/state/places.h"
+#include "launcher/util/fatal_pool.h"
 #include "launcher/util/process.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/cgroup.h"
@@ -29,6 +29,7 @@ struct info {
     struct strv files[ARRAY_SIZE(access_names)];
     struct idset cpus, affinity;
     int64_t memory;
+    int64_t fence_memory; /* which all of the user's work outside jobs shares */
 };
 
 /* A controller may not reach this cgroup, and a limit may lie on any above it. */
@@ -40,11 +41,11 @@ static void read_limits(struct pool *pool, struct info *info)
     for (char *slash = strchr(cgroup, '\0'); slash; slash = strrchr(cgroup, '/')) {
         *slash = '\0';
         int64_t memory = cgroup_memory_limit(pool, cgroup);
-        if (memory && (!info->memory || memory < info->memory))
-            info->memory = memory;
+        info->memory = lower_limit(info->memory, memory);
         if (idset_empty(&info->cpus))
             (void)cgroup_cpus(pool, cgroup, &info->cpus, &ignored);
     }
+    info->fence_memory = cgroup_memory_limit(pool, cgroup_of_user(pool, getuid(), NULL));
     info->affinity = process_own_affinity();
     if (idset_empty(&info->cpus))
         info->cpus = info->affinity;
@@ -65,47 +66,30 @@ static void read_devices(struct pool *pool, const struct inventory *inventory, s
     }
 }
 
-static struct strv grants_of_unit(struct broker *broker, const char *unit)
+static void find_grants(struct view *view, struct info *info)
 {
-    struct scope scope;
-
-    if (unit && store_load_scope(&broker->store, getuid(), unit, &scope, &broker->error) >= 0)
-        return scope.grants;
-    return (struct strv){0};
-}
-
-static bool is_in_job(struct pool *pool, const char *cgroup, const struct grant *grant)
-{
-    if (grant->source == SOURCE_TORQUE)
-        return ends_with(cgroup, pool_printf(pool, "/%s", torque_scope_name(pool, grant->id)));
-    return grant->source == SOURCE_SLURM && streq(slurm_job_of_cgroup(pool, cgroup), grant->id);
-}
-
-static void find_grants(struct broker *broker, struct info *info)
-{
-    struct pool *pool = broker->pool;
-    const char *unit = cgroup_unit_in_slice(pool, info->cgroup, getuid());
-    struct strv own = grants_of_unit(broker, unit);
+    const struct scheduler *scheduler = scheduler_of(view->node.source);
+    struct pool *pool = view->pool;
     struct holdings holdings;
+    struct places places;
 
-    if (!info->cgroup ||
-        store_load_holdings(&broker->store, getuid(), &holdings, &broker->error) < 0)
+    if (!info->cgroup || places_load(view, getuid(), &places) < 0 ||
+        store_load_holdings(&view->store, getuid(), &holdings, &view->error) < 0)
         return;
-    if (own.n)
-        info->confinement = IN_SCOPE;
-    else if (unit && holdings.fenced)
-        info->confinement = IN_FENCE;
-    else if (slurm_job_of_cgroup(pool, info->cgroup))
+    const struct scope *scope = places_scope_of(&places, info->cgroup);
+    struct strv own = scope ? scope->grants : (struct strv){0};
+    if (cgroup_within(info->cgroup, places.slice)) {
+        info->confinement = own.n ? IN_SCOPE : holdings.fenced ? IN_FENCE : IN_NOTHING;
+    } else if (scope) {
         info->confinement = IN_JOB;
-
-    EACH (grant, holdings.grants, holdings.n_grants) {
-        bool in_job = is_in_job(pool, info->cgroup, grant);
-        if (in_job)
-            info->confinement = IN_JOB;
-        if (in_job || strv_has(&own, grant->id) ||
+    } else if (scheduler->job_cgroup_above && scheduler->job_cgroup_above(pool, info->cgroup)) {
+        info->confinement = IN_JOB;
+        own = split(pool, scheduler->job_of_cgroup(pool, info->cgroup), "");
+    }
+    EACH (grant, holdings.grants, holdings.n_grants)
+        if (strv_has(&own, grant->id) ||
             (info->confinement == IN_FENCE && grant->state == GRANT_ACTIVE))
             *PUSH(pool, info->grants, info->n_grants) = *grant;
-    }
 }
 
 static void print_json(const struct info *info)
@@ -126,6 +110,7 @@ static void print_json(const struct info *info)
     json_put(object, "cpus", json_ids(&info->cpus));
     json_put(object, "affinity", json_ids(&info->affinity));
     json_put(object, "memory", json_amount(info->memory));
+    json_put(object, "fence_memory", json_amount(info->fence_memory));
     json_print(object);
 }
 
@@ -157,6 +142,10 @@ static void print_text(struct pool *pool, const struct info *info)
     if (!idset_equal(&info->cpus, &info->affinity))
         add_fact(&screen, "Affinity", PLAIN, idset_format(pool, &info->affinity));
     add_fact(&screen, "Memory", PLAIN, info->memory ? format_size(pool, info->memory) : "no limit");
+    if (info->fence_memory)
+        add_fact(&screen, "Fence", PLAIN,
+                 pool_printf(pool, "%s of memory for all that you run outside jobs",
+                             format_size(pool, info->fence_memory)));
     screen_print(&screen);
 }
 
@@ -164,21 +153,22 @@ static int run_info(struct cli *cli)
 {
     struct info info = {.cgroup = cgroup_of_process(cli->pool, getpid())};
     struct account account;
-    struct broker broker;
+    struct view view;
 
     (void)cli_option(cli);
     cli_expect_arguments(cli, 0, 0);
     /* The last good inventory serves: it is the one that the filters were made from. */
-    if (cli_load_node(cli, &broker) < 0 && target_read(cli, &(struct target){0}, &broker) < 0)
+    if (cli_load_node(cli, &view) < 0 && target_read(cli, &(struct target){0}, &view) < 0)
         return cli_fail(cli);
 
-    info.node = broker.inventory.node;
+    cli_describe_jobs(cli, &view);
+    info.node = view.inventory.node;
     info.user = account_by_uid(cli->pool, getuid(), &account, &cli->error) < 0
                     ? pool_printf(cli->pool, "%u", getuid())
                     : account.name;
     read_limits(cli->pool, &info);
-    read_devices(cli->pool, &broker.inventory, &info);
-    find_grants(&broker, &info);
+    read_devices(cli->pool, &view.inventory, &info);
+    find_grants(&view, &info);
     if (cli->json)
         print_json(&info);
     else

@@ -2,11 +2,12 @@
 #include <inttypes.h>
 
 #include "launcher/cli/target.h"
+#include "launcher/scheduler/scheduler.h"
 #include "launcher/show/export.h"
 #include "launcher/show/json.h"
 #include "launcher/show/screen.h"
 
-enum { OPTION_FORMAT = OPTION_OWN };
+enum { OPTION_FORMAT = OPTION_OWN, OPTION_ACCEPT };
 enum { FORMAT_TABLE, FORMAT_JSON, FORMAT_GRES_CONF, FORMAT_MAUI };
 
 static const char *const format_names[] = {"table", "json", "gres.conf", "maui", NULL};
@@ -46,12 +47,14 @@ static void draw_table(struct screen *screen, const struct inventory *inventory)
     screen_add_table(screen, &table);
 }
 
-static void print_text(struct pool *pool, const struct inventory *inventory, int format)
+static void print_text(struct pool *pool, const struct inventory *inventory, int format,
+                       const struct scheduler *scheduler)
 {
     struct screen screen = screen_open(pool);
 
-    if (format == FORMAT_GRES_CONF) {
-        struct strv lines = export_gres_conf(pool, inventory);
+    if (scheduler || format == FORMAT_GRES_CONF) {
+        struct strv lines =
+            (scheduler ? scheduler->export_inventory : export_gres_conf)(pool, inventory);
         EACH_STRING (line, lines)
             screen_line(&screen, PLAIN, "%s", *line);
     } else if (format == FORMAT_MAUI) {
@@ -60,48 +63,74 @@ static void print_text(struct pool *pool, const struct inventory *inventory, int
         draw_table(&screen, inventory);
     }
     screen_print(&screen);
-    if (format == FORMAT_MAUI && export_totals(pool, inventory).n > MAUI_NAMES_LIMIT)
-        cli_say("Maui has room for %d GRES names, unless it was built for more; keep those that "
+    if (format == FORMAT_MAUI && inventory_totals(pool, inventory).n > MAUI_NAMES_LIMIT)
+        cli_say("Maui has room for %d GRES names, so the others are left out; swap in those that "
                 "jobs ask for",
                 MAUI_NAMES_LIMIT);
+}
+
+static int accept_loss(struct cli *cli)
+{
+    struct reply reply;
+
+    if (geteuid() != 0)
+        return fail(&cli->error, EPERM, "only root may accept an inventory");
+    int r = cli_call(cli, "Survey", &(struct call){.force = true}, &reply, NULL);
+    return r >= 0 && reply.notice ? fail(&cli->error, EINVAL, "%s", reply.notice) : r;
 }
 
 static int run_inventory(struct cli *cli)
 {
     struct target target = {0};
-    struct broker broker;
+    struct view view;
     int format = FORMAT_TABLE;
+    const struct scheduler *scheduler = NULL;
+    const char *word = NULL;
+    bool accept = false;
 
-    while (target_option(cli, &target) == OPTION_FORMAT)
-        if ((format = word_index(format_names, optarg)) < 0)
-            cli_usage(cli, "--format takes table, json, gres.conf or maui, not '%.60s'", optarg);
+    for (int option; (option = target_option(cli, &target)) >= OPTION_OWN;) {
+        accept |= option == OPTION_ACCEPT;
+        word = option == OPTION_FORMAT ? optarg : word;
+    }
+    if (word && (format = word_index(format_names, word)) < 0) {
+        int source = word_index(scheduler_words, word);
+        scheduler = source < 0 ? NULL : scheduler_of((enum source)source);
+        if (!scheduler || !scheduler->export_inventory)
+            cli_usage(cli, "--format takes table, json, gres.conf, maui or pbs, not '%.60s'", word);
+    }
     cli_expect_arguments(cli, 0, 0);
-    if (cli->json && format > FORMAT_JSON)
-        cli_usage(cli, "--json and --format=%s exclude each other", format_names[format]);
+    if (cli->json && (scheduler || format > FORMAT_JSON))
+        cli_usage(cli, "--json and --format=%s exclude each other", word);
+    if (accept && !target_is_here(&target))
+        cli_usage(cli, "--accept is for this node's own files");
 
-    if (target_load(cli, &target, &broker) < 0)
+    if ((accept && accept_loss(cli) < 0) || target_load(cli, &target, &view) < 0)
         return cli_fail(cli);
     if (cli->json || format == FORMAT_JSON)
-        print_json(cli->pool, &broker.inventory);
+        print_json(cli->pool, &view.inventory);
     else
-        print_text(cli->pool, &broker.inventory, format);
+        print_text(cli->pool, &view.inventory, format, scheduler);
     return 0;
 }
 
 const struct command inventory_command = {
     .name = "inventory",
-    .summary = "list the node's GRES, or print them for Slurm or Maui",
+    .summary = "list the node's GRES, or print them for a scheduler",
     .help =
-        "Usage: gres inventory [--conf DIR] [--node NAME] [--topology T] [--format F | --json]\n\n"
+        "Usage: gres inventory [--conf DIR] [--node NAME] [--topology T] [--format F | --json]\n"
+        "       gres inventory --accept\n\n"
         "Lists the node's GRES with their device files and the cores that they are bound to.\n"
         "CORES are Slurm's core numbers, and CPUS the kernel's numbers for them.\n\n" TARGET_HELP
-        "  --format F       table, json, gres.conf (lines for Slurm) or maui (a NODECFG line)\n"
+        "  --format F       table, json, gres.conf (lines for Slurm), maui (a NODECFG line) or\n"
+        "                   pbs (input for qmgr)\n"
+        "  --accept         as root: agree that the node is meant to have no GPU any more\n"
         "  --json           print JSON\n\n"
         "Examples:\n"
         "  gres inventory --format=gres.conf\n"
         "  gres inventory --conf /etc/slurm --node gpu017 --topology 'pack:2 core:32 pu:2'\n",
     .options = (const struct option[]){TARGET_OPTIONS,
                                        {"format", required_argument, NULL, OPTION_FORMAT},
+                                       {"accept", no_argument, NULL, OPTION_ACCEPT},
                                        {0}},
     .reports = true,
     .run = run_inventory,

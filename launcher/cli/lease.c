@@ -1,7 +1,8 @@
-/* gres reserve, extend, release and use: one call to gresd each. */
+/* gres reserve, extend, release, use and env: one call to gresd each. */
 #include <stdio.h>
 
 #include "launcher/cli/request.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 
 static int reserve(struct cli *cli)
@@ -43,16 +44,63 @@ static int extend(struct cli *cli)
     return 0;
 }
 
+enum { OPTION_REASON = OPTION_FIRST };
+
 static int release(struct cli *cli)
 {
+    struct call call = {0};
+    struct strv ids = {0};
     struct reply reply;
 
-    (void)cli_option(cli);
-    cli_expect_arguments(cli, 0, 1);
-    if (cli_call(cli, "Release", &(struct call){.id = id_argument(cli, cli->argv[optind])}, &reply,
-                 NULL) < 0)
+    for (int option; (option = cli_option(cli)) >= 0;) {
+        if (option != 'a' && !*optarg)
+            cli_usage(cli, "an option has an empty value");
+        call.all |= option != OPTION_REASON;
+        call.user = option == 'u' ? optarg : call.user;
+        call.request.note = option == OPTION_REASON ? optarg : call.request.note;
+    }
+    for (int i = optind; i < cli->argc; i++)
+        strv_add_new(cli->pool, &ids, id_argument(cli, cli->argv[i]));
+    if (call.all && ids.n)
+        cli_usage(cli, "give ids, --all or --user, and not several of these");
+    if (call.user && geteuid() != 0) {
+        cli_say("only root can give --user; for your own leases, give --all");
+        return EXIT_REFUSED;
+    }
+    if (call.user && !call.request.note)
+        cli_usage(cli, "--user needs a --reason, which that user is told");
+    call.id = ids.n ? strv_join(cli->pool, &ids, ",") : NULL;
+    if (cli_call(cli, "Release", &call, &reply, NULL) < 0)
         return cli_fail(cli);
-    printf("released %s\n", or_else(reply.id, ""));
+
+    ids = split(cli->pool, reply.id, ",");
+    EACH_STRING (id, ids)
+        printf("released %s\n", *id);
+    if (!ids.n || reply.notice)
+        cli_say("%s", or_else(reply.notice, "there was nothing to release"));
+    EACH_STRING (problem, reply.problems)
+        cli_say("%s", *problem);
+    return reply.problems.n ? EXIT_REFUSED : 0;
+}
+
+/* Names and values are ours, and have no quote. */
+static int env(struct cli *cli)
+{
+    struct call call = {0};
+    struct reply reply;
+
+    while (cli_option(cli) == 'j')
+        call.id = id_argument(cli, optarg);
+    cli_expect_arguments(cli, 0, 0);
+    if (cli_call(cli, "Environment", &call, &reply, NULL) < 0)
+        return cli_fail(cli);
+    EACH_STRING (entry, reply.variables) {
+        int length = (int)strcspn(*entry, "=");
+        if ((*entry)[length] && (*entry)[length + 1])
+            printf("export %.*s='%s';\n", length, *entry, *entry + length + 1);
+        else
+            printf("unset %.*s;\n", length, *entry);
+    }
     return 0;
 }
 
@@ -78,9 +126,9 @@ const struct command reserve_command = {
         "Usage: gres reserve REQUEST\n\n"
         "Waits its turn, then prints the id of a lease that outlives this command. New logins get\n"
         "it, and your open shells that are in no other lease can use it at once.\n\n" REQUEST_HELP
-        "\nExample:\n  gres reserve -G1 -t 8h --note='thesis runs'\n",
-    .letters = REQUEST_LETTERS,
-    .options = request_options + 1,
+            IMMEDIATE_HELP "\nExample:\n  gres reserve -G1 -t 8h --note='thesis runs'\n",
+    .letters = "I::" REQUEST_LETTERS,
+    .options = reserve_options,
     .run = reserve,
 };
 
@@ -96,11 +144,20 @@ const struct command extend_command = {
 const struct command release_command = {
     .name = "release",
     .summary = "end a lease, or leave the queue",
-    .help = "Usage: gres release [ID]\n\n"
-            "Ends the lease, and the processes that still hold its devices. Without ID: the lease\n"
+    .help = "Usage: gres release [ID...] [--reason=TEXT]\n"
+            "       gres release --all | --user USER --reason=TEXT\n\n"
+            "Ends leases, and the processes that still hold their devices. Without ID: the lease\n"
             "that you are in, else your only one. The id of a waiting request takes it out of the\n"
             "queue. root may release anyone's.\n\n"
-            "Example:\n  gres release L3\n",
+            "  -a, --all         all of your leases, submitted runs and waiting requests\n"
+            "  -u, --user USER   for root: all of that user's\n"
+            "  --reason=TEXT     what the user is told, and gres history shows\n\n"
+            "Example:\n  gres release L3 L4\n",
+    .letters = "au:",
+    .options = (const struct option[]){{"all", no_argument, NULL, 'a'},
+                                       {"user", required_argument, NULL, 'u'},
+                                       {"reason", required_argument, NULL, OPTION_REASON},
+                                       {0}},
     .run = release,
 };
 
@@ -112,4 +169,17 @@ const struct command use_command = {
             "Example:\n  gres use 4711\n",
     .options = (const struct option[]){{"clear", no_argument, NULL, OPTION_FIRST}, {0}},
     .run = use,
+};
+
+const struct command env_command = {
+    .name = "env",
+    .summary = "print the variables of your grants, for a shell that is open",
+    .help = "Usage: gres env [-j ID[,ID...]]\n\n"
+            "Prints lines that bring CUDA_VISIBLE_DEVICES and its like up to date: for the grants\n"
+            "that this shell is confined to, or else for all of your jobs and reservations.\n\n"
+            "  -j, --job=ID[,ID...]   only for these\n\n"
+            "Example:\n  eval \"$(gres env)\"\n",
+    .letters = "j:",
+    .options = (const struct option[]){{"job", required_argument, NULL, 'j'}, {0}},
+    .run = env,
 };

@@ -2,12 +2,14 @@
 #include <stdio.h>
 
 #include "launcher/cli/cli.h"
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 
 static const struct command *const commands[] = {
-    &run_command,   &shell_command,   &reserve_command, &extend_command,    &release_command,
-    &use_command,   &status_command,  &info_command,    &inventory_command, &topo_command,
-    &check_command, &explain_command, &report_command,  &setup_command,     &hook_command,
+    &run_command,     &shell_command,  &submit_command,    &logs_command,    &wait_command,
+    &reserve_command, &extend_command, &release_command,   &use_command,     &env_command,
+    &status_command,  &info_command,   &inventory_command, &topo_command,    &check_command,
+    &explain_command, &report_command, &history_command,   &metrics_command, &drain_command,
+    &resume_command,  &fence_command,  &setup_command,     &hook_command,
 };
 
 static void print_overview(FILE *to)
@@ -46,6 +48,8 @@ static int run(struct cli *cli)
             print_overview(stdout);
         return 0;
     }
+    if (streq(name, "--supervise") && cli->argc == 2)
+        return supervise(cli, cli->argv[1]);
     cli->command = find_command(name);
     if (!cli->command) {
         cli_say("'%.60s' is not a command; see gres --help", name);
@@ -63,11 +67,5 @@ int main(int argc, char **argv)
         print_overview(stderr);
         return EXIT_USAGE;
     }
-    int status = run(&cli);
-    sd_bus_close_unref(cli.bus);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        cli_say("cannot write the output");
-        return status ? status : EXIT_REFUSED;
-    }
-    return status;
+    return cli_finish(&cli, run(&cli));
 }

@@ -1,11 +1,12 @@
 /* gres report */
-#include "launcher/broker/report.h"
-#include "launcher/cli/cli.h"
+#include <stdio.h>
+
 #include "launcher/cli/moment.h"
+#include "launcher/cli/period.h"
+#include "launcher/show/csv.h"
 #include "launcher/show/json.h"
 #include "launcher/show/screen.h"
-
-#define DEFAULT_PERIOD (INT64_C(30) * 24 * 3600)
+#include "launcher/state/gpu_hours.h"
 
 static double hours(int64_t milliseconds)
 {
@@ -84,41 +85,38 @@ static void print_text(struct pool *pool, const struct report *report)
     if (report->unknown)
         screen_line(&screen, YELLOW, "Left out: %s whose end the journal does not have.",
                     counted(pool, report->unknown, "grant"));
-    if (report->journal_start > report->since)
-        screen_line(&screen, DIM, "The journal starts at %s; grants that ended before are missing.",
-                    moment_format(pool, report->journal_start));
+    period_note_journal_start(&screen, report->since, report->journal_start);
     screen_print(&screen);
 }
 
-static struct call read_period(struct cli *cli)
+static void print_csv(struct pool *pool, const struct report *report)
 {
-    int64_t now = time(NULL), since = INT64_MIN, until = now;
+    struct text csv = {.pool = pool};
 
-    for (int option; (option = cli_option(cli)) != -1;)
-        if (moment_parse(optarg, now, option == 'S' ? &since : &until, &cli->error) < 0)
-            cli_usage(cli, "%s", cli->error.text);
-    cli_expect_arguments(cli, 0, 0);
-    if (since == INT64_MIN)
-        since = min_of(until, now) - DEFAULT_PERIOD;
-    if (since > min_of(until, now) || until <= 0)
-        cli_usage(cli,
-                  "the period is empty: --since must be before --until, and not in the future");
-    /* Without an end gresd takes its own "now", which no grant has started after. */
-    return (struct call){.since = since, .until = until < now ? until : 0};
+    CSV_ROW(&csv, "user", "type", "grants", "gpu_hours", "estimated_gpu_hours");
+    EACH (total, report->totals, report->n_totals)
+        CSV_ROW(&csv, total->user, total->type, pool_printf(pool, "%d", total->grants),
+                pool_printf(pool, "%.4f", hours(total->milliseconds)),
+                pool_printf(pool, "%.4f", hours(total->estimated)));
+    (void)fputs(text_get(&csv), stdout);
 }
 
 static int run_report(struct cli *cli)
 {
-    struct call call = read_period(cli);
+    struct period period = {.default_days = 30};
     struct report report;
     struct record rows;
     struct reply reply;
 
+    (void)period_option(cli, &period);
+    struct call call = period_call(cli, &period);
     if (cli_call(cli, "Report", &call, &reply, &rows) < 0 ||
         report_read(&rows, &report, &cli->error) < 0)
         return cli_fail(cli);
     if (cli->json)
         print_json(&report);
+    else if (period.csv)
+        print_csv(cli->pool, &report);
     else
         print_text(cli->pool, &report);
     return 0;
@@ -127,21 +125,15 @@ static int run_report(struct cli *cli)
 const struct command report_command = {
     .name = "report",
     .summary = "sum GPU-hours by user and type",
-    .help = "Usage: gres report [--since TIME] [--until TIME] [--json]\n\n"
+    .help = "Usage: gres report [--since TIME] [--until TIME] [--csv | --json]\n\n"
             "Sums the hours for which GPUs were held on this node, from the journal. You see your\n"
             "own, and root sees everyone's. A MIG slice counts as one GPU of its type, and shards\n"
             "as their part of a GPU.\n\n"
-            "  -S, --since TIME   the start (default: 30 days before the end)\n"
-            "  -U, --until TIME   the end (default: now)\n"
-            "  --json             print JSON\n\n"
-            "TIME is 2025-03-01 (its first minute), '2025-03-01 14:30', today, yesterday, now,\n"
-            "a time ago such as 7d or 12h, or @SECONDS since the epoch.\n\n"
+            "  -S, --since TIME   the start (default: 30 days before the end)\n" PERIOD_HELP
             "Example:\n"
             "  gres report --since 2025-03-01 --until 2025-04-01\n",
-    .letters = "S:U:",
-    .options = (const struct option[]){{"since", required_argument, NULL, 'S'},
-                                       {"until", required_argument, NULL, 'U'},
-                                       {0}},
+    .letters = PERIOD_LETTERS,
+    .options = (const struct option[]){PERIOD_OPTIONS, {0}},
     .reports = true,
     .run = run_report,
 };

@@ -1,33 +1,74 @@
 #include "launcher/cli/request.h"
 
+#include <signal.h>
+
+#include "launcher/util/containers.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/grant/want.h"
 
-enum { OPTION_GRES = OPTION_FIRST, OPTION_INDEX, OPTION_MEM, OPTION_FLAGS, OPTION_NOTE };
-
-const struct option request_options[] = {
-    {"job", required_argument, NULL, 'j'},
-    {"gres", required_argument, NULL, OPTION_GRES},
-    {"gpus", required_argument, NULL, 'G'},
-    {"index", required_argument, NULL, OPTION_INDEX},
-    {"cpus", required_argument, NULL, 'c'},
-    {"mem", required_argument, NULL, OPTION_MEM},
-    {"time", required_argument, NULL, 't'},
-    {"immediate", optional_argument, NULL, 'I'},
-    {"gres-flags", required_argument, NULL, OPTION_FLAGS},
-    {"note", required_argument, NULL, OPTION_NOTE},
-    {0},
+enum {
+    OPTION_GRES = OPTION_FIRST,
+    OPTION_INDEX,
+    OPTION_MEM,
+    OPTION_FLAGS,
+    OPTION_NOTE,
+    OPTION_SIGNAL,
+    OPTION_FENCE
 };
+
+/* clang-format off */
+#define REQUEST_OPTIONS \
+    {"gres", required_argument, NULL, OPTION_GRES}, \
+    {"gpus", required_argument, NULL, 'G'}, \
+    {"index", required_argument, NULL, OPTION_INDEX}, \
+    {"cpus", required_argument, NULL, 'c'}, \
+    {"mem", required_argument, NULL, OPTION_MEM}, \
+    {"time", required_argument, NULL, 't'}, \
+    {"gres-flags", required_argument, NULL, OPTION_FLAGS}, \
+    {"note", required_argument, NULL, OPTION_NOTE}
+#define IMMEDIATE {"immediate", optional_argument, NULL, 'I'}
+#define SIGNAL {"signal", required_argument, NULL, OPTION_SIGNAL}
+
+const struct option run_options[] = {REQUEST_OPTIONS, IMMEDIATE, SIGNAL, {"job", required_argument, NULL, 'j'},
+    {"fence", no_argument, NULL, OPTION_FENCE}, {0}};
+const struct option submit_options[] = {REQUEST_OPTIONS, SIGNAL, {"output", required_argument, NULL, 'o'}, {0}};
+const struct option reserve_options[] = {REQUEST_OPTIONS, IMMEDIATE, {0}};
+/* clang-format on */
 
 const char *id_argument(struct cli *cli, const char *word)
 {
+    struct strv ids = split(cli->pool, word, ",");
     int64_t number;
 
-    if (word && !grant_id_valid(word))
-        cli_usage(cli, "'%.60s' is not the id of a job or lease", word);
-    if (word && parse_number(after_prefix(word, "l"), INT64_MAX, &number))
-        return pool_printf(cli->pool, "L%s", word + 1);
-    return word;
+    if (word && !ids.n)
+        strv_add(cli->pool, &ids, word);
+    EACH_STRING (id, ids) {
+        if (!grant_name_valid(*id))
+            cli_usage(cli, "'%.60s' is not the id of a job or lease", *id);
+        if (parse_number(after_prefix(*id, "l"), INT64_MAX, &number))
+            *id = pool_printf(cli->pool, "L%s", *id + 1);
+    }
+    return word ? strv_join(cli->pool, &ids, ",") : NULL;
+}
+
+/* As in Slurm, a bare number after the @ is seconds, and without one it is 60. */
+static int parse_signal(struct cli *cli, const char *text, struct request *request)
+{
+    const char *name = pool_strndup(cli->pool, text, strcspn(text, "@")), *lead = strchr(text, '@');
+    int64_t number = 0;
+
+    name += strncasecmp(name, "SIG", 3) == 0 ? 3 : 0;
+    for (int each = 1; each < SIGRTMIN; each++)
+        if (strcaseeq(sigabbrev_np(each), name) ||
+            (parse_number(name, SIGSYS, &number) && number == each))
+            request->signal = each;
+    if (!request->signal)
+        return fail(&cli->error, EINVAL, "'%.60s' is not like USR1@5m", text);
+    request->signal_lead = 60;
+    if (!lead || parse_number(lead + 1, INT32_MAX, &request->signal_lead))
+        return 0;
+    return parse_duration(lead + 1, &request->signal_lead, &cli->error);
 }
 
 static int add_gpus(struct cli *cli, const char *text, struct wants *wants)
@@ -85,6 +126,14 @@ static int take_option(struct cli *cli, int option, struct order *order, struct 
         order->call.immediate = !optarg || streq(optarg, "0");
         return order->call.immediate ? 0
                                      : parse_positive(optarg, INT32_MAX, &order->patience, error);
+    case OPTION_SIGNAL:
+        return parse_signal(cli, optarg, request);
+    case OPTION_FENCE:
+        order->only_fence = true;
+        return 0;
+    case 'o':
+        order->output = optarg;
+        return *optarg ? 0 : fail(error, EINVAL, "the name is empty");
     case OPTION_FLAGS:
         return parse_binding(optarg, &request->binding, error);
     default:
@@ -101,7 +150,7 @@ struct order order_parse(struct cli *cli)
     struct wants wants = {0};
 
     for (int option; (option = cli_option(cli)) >= 0;) {
-        const struct option *known = request_options;
+        const struct option *known = cli->command->options;
         while (known->name && known->val != option)
             known++;
         if (take_option(cli, option, &order, &wants) < 0)
@@ -110,4 +159,15 @@ struct order order_parse(struct cli *cli)
     if (wants.n)
         order.call.request.gres = wants_format(cli->pool, &wants);
     return order;
+}
+
+int order_check_command(struct cli *cli, char *const *command)
+{
+    if (!command_detaches_container(command))
+        return 0;
+    return fail(&cli->error, EINVAL,
+                "with -d, %.60s exits at once, and the lease would end with it and take the "
+                "container along; leave out -d, or take the GPUs with gres reserve and start the "
+                "container without gres",
+                command[0]);
 }

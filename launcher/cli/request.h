@@ -3,8 +3,10 @@
 
 #include "launcher/cli/cli.h"
 
-#define REQUEST_LETTERS "G:c:t:I::"
+#define REQUEST_LETTERS "G:c:t:"
 
+#define IMMEDIATE_HELP \
+    "  -I, --immediate[=SECONDS]         fail rather than wait (longer than SECONDS)\n"
 #define REQUEST_HELP \
     "REQUEST:\n" \
     "  --gres=NAME[:TYPE][:COUNT][,...]  as in Slurm; or Maui's GRES:NAME[@COUNT][:...]\n" \
@@ -13,24 +15,29 @@
     "  -c, --cpus=N                      N CPUs; by default the GPUs' share of their cores\n" \
     "  --mem=SIZE                        a memory limit, such as 16G\n" \
     "  -t, --time=TIME                   a time limit: 30s, 90m, 4h, 2d, or Slurm's forms\n" \
-    "  -I, --immediate[=SECONDS]         fail rather than wait (longer than SECONDS)\n" \
     "  --gres-flags=enforce-binding      wait for cores that are bound to the GPUs\n" \
     "  --gres-flags=disable-binding      take any cores\n" \
     "  --note=TEXT                       what it is for, shown in gres status\n"
 
-/* With --job first: a command that takes no -j starts at the second entry. */
-extern const struct option request_options[];
+#define SIGNAL_HELP \
+    "  --signal=SIG@TIME                 send the command SIG that long before its limit\n"
+
+extern const struct option run_options[], submit_options[], reserve_options[];
 
 struct order {
     struct call call;
     int64_t patience; /* seconds to wait in the queue; 0 for no limit */
+    const char *output;
+    bool only_fence;
 };
 
-/* The id that a word names, taking l3 for L3; NULL stays NULL. It exits on bad usage. */
+/* The id or comma list in a word, taking l3 for L3; NULL stays NULL. It exits on bad usage. */
 const char *id_argument(struct cli *cli, const char *word);
 
 /* Reads the command's options, and exits on bad usage. */
 struct order order_parse(struct cli *cli);
 
+/* Refuses a command whose work would not outlive a lease that ends with it. */
+int order_check_command(struct cli *cli, char *const *command);
 /* Asks for the lease and waits for its turn, through restarts of gresd. */
 int order_lease(struct cli *cli, struct order *order, struct reply *ret);

@@ -1,71 +1,85 @@
 /* gres run and gres shell: have gresd move this process into a scope, then become the command. */
 #include <stdlib.h>
-#include <sys/capability.h>
 
+#include "launcher/cli/become.h"
 #include "launcher/cli/request.h"
 #include "launcher/cli/step.h"
-#include "pam_gres/confine/cgroup.h"
+#include "pam_gres/confine/limits.h"
 #include "pam_gres/confine/verify.h"
 
-enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
+/* Returns 1 if this process stays in its job, with the variables and the CPUs that it asked for. */
+static int narrow_in_job(struct cli *cli, const struct node *node, struct call call)
+{
+    struct reply reply;
+    const struct scheduler *scheduler = scheduler_of(node->source);
 
-/* gresd has checked from outside that a filter is there; only we can feel what it denies. */
-static int read_back(struct cli *cli)
+    /* -j asks for the whole job, which a step that has only a part of it cannot give. */
+    if (call.id && scheduler->step_gpus && scheduler->step_gpus(&(struct idset){0}))
+        return 0;
+    (void)step_describe(cli->pool, node, &call);
+    int r = cli_call(cli, "Narrow", &call, &reply, NULL);
+    if (r < 0 || !reply.id)
+        return r;
+    export_variables(cli->pool, &reply.variables);
+    if (!idset_empty(&reply.cpus) && process_pin(&reply.cpus) < 0)
+        return fail_errno(&cli->error, "cannot move to CPUs %s",
+                          idset_format(cli->pool, &reply.cpus));
+    return 1;
+}
+
+/* The fence may move between the record and the trial, so a failure counts the second time. */
+static int read_fence_back(struct cli *cli)
 {
     struct store store = {cli->pool, STATE_DIRECTORY};
-    const char *cgroup = cgroup_of_process(cli->pool, getpid());
-    const char *unit = cgroup_unit_in_slice(cli->pool, cgroup, getuid());
-    struct scope scope;
+    struct holdings holdings;
     struct node node;
+    int r = -EAGAIN;
 
-    int r = store_load_node(&store, &node, &cli->error);
-    if (r < 0 || node.audit)
-        return r;
-    if (!unit)
-        return fail(&cli->error, ESRCH, "gresd did not move this process into your slice");
-    r = store_load_scope(&store, getuid(), unit, &scope, &cli->error);
-    if (r >= 0)
-        r = verify_only(cli->pool, &node, &scope.files, &cli->error);
-    return r < 0 ? r : verify_reachable(&scope.files, &cli->error);
-}
-
-static void export_variables(struct pool *pool, const struct strv *variables)
-{
-    const char *runtime = getenv("XDG_RUNTIME_DIR");
-
-    EACH_STRING (entry, *variables) {
-        if (strchr(*entry, '='))
-            (void)putenv(pool_strdup(pool, *entry));
-        else
-            (void)unsetenv(*entry);
+    for (int attempt = 0; r < 0 && attempt < 2; attempt++) {
+        r = store_load_node(&store, &node, &cli->error);
+        if (r >= 0)
+            r = store_load_holdings(&store, getuid(), &holdings, &cli->error);
+        if (r >= 0)
+            r = verify_only(cli->pool, &node, &holdings.fence.files, &cli->error);
     }
-    /* srun copies it from another host, where it existed. */
-    if (runtime && access(runtime, F_OK) < 0)
-        (void)unsetenv("XDG_RUNTIME_DIR");
+    return r;
 }
 
-static int confine(struct cli *cli, struct order *order)
+static int enter_fence(struct cli *cli, const struct call *call)
+{
+    struct reply reply;
+
+    if (request_asks(&call->request) || call->id || call->request.time || call->request.signal)
+        cli_usage(cli, "--fence goes with no REQUEST and no -j");
+    int r = cli_call(cli, "EnterFence", &(struct call){0}, &reply, NULL);
+    return r < 0 || !reply.id ? r : read_fence_back(cli);
+}
+
+static int confine(struct cli *cli, struct order *order, char *const *command)
 {
     struct call *call = &order->call;
     bool asks = request_asks(&call->request), plain = !asks && !call->id;
-    struct broker view;
+    struct view view;
     struct reply reply;
 
     int r = cli_load_node(cli, &view);
     if (r < 0)
         return r;
-    if (plain && step_is_confined(cli->pool, &view.node))
-        return 0;
+    if (step_is_confined(cli->pool, &view.node))
+        r = plain ? 1 : narrow_in_job(cli, &view.node, *call);
+    if (r != 0)
+        return r;
     if (step_describe(cli->pool, &view.node, call)) {
         cli->bus = sd_bus_close_unref(cli->bus);
         r = step_leave_parent(&cli->error);
     }
 
     call->kind = GRANT_RUN;
-    if (r >= 0 && asks && !call->id && view.node.source == SOURCE_LOCAL)
-        r = order_lease(cli, order, &reply);
-    else if (r >= 0)
-        r = cli_call(cli, "Enter", call, &reply, NULL);
+    bool is_new = asks && !call->id && has_leases(view.node.source);
+    if (r >= 0 && is_new)
+        r = order_check_command(cli, command);
+    if (r >= 0)
+        r = is_new ? order_lease(cli, order, &reply) : cli_call(cli, "Enter", call, &reply, NULL);
     if (r >= 0)
         r = read_back(cli);
     if (r >= 0)
@@ -73,27 +87,11 @@ static int confine(struct cli *cli, struct order *order)
     return r;
 }
 
-/* Emptying the inheritable set empties the ambient set with it. */
-static int drop_inherited_capabilities(struct error *error)
-{
-    cap_t own = cap_get_proc();
-    int r = !own || cap_clear_flag(own, CAP_INHERITABLE) < 0 || cap_set_proc(own) < 0
-                ? fail_errno(error, "cannot clear the inheritable capabilities")
-                : 0;
-
-    (void)cap_free(own);
-    return r;
-}
-
 static int launch(struct cli *cli, struct order *order, char *const *command)
 {
-    if (confine(cli, order) < 0 || drop_inherited_capabilities(&cli->error) < 0)
-        return cli_fail(cli);
-    execvp(command[0], command);
+    int r = order->only_fence ? enter_fence(cli, &order->call) : confine(cli, order, command);
 
-    int code = errno;
-    cli_say("cannot run %.200s: %s", command[0], strerror(code));
-    return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    return r < 0 ? cli_fail(cli) : become_command(cli, command);
 }
 
 static int run(struct cli *cli)
@@ -112,6 +110,7 @@ static int shell(struct cli *cli)
     struct account account;
 
     cli_expect_arguments(cli, 0, 0);
+    order.call.shell = true;
     if ((!path || !*path) && account_by_uid(cli->pool, getuid(), &account, &cli->error) >= 0)
         path = account.shell;
     return launch(cli, &order,
@@ -120,18 +119,20 @@ static int shell(struct cli *cli)
 
 #define LAUNCH_HELP \
     "Without a scheduler, a REQUEST waits its turn for a lease that ends with the command.\n" \
-    "Under Slurm or Torque it picks from within your job. With neither REQUEST nor -j, you\n" \
+    "Under a scheduler it picks from within your job. With neither REQUEST nor -j, you\n" \
     "get the job or lease that you are in, else the one that a login would get.\n\n" \
-    "  -j, --job=ID                      in this job or reservation of yours\n\n" REQUEST_HELP \
+    "  -j, --job=ID[,ID...]              in these jobs or reservations of yours\n" \
+    "  --fence                           with all that you hold, now or later, if " \
+    "anything\n\n" REQUEST_HELP IMMEDIATE_HELP SIGNAL_HELP \
     "\nThe exit status is the command's; 125 if gres fails, 126 or 127 if it cannot be run.\n\n"
 
 const struct command run_command = {
     .name = "run",
     .summary = "run a command on the GPUs and cores that you ask for",
-    .help = "Usage: gres run [REQUEST | -j ID] [--] COMMAND...\n\n" LAUNCH_HELP
+    .help = "Usage: gres run [REQUEST | -j ID | --fence] [--] COMMAND...\n\n" LAUNCH_HELP
             "Example:\n  gres run -G a100:2 -t 4h -- python train.py\n",
-    .letters = "j:" REQUEST_LETTERS,
-    .options = request_options,
+    .letters = "j:I::" REQUEST_LETTERS,
+    .options = run_options,
     .launches = true,
     .run = run,
 };
@@ -139,10 +140,10 @@ const struct command run_command = {
 const struct command shell_command = {
     .name = "shell",
     .summary = "the same, with your shell",
-    .help = "Usage: gres shell [REQUEST | -j ID]\n\n" LAUNCH_HELP
+    .help = "Usage: gres shell [REQUEST | -j ID | --fence]\n\n" LAUNCH_HELP
             "Examples:\n  gres shell -G1\n  srun --gres=gpu:1 --pty gres shell\n",
-    .letters = "j:" REQUEST_LETTERS,
-    .options = request_options,
+    .letters = "j:I::" REQUEST_LETTERS,
+    .options = run_options,
     .launches = true,
     .run = shell,
 };

@@ -1,13 +1,14 @@
 /* gres status */
 #include "launcher/cli/status.h"
 
-#include "launcher/cli/cli.h"
-#include "launcher/util/memory.h"
-#include "launcher/util/process.h"
+#include "launcher/state/places.h"
+#include "launcher/state/turns.h"
+#include "launcher/util/cgroup_tree.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/cgroup.h"
 
-#define USAGE_PATIENCE (10 * USEC_PER_SEC)
+#define USAGE_PATIENCE (15 * USEC_PER_SEC)
 #define DEFAULT_INTERVAL 2
 #define LONGEST_INTERVAL 3600
 
@@ -16,32 +17,47 @@ static void ask_usage(struct cli *cli, struct status *status)
     struct record rows;
     struct reply reply;
 
-    if (broker_call(cli->pool, &cli->bus, "Usage", &(struct call){0}, USAGE_PATIENCE, &reply, &rows,
-                    &cli->error) >= 0 &&
-        usage_read(&rows, &status->usage, &cli->error) >= 0)
+    if (gresd_call(cli->pool, &cli->bus, "Usage", &(struct call){0}, USAGE_PATIENCE, &reply, &rows,
+                   &cli->error) >= 0 &&
+        usage_read(&rows, &status->usage, &cli->error) >= 0) {
+        status->cut_off = reply.notice;
         return;
+    }
     status->usage_problem = pool_strdup(cli->pool, cli->error.text);
     cli->bus = sd_bus_close_unref(cli->bus);
 }
 
+static void add_fences(struct pool *pool, struct status *status)
+{
+    EACH (user, status->records.users, status->records.n_users) {
+        const char *slice = cgroup_of_user(pool, user->uid, NULL);
+        struct account account = {.name = user->n_grants ? user->grants->user : NULL};
+        if (!user->fence.memory || !cgroup_populated(pool, slice))
+            continue;
+        if (!account.name && account_by_uid(pool, user->uid, &account, &(struct error){0}) < 0)
+            account.name = pool_printf(pool, "%u", user->uid);
+        *PUSH(pool, status->fences, status->n_fences) =
+            (struct fence_usage){user->uid, account.name, cgroup_memory_limit(pool, slice),
+                                 cgroup_memory_in_use(pool, slice)};
+    }
+}
+
 /* For monitoring, which has to tell from a process's cgroup what it was given. */
-static json_t *describe_scopes(struct broker *broker, const struct census *census)
+static json_t *describe_scopes(struct view *view, const struct all_records *records)
 {
     json_t *array = json_array();
+    struct places places;
 
-    EACH (user, census->users, census->n_users) {
-        struct scopes scopes = {0};
-        (void)store_load_scopes(&broker->store, user->uid, &scopes, &broker->error);
-        EACH (scope, scopes.at, scopes.n) {
-            const char *cgroup = cgroup_of_user(broker->pool, user->uid, scope->unit);
-            if (!cgroup_populated(broker->pool, cgroup))
-                continue;
+    EACH (user, records->users, records->n_users) {
+        (void)places_load(view, user->uid, &places);
+        EACH (scope, places.scopes.at, places.scopes.n) {
             json_t *object = json_object();
-            json_put(object, "cgroup", json_text(cgroup));
+            json_put(object, "cgroup", json_text(scope->cgroup));
             json_put(object, "uid", json_integer(user->uid));
             json_put(object, "grants", json_texts(&scope->grants));
             json_put(object, "files", json_texts(&scope->files));
             json_put(object, "cpus", json_ids(&scope->cpus));
+            json_put(object, "in_job", json_boolean(scope->in_job));
             json_push(array, object);
         }
     }
@@ -59,25 +75,39 @@ static void repaint(const struct screen *screen)
                  *end ? "...\n" : "");
 }
 
+int status_gather(struct cli *cli, struct view *view, struct status *ret)
+{
+    *ret = (struct status){.node = &view->node, .inventory = &view->inventory, .viewer = getuid()};
+    ask_usage(cli, ret);
+    int r = all_records_load(&view->store, &ret->records, &cli->error);
+    if (r >= 0)
+        r = tickets_load(view, &ret->records, &cli->error);
+    if (r < 0)
+        return r;
+    ret->now = time(NULL);
+    ret->outages = outages_find(view);
+    ret->leftover_drains = drains_left_over(view);
+    return 0;
+}
+
 static int show(struct cli *cli, bool watching)
 {
     struct screen screen = screen_open(cli->pool);
-    struct broker broker;
-    struct status status = {
-        .node = &broker.node, .inventory = &broker.inventory, .viewer = getuid()};
+    struct status status;
+    struct view view;
 
-    int r = cli_load_node(cli, &broker);
+    int r = cli_load_node(cli, &view);
     if (r < 0)
         return r;
-    ask_usage(cli, &status);
-    r = census_load(&broker.store, &status.census, &cli->error);
+    cli_describe_jobs(cli, &view);
+    r = status_gather(cli, &view, &status);
     if (r < 0)
         return r;
-    status.now = time(NULL);
+    add_fences(cli->pool, &status);
 
     if (cli->json) {
         json_t *object = status_json(cli->pool, &status);
-        json_put(object, "scopes", describe_scopes(&broker, &status.census));
+        json_put(object, "scopes", describe_scopes(&view, &status.records));
         json_print(object);
         return 0;
     }
@@ -127,12 +157,14 @@ const struct command status_command = {
     .summary = "show who holds each GRES, its load, and the queue",
     .help =
         "Usage: gres status [--watch[=SECONDS]] [--json]\n\n"
-        "Shows every GRES with its holder, time left, note and, where the driver tells, load and\n"
-        "memory; then the queue, and the processes that have a device open without a grant.\n\n"
+        "Shows every GRES with its holder, time left, idle time and note; where the driver\n"
+        "tells, its load, memory and processes; the queue; and what uses a device without a\n"
+        "grant.\n\n"
         "  -w, --watch[=SECONDS]   show it again every 2 seconds, until Ctrl-C\n"
         "  --json                  print JSON\n\n"
-        "STATE is free, held, N/M free (of a count), open (in a process without a grant), or\n"
-        "'as gpu', 'as shard' and 'as mps' where the same GPU is held in another form.\n"
+        "STATE is free, held, N/M free (of a count), open (used without a grant), drained, lost\n"
+        "(to its driver), missing (its file), or 'as gpu', 'as shard' and 'as mps' where the same\n"
+        "GPU is held in another form.\n"
         "NO_COLOR=1 turns colour off.\n\n"
         "Example:\n"
         "  gres status --watch=5\n",

@@ -1,23 +1,43 @@
 /* What `gres status` shows, and its two forms. */
 #pragma once
 
-#include "launcher/broker/usage.h"
+#include "launcher/cli/cli.h"
 #include "launcher/show/json.h"
 #include "launcher/show/occupancy.h"
 #include "launcher/show/screen.h"
+#include "launcher/state/outages.h"
+#include "launcher/state/usage.h"
+
+/* A fence that has a memory limit. */
+struct fence_usage {
+    uid_t uid;
+    const char *user;
+    int64_t limit, used;
+};
 
 struct status {
     const struct node *node;
     const struct inventory *inventory;
-    struct census census;
+    struct all_records records;
+    const struct outage *outages;  /* one for each entry of the inventory, or NULL */
+    struct drains leftover_drains; /* of GRES that have left the inventory */
     struct usage usage;
     const char *usage_problem; /* why gresd did not give it */
+    const char *cut_off;       /* why there may be more strays */
+    struct fence_usage *fences;
+    size_t n_fences;
     uid_t viewer;
     int64_t now;
 };
 
+/* All but the fences. It asks gresd, and not the scheduler. */
+int status_gather(struct cli *cli, struct view *view, struct status *ret);
+
 /* The GPU's load, or NULL if its driver does not tell. */
 const struct load *status_load_of(const struct status *status, const struct gres *gres);
+
+/* Why it is out of service, or NULL. */
+const struct outage *status_outage_of(const struct status *status, const struct gres *gres);
 
 void status_draw(struct screen *screen, const struct status *status);
 json_t *status_json(struct pool *pool, const struct status *status);

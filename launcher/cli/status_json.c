@@ -1,5 +1,38 @@
 #include "launcher/cli/status.h"
 
+/* With `gpu`, only those on it. */
+static json_t *describe_processes(const struct gres_processes *list, const struct gres *gpu)
+{
+    json_t *array = json_array();
+
+    EACH (process, list->at, list->n) {
+        if (gpu && process->index != gpu->index)
+            continue;
+        json_t *object = json_object();
+        json_put(object, "pid", json_integer(process->pid));
+        json_put(object, "user", json_text(process->user));
+        json_put(object, "uid", json_integer(process->uid));
+        json_put(object, "command", json_text(process->command));
+        json_put(object, "container", json_text(process->container));
+        json_put(object, gpu ? "memory" : "files",
+                 gpu ? json_amount(process->memory) : json_texts(&process->files));
+        json_push(array, object);
+    }
+    return array;
+}
+
+static json_t *describe_outage(const struct outage *outage)
+{
+    json_t *object = outage ? json_object() : json_null();
+
+    if (outage) {
+        json_put(object, "state", json_text(outage_names[outage->kind]));
+        json_put(object, "reason", json_text(outage->reason));
+        json_put(object, "since", json_amount(outage->since));
+    }
+    return object;
+}
+
 static json_t *describe_gres(const struct status *status, const struct occupancy *occupancy)
 {
     const struct load *load = status_load_of(status, occupancy->gres);
@@ -12,23 +45,26 @@ static json_t *describe_gres(const struct status *status, const struct occupancy
         json_put(holder, "count", json_integer(share->held->count));
         json_push(holders, holder);
     }
-    json_put(object, "free", json_integer(occupancy->free));
+    const struct outage *outage = status_outage_of(status, occupancy->gres);
+    json_put(object, "free", json_integer(outage ? 0 : occupancy->free));
+    json_put(object, "outage", describe_outage(outage));
     json_put(object, "holders", holders);
     json_put(object, "load",
              load && load->percent >= 0 ? json_integer(load->percent) : json_null());
     json_put(object, "memory_used",
              load && load->memory_total ? json_integer(load->memory_used) : json_null());
     json_put(object, "memory_total", json_amount(load ? load->memory_total : 0));
+    json_put(object, "processes",
+             load && load->lists ? describe_processes(&status->usage.users, occupancy->gres)
+                                 : json_null());
     return object;
 }
 
-static json_t *describe_queue(struct pool *pool, const struct census *census)
+static json_t *describe_queue(struct pool *pool, const struct all_records *records)
 {
     json_t *queue = json_array();
 
-    EACH (ticket, census->tickets, census->n_tickets) {
-        if (ticket->refusal)
-            continue;
+    EACH (ticket, records->tickets, records->n_tickets) {
         json_t *object = json_object();
         json_put(object, "place", json_integer((json_int_t)json_array_size(queue) + 1));
         json_put(object, "id", json_text(ticket->id));
@@ -37,26 +73,27 @@ static json_t *describe_queue(struct pool *pool, const struct census *census)
         json_put(object, "request", json_text(request_describe(pool, &ticket->request)));
         json_put(object, "since", json_amount(ticket->since));
         json_put(object, "waits_for", json_text(ticket->waits_for));
+        json_put(object, "estimate", json_amount(ticket->estimate));
+        json_put(object, "kind", json_text(grant_kind_names[ticket->kind]));
         json_put(object, "note", json_text(ticket->request.note));
         json_push(queue, object);
     }
     return queue;
 }
 
-static json_t *describe_strays(const struct usage *usage)
+static json_t *describe_fences(const struct status *status)
 {
-    json_t *strays = json_array();
+    json_t *fences = json_array();
 
-    EACH (stray, usage->strays, usage->n_strays) {
+    EACH (fence, status->fences, status->n_fences) {
         json_t *object = json_object();
-        json_put(object, "pid", json_integer(stray->pid));
-        json_put(object, "user", json_text(stray->user));
-        json_put(object, "uid", json_integer(stray->uid));
-        json_put(object, "command", json_text(stray->command));
-        json_put(object, "files", json_texts(&stray->files));
-        json_push(strays, object);
+        json_put(object, "user", json_text(fence->user));
+        json_put(object, "uid", json_integer(fence->uid));
+        json_put(object, "memory", json_amount(fence->limit));
+        json_put(object, "memory_used", json_integer(fence->used));
+        json_push(fences, object);
     }
-    return strays;
+    return fences;
 }
 
 json_t *status_json(struct pool *pool, const struct status *status)
@@ -64,11 +101,11 @@ json_t *status_json(struct pool *pool, const struct status *status)
     json_t *object = json_object(), *gres = json_array(), *grants = json_array();
     const struct node *node = status->node;
     struct shares rest;
-    const struct occupancy *list = occupancy_list(pool, status->inventory, &status->census, &rest);
+    const struct occupancy *list = occupancy_list(pool, status->inventory, &status->records, &rest);
 
     EACH (occupancy, list, status->inventory->gres.n)
         json_push(gres, describe_gres(status, occupancy));
-    EACH_GRANT (grant, &status->census)
+    EACH_GRANT (grant, &status->records)
         json_push(grants, json_grant(grant, status->now));
     json_put(object, "node", json_text(node->name));
     json_put(object, "source", json_text(source_names[node->source]));
@@ -77,8 +114,16 @@ json_t *status_json(struct pool *pool, const struct status *status)
     json_put(object, "shared_cpus", json_ids(&node->shared_cpus));
     json_put(object, "gres", gres);
     json_put(object, "grants", grants);
-    json_put(object, "queue", describe_queue(pool, &status->census));
+    json_put(object, "queue", describe_queue(pool, &status->records));
     json_put(object, "strays",
-             status->usage_problem ? json_null() : describe_strays(&status->usage));
+             status->usage_problem ? json_null() : describe_processes(&status->usage.strays, NULL));
+    json_put(object, "spared",
+             status->usage_problem ? json_null() : describe_processes(&status->usage.spared, NULL));
+    json_put(object, "containers",
+             status->usage_problem ? json_null()
+                                   : describe_processes(&status->usage.containers, NULL));
+    json_put(object, "driver_problem", json_text(status->usage.silence));
+    json_put(object, "fences", describe_fences(status));
+    json_put(object, "strays_cut_off", json_text(status->cut_off));
     return object;
 }

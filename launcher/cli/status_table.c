@@ -5,7 +5,7 @@
 
 #define SOON 600 /* seconds */
 
-enum { GRES, TYPE, STATE, HOLDER, GRANT, CPUS, LEFT, LOAD, MEMORY, NOTE };
+enum { GRES, TYPE, STATE, HOLDER, GRANT, CPUS, LEFT, IDLE, LOAD, MEMORY, NOTE };
 
 const struct load *status_load_of(const struct status *status, const struct gres *gres)
 {
@@ -15,9 +15,17 @@ const struct load *status_load_of(const struct status *status, const struct gres
     return NULL;
 }
 
+const struct outage *status_outage_of(const struct status *status, const struct gres *gres)
+{
+    const struct outage *outage =
+        status->outages ? &status->outages[gres - status->inventory->gres.at] : NULL;
+
+    return outage && outage->kind ? outage : NULL;
+}
+
 static bool is_open_elsewhere(const struct status *status, const struct gres *gres)
 {
-    EACH (stray, status->usage.strays, status->usage.n_strays)
+    EACH (stray, status->usage.strays.at, status->usage.strays.n)
         if (gres_is_used_through(gres, &stray->files))
             return true;
     return false;
@@ -28,6 +36,8 @@ static struct cell state_of(struct pool *pool, const struct status *status,
 {
     const struct gres *gres = occupancy->gres, *rival = occupancy->rival;
 
+    if (status_outage_of(status, gres))
+        return (struct cell){outage_names[status_outage_of(status, gres)->kind], RED};
     if (rival)
         return (struct cell){
             gres_is_shared(rival) ? pool_printf(pool, "as %s", rival->name) : "as gpu", DIM};
@@ -66,10 +76,18 @@ static void fill_share(struct pool *pool, const struct status *status, const str
         user_cell(status, grant->uid,
                   is_part ? pool_printf(pool, "%s (%" PRId64 ")", grant->user, share->held->count)
                           : grant->user);
-    cells[GRANT].text = grant->id;
+    cells[GRANT].text = grant_name(grant);
     cells[CPUS].text = idset_format(pool, &grant->cpus);
     cells[LEFT] = time_left(pool, grant, status->now);
+    if (grant->idle)
+        cells[IDLE] =
+            (struct cell){format_duration(pool, max_of(status->now - grant->last_used, 0)),
+                          grant->warned_idle ? RED : YELLOW};
     cells[NOTE].text = grant->note;
+    if (grant->kept_by)
+        cells[NOTE] = (struct cell){pool_printf(pool, "kept by %s%s%s", grant->kept_by,
+                                                grant->note ? "; " : "", or_else(grant->note, "")),
+                                    YELLOW};
 }
 
 static void fill_load(struct pool *pool, const struct load *load, struct cell *cells)
@@ -85,11 +103,11 @@ static void fill_load(struct pool *pool, const struct load *load, struct cell *c
 static void draw_gres(struct screen *screen, const struct status *status)
 {
     struct table table = {.headings = {"GRES", "TYPE", "STATE", "HOLDER", "GRANT", "CPUS", ">LEFT",
-                                       ">LOAD", ">MEMORY", "NOTE"},
+                                       ">IDLE", ">LOAD", ">MEMORY", "NOTE"},
                           .cuts_last = true};
     struct pool *pool = screen->text.pool;
     struct shares rest;
-    const struct occupancy *list = occupancy_list(pool, status->inventory, &status->census, &rest);
+    const struct occupancy *list = occupancy_list(pool, status->inventory, &status->records, &rest);
 
     EACH (occupancy, list, status->inventory->gres.n) {
         struct cell *cells = table_add_row(pool, &table);
@@ -132,43 +150,85 @@ static void draw_queue(struct screen *screen, const struct status *status)
         .cuts_last = true};
     struct pool *pool = screen->text.pool;
 
-    EACH (ticket, status->census.tickets, status->census.n_tickets) {
-        if (ticket->refusal)
-            continue;
+    EACH (ticket, status->records.tickets, status->records.n_tickets) {
         struct cell *cell = table_add_row(pool, &table);
         cell++->text = pool_printf(pool, "%zu", table.n_rows);
         cell++->text = ticket->id;
         *cell++ = user_cell(status, ticket->uid, ticket->user);
         cell++->text = request_describe(pool, &ticket->request);
         cell++->text = format_duration(pool, max_of(status->now - ticket->since, 0));
-        cell++->text = ticket->waits_for;
+        cell++->text = ticket_describe_wait(pool, ticket, status->now);
         cell->text = ticket->request.note;
     }
     draw_section(screen, "Queue", &table);
 }
 
-static void draw_strays(struct screen *screen, const struct status *status)
+static void draw_fences(struct screen *screen, const struct status *status)
 {
-    struct table table = {.headings = {">PID", "USER", "COMMAND", "FILES"}};
+    struct table table = {.headings = {"USER", ">USED", ">LIMIT"}};
     struct pool *pool = screen->text.pool;
 
-    EACH (stray, status->usage.strays, status->usage.n_strays) {
+    EACH (fence, status->fences, status->n_fences) {
         struct cell *cell = table_add_row(pool, &table);
-        cell++->text = pool_printf(pool, "%d", stray->pid);
-        *cell++ = user_cell(status, stray->uid, stray->user);
-        cell++->text = stray->command;
-        cell->text = strv_join(pool, &stray->files, " ");
+        *cell++ = user_cell(status, fence->uid, fence->user);
+        cell++->text = format_size(pool, fence->used >> 20 << 20);
+        cell->text = format_size(pool, fence->limit);
     }
-    draw_section(screen, "Open without a grant", &table);
+    draw_section(screen, has_leases(status->node->source) ? "Memory" : "Memory outside jobs",
+                 &table);
+}
+
+static void draw_outages(struct screen *screen, const struct status *status)
+{
+    struct table table = {.headings = {"GRES", "STATE", ">FOR", "REASON"}};
+    struct pool *pool = screen->text.pool;
+
+    EACH (gres, status->inventory->gres.at, status->inventory->gres.n) {
+        const struct outage *outage = status_outage_of(status, gres);
+        struct cell *cell = outage ? table_add_row(pool, &table) : NULL;
+        if (!cell)
+            continue;
+        cell++->text = gres_label(pool, gres);
+        cell++->text = outage_names[outage->kind];
+        cell++->text =
+            outage->since ? format_duration(pool, max_of(status->now - outage->since, 0)) : NULL;
+        cell->text = outage->reason;
+    }
+    EACH (drain, status->leftover_drains.at, status->leftover_drains.n) {
+        struct cell *cell = table_add_row(pool, &table);
+        cell[0].text = pool_printf(pool, "former %s %d", drain->name, drain->index);
+        cell[1].text = outage_names[OUTAGE_DRAINED];
+        cell[3].text = drain->reason;
+    }
+    draw_section(screen, "Out of service", &table);
+}
+
+static void draw_processes(struct screen *screen, const struct status *status, const char *title,
+                           const struct gres_processes *list)
+{
+    struct table table = {
+        .headings = {"GRES", ">PID", "USER", "CONTAINER", "COMMAND", ">MEMORY", "FILES"}};
+    struct pool *pool = screen->text.pool;
+
+    EACH (process, list->at, list->n) {
+        struct cell *cell = table_add_row(pool, &table);
+        cell++->text = process->files.n ? NULL : pool_printf(pool, "gpu %d", process->index);
+        cell++->text = pool_printf(pool, "%d", process->pid);
+        *cell++ = user_cell(status, process->uid, process->user);
+        cell++->text = process->container;
+        cell++->text = process->command;
+        cell++->text = process->memory ? format_size(pool, process->memory >> 20 << 20) : NULL;
+        cell->text = process->files.n ? strv_join(pool, &process->files, " ") : NULL;
+    }
+    draw_section(screen, title, &table);
 }
 
 static void draw_heading(struct screen *screen, const struct status *status)
 {
-    static const char *const sources[] = {"local leases", "Slurm", "Torque"};
     const struct node *node = status->node;
 
     screen_add(screen, BOLD, "%s", node->name);
-    screen_add(screen, PLAIN, ": %s", sources[node->source]);
+    screen_add(screen, PLAIN, ": %s", scheduler_info(node->source)->title);
     if (!idset_empty(&node->shared_cpus))
         screen_add(screen, PLAIN, ", shared CPUs %s",
                    idset_format(screen->text.pool, &node->shared_cpus));
@@ -183,12 +243,23 @@ static void draw_heading(struct screen *screen, const struct status *status)
     if (status->usage_problem)
         screen_line(screen, YELLOW, "Load and open devices are not known: %s",
                     status->usage_problem);
+    if (status->usage.silence)
+        screen_line(screen, YELLOW, "Loads and processes are not known: %s.",
+                    status->usage.silence);
+    if (status->cut_off)
+        screen_line(screen, YELLOW, "The search for open devices was cut off: %s", status->cut_off);
 }
 
 void status_draw(struct screen *screen, const struct status *status)
 {
     draw_heading(screen, status);
     draw_gres(screen, status);
+    draw_outages(screen, status);
+    draw_processes(screen, status, "Processes", &status->usage.users);
+    draw_processes(screen, status, "Containers", &status->usage.containers);
     draw_queue(screen, status);
-    draw_strays(screen, status);
+    draw_fences(screen, status);
+    draw_processes(screen, status, "Open without a grant", &status->usage.strays);
+    draw_processes(screen, status, "Spared, and ended if they start to use these",
+                   &status->usage.spared);
 }

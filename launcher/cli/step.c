@@ -6,34 +6,26 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "launcher/sched/slurm_parse.h"
 #include "launcher/util/process.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/verify.h"
 
-/* The batch script and salloc's shell have the whole job; their step ids start at 0xfffffffa. */
-static bool in_numbered_step(void)
-{
-    const char *step = getenv("SLURM_STEP_ID");
-    return step && *step != '-' && strlen(step) < strlen("4294967290");
-}
-
 static const char *enclosing_job(struct pool *pool, const struct node *node)
 {
+    const struct scheduler *scheduler = scheduler_of(node->source);
     const char *cgroup = or_else(cgroup_of_process(pool, getpid()), "");
 
-    if (node->source == SOURCE_LOCAL || after_prefix(cgroup, "/user.slice/"))
+    if (has_leases(node->source) || after_prefix(cgroup, "/user.slice/"))
         return NULL;
-    if (node->source == SOURCE_TORQUE)
-        return getenv("PBS_JOBID");
-    /* With a proctrack plugin other than cgroup, steps run in slurmd's own cgroup. */
-    return or_else(slurm_job_of_cgroup(pool, cgroup), getenv("SLURM_JOB_ID"));
+    /* A scheduler can be set to make no cgroups, and to run its jobs in its daemon's. */
+    return or_else(scheduler->job_of_cgroup ? scheduler->job_of_cgroup(pool, cgroup) : NULL,
+                   getenv(scheduler_info(node->source)->variables[JOB_ID_VARIABLE]));
 }
 
 bool step_describe(struct pool *pool, const struct node *node, struct call *call)
 {
+    const struct scheduler *scheduler = scheduler_of(node->source);
     const char *job = enclosing_job(pool, node);
-    struct error ignored;
 
     if (!job)
         return false;
@@ -41,15 +33,17 @@ bool step_describe(struct pool *pool, const struct node *node, struct call *call
     if (call->id)
         return true;
     call->id = job;
-    call->in_step = node->source == SOURCE_SLURM && in_numbered_step();
+    call->in_step = scheduler->step_gpus && scheduler->step_gpus(&call->step_gpus);
     call->step_cpus = process_own_affinity();
-    (void)idset_parse(or_else(getenv("SLURM_STEP_GPUS"), ""), &call->step_gpus, &ignored);
     return true;
 }
 
 bool step_is_confined(struct pool *pool, const struct node *node)
 {
-    if (!slurm_job_of_cgroup(pool, or_else(cgroup_of_process(pool, getpid()), "")))
+    const struct scheduler *scheduler = scheduler_of(node->source);
+
+    if (!scheduler->job_cgroup_above ||
+        !scheduler->job_cgroup_above(pool, cgroup_of_process(pool, getpid())))
         return false;
     EACH (device, node->devices, node->n_devices)
         if (device_access(device->path) == DEVICE_DENIED)

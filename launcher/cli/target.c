@@ -20,54 +20,75 @@ bool target_is_here(const struct target *target)
     return !target->directory && !target->node && !target->topology;
 }
 
-static void read_policy(struct cli *cli, const struct target *target, struct broker *broker)
+static void read_policy(struct cli *cli, const struct target *target, struct view *view)
 {
     const char *path = or_else(target->policy, POLICY_PATH);
     struct file file;
     int r = 0;
 
-    broker->policy = policy_default(path);
-    if (target->policy) {
+    view->policy = policy_default(path);
+    if (target->coming_policy) {
+        view->policy = *target->coming_policy;
+    } else if (target->policy) {
         r = file_read(cli->pool, path, &file, &cli->error);
-        r = r < 0 ? r : policy_parse(cli->pool, &file, &broker->policy, &cli->error);
+        r = r < 0 ? r : policy_parse(cli->pool, &file, &view->policy, &cli->error);
     } else if (!target->directory) {
-        r = policy_load(cli->pool, path, &broker->policy, &cli->error);
+        r = policy_load(cli->pool, path, &view->policy, &cli->error);
     }
     if (r < 0)
-        broker->policy_problem = pool_strdup(cli->pool, cli->error.text);
+        view->policy_problem = pool_strdup(cli->pool, cli->error.text);
 }
 
-int target_read(struct cli *cli, const struct target *target, struct broker *ret)
+int target_read(struct cli *cli, const struct target *target, struct view *ret)
 {
+    struct policy installed;
     struct stat status;
 
-    *ret = (struct broker){.pool = cli->pool, .store = {cli->pool, STATE_DIRECTORY}};
+    *ret = (struct view){
+        .pool = cli->pool, .store = {cli->pool, STATE_DIRECTORY}, .lasting = LASTING_DIRECTORY};
     read_policy(cli, target, ret);
     if (target->directory && stat(target->directory, &status) == 0 && !S_ISDIR(status.st_mode))
         return fail(&cli->error, ENOTDIR, "%s is a file; give --conf the directory that it is in",
                     target->directory);
 
-    struct inventory_query query = {.tools = broker_source(ret, SLURMD_PATIENCE).tools,
-                                    .directory = target->directory,
-                                    .node = target->node,
-                                    .topology = target->topology};
-    if (!target->directory)
+    view_find_slurmd(ret);
+    if (!target->directory) {
+        struct toolbox tools = view_scheduler_context(ret, 0).tools;
         ret->node.source =
-            source_choose(cli->pool, &query.tools, ret->policy.everyone.of[SET_SCHEDULER].value);
-    query.slurm = ret->node.source == SOURCE_SLURM;
+            scheduler_choose(cli->pool, &tools, ret->policy.everyone.of[SET_SCHEDULER].value);
+    }
+
+    if (target->quick)
+        ret->drivers = drivers_recall(cli->pool, STATE_DIRECTORY);
+    else if (!target->directory)
+        view_ask_drivers(ret, 0, DRIVER_PATIENCE);
+    struct inventory_query query = view_inventory_query(ret, ret->node.source, SLURMD_PATIENCE);
+    if (target_is_here(target))
+        (void)inventory_load(cli->pool, STATE_DIRECTORY, &query.last, &cli->error);
+    query.directory = target->directory;
+    query.node = target->node;
+    query.topology = target->topology;
+    query.without_slurmd = target->quick;
+    /* Of the installed policy, other files than the node's own take only the node's name. */
+    if (target->directory && !target->policy &&
+        policy_load(cli->pool, POLICY_PATH, &installed, &cli->error) >= 0)
+        query.own_node = setting_text(&installed.everyone, SET_NODE_NAME);
 
     int r = inventory_build(cli->pool, &query, &ret->inventory, &cli->error);
-    if (ret->inventory.slurm.node)
-        ret->node.source = SOURCE_SLURM;
+    ret->node.source = scheduler_of_inventory(&ret->inventory, ret->node.source);
     return r;
 }
 
-static bool is_current(struct cli *cli, const struct broker *broker)
+static bool is_current(struct cli *cli, const struct view *view)
 {
-    return broker->inventory.stamp == inventory_stamp(cli->pool, &broker->inventory.inputs);
+    struct drivers told = drivers_recall(cli->pool, STATE_DIRECTORY);
+
+    return !view_misses_slurmd(view) &&
+           view->inventory.identity == drivers_identity(cli->pool, &told) &&
+           view->inventory.stamp == inventory_stamp(cli->pool, &view->inventory.inputs);
 }
 
-static bool load_records(struct cli *cli, struct broker *ret)
+static bool load_records(struct cli *cli, struct view *ret)
 {
     struct reply reply;
 
@@ -77,11 +98,11 @@ static bool load_records(struct cli *cli, struct broker *ret)
         return true;
     if (cli_call(cli, "Survey", &(struct call){0}, &reply, NULL) < 0)
         return false;
-    broker_refresh(ret);
+    view_reload(ret);
     return true;
 }
 
-int target_load(struct cli *cli, const struct target *target, struct broker *ret)
+int target_load(struct cli *cli, const struct target *target, struct view *ret)
 {
     if (target_is_here(target) && !target->policy && load_records(cli, ret))
         return ret->node.problem ? fail(&cli->error, EINVAL, "%s", ret->node.problem) : 0;

@@ -5,6 +5,8 @@
 
 struct target {
     const char *directory, *node, *topology, *policy;
+    const struct policy *coming_policy; /* from gres setup, in place of the installed one */
+    bool quick;                         /* ask neither the driver nor slurmd -G */
 };
 
 enum { OPTION_CONF = OPTION_FIRST, OPTION_NODE, OPTION_TOPOLOGY, OPTION_POLICY, OPTION_OWN };
@@ -33,7 +35,7 @@ bool target_is_here(const struct target *target);
  * Reads the policy and builds the inventory from the files. A policy that does not read is no
  * failure, but `ret->policy_problem`.
  */
-int target_read(struct cli *cli, const struct target *target, struct broker *ret);
+int target_read(struct cli *cli, const struct target *target, struct view *ret);
 
 /* gresd's view where it has a current one, else the files'. Only gresd's sets `ret->node.name`. */
-int target_load(struct cli *cli, const struct target *target, struct broker *ret);
+int target_load(struct cli *cli, const struct target *target, struct view *ret);

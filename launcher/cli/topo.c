@@ -1,20 +1,20 @@
 /* gres topo */
+#include "launcher/allocate/pick_cores.h"
 #include "launcher/cli/target.h"
-#include "launcher/sched/cores.h"
 #include "launcher/show/diagram.h"
 #include "launcher/show/json.h"
 
 enum { OPTION_SVG = OPTION_OWN };
 
 /* From the files alone, only the cores that are set aside count: nothing tells which are free. */
-static struct idset shared_cores(const struct broker *broker)
+static struct idset shared_cores(const struct view *view)
 {
-    const struct inventory *inventory = &broker->inventory;
+    const struct inventory *inventory = &view->inventory;
     struct idset all = topology_all_cores(&inventory->topology);
-    struct idset kept = cores_kept(inventory, &broker->policy.everyone.of[SET_SHARED_CORES]);
+    struct idset kept = cores_kept(inventory, &view->policy.everyone.of[SET_SHARED_CORES]);
 
-    if (broker->node.name)
-        return topology_cores_of(&inventory->topology, &broker->node.shared_cpus);
+    if (view->node.name)
+        return topology_cores_of(&inventory->topology, &view->node.shared_cpus);
     return idset_empty(&kept) ? idset_common(&inventory->reserved_cores, &all) : kept;
 }
 
@@ -87,9 +87,9 @@ static int write_svg(struct cli *cli, const char *svg, const char *path)
 static int run_topo(struct cli *cli)
 {
     struct target target = {0};
-    struct census census = {0};
+    struct all_records records = {0};
     const char *path = NULL;
-    struct broker broker;
+    struct view view;
     bool svg = false;
 
     while (target_option(cli, &target) == OPTION_SVG) {
@@ -99,13 +99,16 @@ static int run_topo(struct cli *cli)
     cli_expect_arguments(cli, 0, svg && !path);
     if (svg && cli->json)
         cli_usage(cli, "--json and --svg exclude each other");
-    if (target_load(cli, &target, &broker) < 0 ||
-        (broker.node.name && census_load(&broker.store, &census, &cli->error) < 0))
+    if (target_load(cli, &target, &view) < 0)
+        return cli_fail(cli);
+    if (view.node.name)
+        cli_describe_jobs(cli, &view);
+    if (view.node.name && all_records_load(&view.store, &records, &cli->error) < 0)
         return cli_fail(cli);
 
-    struct idset shared = shared_cores(&broker);
+    struct idset shared = shared_cores(&view);
     struct diagram diagram =
-        diagram_build(cli->pool, &broker.inventory, &census, &shared, time(NULL));
+        diagram_build(cli->pool, &view.inventory, &records, &shared, time(NULL));
     if (svg)
         return write_svg(cli, diagram_svg(cli->pool, &diagram), or_else(path, cli->argv[optind]));
     if (cli->json) {

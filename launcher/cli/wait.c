@@ -1,48 +1,37 @@
 /* Waiting in the queue. The ticket's record is the place in it, so gresd may come and go. */
-#include <poll.h>
-#include <sys/inotify.h>
-
-#include "launcher/broker/census.h"
+#include "launcher/cli/changes.h"
 #include "launcher/cli/request.h"
-#include "launcher/util/memory.h"
+#include "launcher/state/all_records.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 
-#define LOOK_INTERVAL_MS 1000
 /* How long a request that is not yet in the queue waits for a gresd that has died under it. */
 #define RESTART_PATIENCE (5 * USEC_PER_SEC)
 #define RETRY_PAUSE (USEC_PER_SEC / 2)
 
-static void sleep_until_change(int inotify, int64_t deadline)
+static void interrupt(int signal)
 {
-    struct pollfd watched = {.fd = inotify, .events = POLLIN};
-    int64_t left = deadline ? (deadline - monotonic_usec()) / 1000 + 1 : LOOK_INTERVAL_MS;
-    char events[4096];
-
-    if (poll(&watched, 1, (int)max_of(min_of(left, LOOK_INTERVAL_MS), 0)) > 0)
-        while (read(inotify, events, sizeof(events)) > 0)
-            continue;
+    (void)signal;
 }
 
-/* Returns once the ticket has left the queue, or at the deadline. */
-static void follow_ticket(const char *id, int64_t deadline)
+/* Returns once the ticket has left the queue, at the deadline, or on SIGCONT. */
+static void follow_ticket(const char *id, int64_t deadline, const sigset_t *mask,
+                          struct error *shown)
 {
-    AUTO_FD int inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    struct error shown = {0}, line;
-
-    /* Without the watch, looking once a second still works. */
-    (void)inotify_add_watch(inotify, STATE_DIRECTORY "/queue", IN_DELETE | IN_MOVED_TO);
-    while (!deadline || monotonic_usec() < deadline) {
+    for (bool goes_on = true; goes_on && (!deadline || monotonic_usec() < deadline);) {
         FATAL_POOL(pool);
         struct store store = {&pool, STATE_DIRECTORY};
+        AUTO_FD int watch = changes_watch(ARGV(ticket_path(&store, id)));
         struct ticket ticket;
+        struct error line;
         if (ticket_load(&store, id, &ticket, &line) < 0 || ticket.refusal)
             return;
         error_set(&line, "request %s is number %d in the queue, waiting for %s", id, ticket.place,
-                  or_else(ticket.waits_for, "its turn"));
-        if (!streq(line.text, shown.text))
+                  ticket_describe_wait(&pool, &ticket, time(NULL)));
+        if (!streq(line.text, shown->text))
             cli_say("%s", line.text);
-        shown = line;
-        sleep_until_change(inotify, deadline);
+        *shown = line;
+        goes_on = changes_await(watch, deadline, mask);
     }
 }
 
@@ -52,8 +41,10 @@ static bool is_passing(int result)
     return result == -ETIMEDOUT || result == -ECONNRESET || result == -ENOBUFS;
 }
 
-int order_lease(struct cli *cli, struct order *order, struct reply *ret)
+static int ask_and_wait(struct cli *cli, struct order *order, const sigset_t *mask,
+                        struct reply *ret)
 {
+    struct error shown = {0};
     int64_t began = monotonic_usec();
     int64_t deadline = order->patience ? began + order->patience * USEC_PER_SEC : 0;
     bool queued = false;
@@ -69,7 +60,7 @@ int order_lease(struct cli *cli, struct order *order, struct reply *ret)
             queued = true;
             /* The bus allows each user only so many connections. */
             cli->bus = sd_bus_close_unref(cli->bus);
-            follow_ticket(ret->id, deadline);
+            follow_ticket(ret->id, deadline, mask, &shown);
             continue;
         }
         bool may_wait = (queued && !order->call.immediate) ||
@@ -84,4 +75,22 @@ int order_lease(struct cli *cli, struct order *order, struct reply *ret)
     if (ret->notice)
         cli_say("%s", ret->notice);
     return 0;
+}
+
+/* A progress line must not end or stop a waiter whose connection or terminal is gone. */
+int order_lease(struct cli *cli, struct order *order, struct reply *ret)
+{
+    sighandler_t on_pipe = signal(SIGPIPE, SIG_IGN), on_output = signal(SIGTTOU, SIG_IGN),
+                 on_continue = signal(SIGCONT, interrupt);
+    sigset_t continued, before;
+
+    sigemptyset(&continued);
+    sigaddset(&continued, SIGCONT);
+    (void)sigprocmask(SIG_BLOCK, &continued, &before);
+    int r = ask_and_wait(cli, order, &before, ret);
+    (void)sigprocmask(SIG_SETMASK, &before, NULL);
+    (void)signal(SIGPIPE, on_pipe);
+    (void)signal(SIGTTOU, on_output);
+    (void)signal(SIGCONT, on_continue);
+    return r;
 }

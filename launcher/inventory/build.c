@@ -1,127 +1,90 @@
 /* Makes the inventory: picks its source, then adds what the hardware knows. */
-#include <limits.h>
-
 #include "launcher/inventory/discover.h"
-#include "launcher/inventory/inventory.h"
-#include "launcher/inventory/nvml.h"
-#include "launcher/inventory/slurmd.h"
-#include "launcher/util/memory.h"
+#include "launcher/inventory/slurm_files.h"
+#include "launcher/inventory/slurmd_query.h"
 
-static const char *full_hostname(struct pool *pool)
+#define FIRST_WITHOUT_ECORES 2302
+#define FIRST_TO_DETECT_UNASKED 2605
+
+/* The machine that a line describes. Without the size of a socket, its CPUs= tell more. */
+static struct geometry guess_machine(const struct slurm_conf *slurm)
 {
-    char name[HOST_NAME_MAX + 1] = "";
+    struct geometry geometry = slurm_conf_geometry(slurm);
 
-    (void)gethostname(name, sizeof(name) - 1);
-    return pool_strdup(pool, name);
-}
-
-const char *short_hostname(struct pool *pool)
-{
-    const char *name = full_hostname(pool);
-    return pool_strndup(pool, name, strcspn(name, "."));
-}
-
-static int read_conf(struct pool *pool, const char *path, struct inventory *inventory,
-                     struct conf *conf, struct error *error)
-{
-    int r = conf_read(pool, path, conf, error);
-
-    EACH_STRING (input, conf->paths)
-        strv_add(pool, &inventory->inputs, *input);
-    return r;
-}
-
-static int read_gres_conf(struct pool *pool, const char *path, struct inventory *inventory,
-                          struct error *error)
-{
-    struct conf conf;
-    int r = read_conf(pool, path, inventory, &conf, error);
-    return r < 0 ? r : gres_conf_parse(pool, &conf, inventory->node, &inventory->gres_conf, error);
-}
-
-static int read_slurm_files(struct pool *pool, const struct inventory_query *query,
-                            const char *path, struct inventory *inventory, struct error *error)
-{
-    struct strv names = {0};
-    struct conf conf, cgroup;
-    struct error ignored;
-
-    strv_add(pool, &names, or_else(query->node, short_hostname(pool)));
-    if (!query->node)
-        strv_add_new(pool, &names, full_hostname(pool));
-    int r = read_conf(pool, path, inventory, &conf, error);
-    if (r >= 0)
-        r = slurm_conf_parse(pool, &conf, &names, &inventory->slurm, error);
-    if (r < 0)
-        return r;
-
-    inventory->slurm_conf_path = path;
-    inventory->node = inventory->slurm.node;
-    inventory->slurm_confines = read_conf(pool, pool_printf(pool, "%s/cgroup.conf", conf.directory),
-                                          inventory, &cgroup, &ignored) >= 0 &&
-                                strcaseeq(conf_global(pool, &cgroup, "ConstrainDevices"), "yes") &&
-                                strstr(inventory->slurm.task_plugin, "cgroup");
-    /* slurmd detects its devices when it starts, and then writes this file. */
-    strv_add(pool, &inventory->inputs,
-             or_else(conf_global(pool, &conf, "SlurmdPidFile"), "/run/slurmd.pid"));
-
-    r = read_gres_conf(pool, pool_printf(pool, "%s/gres.conf", conf.directory), inventory, error);
-    /* Without GresTypes=, slurmd does not open the file. */
-    return r == -ENOENT || !inventory->slurm.gres_types.n ? 0 : r;
-}
-
-/* The machine that the node's line describes, or NULL if it counts neither CPUs nor cores. */
-static const char *describe_by_line(struct pool *pool, const struct slurm_conf *slurm)
-{
-    int threads = (int)max_of(slurm->threads, 1), cores = slurm->cpus / threads;
-    int sockets = slurm->sockets, per_socket = slurm->cores_per_socket;
-
-    if (!cores && !per_socket)
-        return NULL;
-    if (!per_socket)
-        per_socket = sockets ? (int)max_of(cores / sockets, 1) : 1;
-    if (!sockets)
-        sockets = (int)max_of(cores / per_socket, 1);
-    return pool_printf(pool, "pack:%d core:%d pu:%d", sockets, per_socket, threads);
+    if (slurm->sockets && !slurm->cores_per_socket)
+        geometry.cores_per_socket = (int)max_of(slurm->cpus / geometry.threads / slurm->sockets, 1);
+    return geometry;
 }
 
 static int load_topology(struct pool *pool, const struct inventory_query *query,
                          struct inventory *inventory, struct error *error)
 {
     const struct slurm_conf *slurm = &inventory->slurm;
-    const char *description = query->topology, *parameters = or_else(slurm->parameters, "");
-    enum socket_kind kind =
-        strcasestr(parameters, "l3cache_as_socket") ? SOCKET_L3 : SOCKET_PACKAGE;
+    const char *parameters = or_else(slurm->parameters, "");
+    struct geometry line = guess_machine(slurm);
+    struct counting counting = {
+        .without_ecores = slurm->node && !strcasestr(parameters, "allow_ecores") &&
+                          slurm_is_at_least(slurm->release, FIRST_WITHOUT_ECORES),
+        .least_cores = slurm->cores_per_socket ? line.sockets * line.cores_per_socket : 0,
+    };
 
-    if (strcasestr(parameters, "numa_node_as_socket"))
-        kind = SOCKET_NUMA;
     /* For another node, its own line is a better guess than this machine. */
-    if (!description && query->directory && !streq(inventory->node, short_hostname(pool)))
-        description = describe_by_line(pool, slurm);
-    return topology_load(pool, description, kind, &inventory->topology, error);
-}
+    if (!query->topology && query->directory && !inventory->is_this_host &&
+        (slurm->cpus || slurm->cores_per_socket))
+        return topology_make(pool, line.sockets, line.cores_per_socket, line.threads,
+                             &inventory->topology, error);
+    if (strcasestr(parameters, "l3cache_as_socket"))
+        counting.socket = SOCKET_L3;
+    else if (strcasestr(parameters, "numa_node_as_socket"))
+        counting.socket = SOCKET_NUMA;
 
-/* Slurm infers missing sockets from CPUs=, and takes 1 for what else is missing. */
-static int slurm_core_count(const struct slurm_conf *slurm)
-{
-    if (!slurm->sockets && slurm->cpus)
-        return slurm->cpus / (int)max_of(slurm->threads, 1);
-    return (int)(max_of(slurm->sockets, 1) * max_of(slurm->cores_per_socket, 1));
+    struct idset online;
+    int r = topology_load(pool, query->topology, counting, &inventory->topology, error);
+    /* A slurmd that starts while CPUs are offline counts without them, and so do we then. */
+    if (r >= 0 && !query->topology && (!query->slurm || query->last.origin == inventory->origin) &&
+        idset_parse(or_else(file_value(pool, ONLINE_CPUS), ""), &online, error) >= 0)
+        topology_keep_numbers(pool, &inventory->topology, &query->last.topology, &online);
+    return r;
 }
 
 /* CoreSpecCount= takes the top core of the top socket, then of each lower socket, and so on. */
-static struct idset reserved_cores(const struct slurm_conf *slurm, const struct topology *topology)
+static struct idset reserved_cores(const struct inventory *inventory)
 {
-    int sockets = topology_count_sockets(topology);
+    const struct slurm_conf *slurm = &inventory->slurm;
+    int sockets = topology_count_sockets(&inventory->topology);
     struct idset cores = {0};
 
     EACH_ID (cpu, &slurm->cpu_spec)
-        idset_add(&cores, cpu / (int)max_of(slurm->threads, 1));
+        idset_add(&cores, cpu / inventory->slurm_threads);
     for (int taken = 0; sockets && taken < slurm->core_spec_count; taken++) {
-        int per_socket = (int)topology->n_cores / sockets;
-        idset_add(&cores, (sockets - taken % sockets) * per_socket - 1 - taken / sockets);
+        int per_socket = (int)inventory->topology.n_cores / sockets;
+        int from_bottom = taken % sockets * per_socket + taken / sockets;
+        idset_add(&cores,
+                  slurm->spec_cores_first ? from_bottom : sockets * per_socket - 1 - from_bottom);
     }
     return cores;
+}
+
+static void count_as_slurm(struct inventory *inventory)
+{
+    const struct slurm_conf *slurm = &inventory->slurm;
+    const struct topology *topology = &inventory->topology;
+    struct geometry line = slurm_conf_geometry(slurm);
+    bool by_hardware = slurm->dynamic_line && !slurm->cpus && !slurm->sockets &&
+                       !slurm->cores_per_socket && !slurm->threads && topology->n_cores;
+
+    inventory->slurm_threads = by_hardware ? idset_count(&topology->cores[0].cpus) : line.threads;
+    inventory->slurm_cores =
+        by_hardware ? (int)topology->n_cores : line.sockets * line.cores_per_socket;
+    inventory->reserved_cores = reserved_cores(inventory);
+}
+
+static bool counts_gpus(const struct slurm_conf *slurm)
+{
+    EACH (want, slurm->gres.at, slurm->gres.n)
+        if (streq(want->name, "gpu"))
+            return true;
+    return false;
 }
 
 /*
@@ -132,38 +95,54 @@ static bool slurmd_detects(const struct inventory_query *query, const struct inv
 {
     const char *detector = inventory->gres_conf.autodetect;
 
-    if (!detector || (query->directory && !is_known_detector(detector)))
-        return false;
-    EACH (want, inventory->slurm.gres.at, inventory->slurm.gres.n)
-        if (streq(want->name, "gpu"))
-            return true;
-    return false;
+    return detector && (!query->directory || is_known_detector(detector)) &&
+           counts_gpus(&inventory->slurm);
+}
+
+/* slurmd -Z counts the GPUs by itself if nothing else names any. */
+static bool slurmd_counts_gpus(const struct inventory *inventory)
+{
+    const struct gres_conf *conf = &inventory->gres_conf;
+
+    EACH (record, conf->records, conf->n_records)
+        if (strcaseeq(record->gres.name, "gpu"))
+            return false;
+    return inventory->slurm.dynamic_line && inventory->slurm.release >= FIRST_TO_DETECT_UNASKED &&
+           !conf->detection_off && !counts_gpus(&inventory->slurm) &&
+           strv_has(&inventory->slurm.gres_types, "gpu");
 }
 
 static int ask_slurmd(struct pool *pool, const struct inventory_query *query,
                       struct inventory *inventory, struct error *error)
 {
+    struct gres_conf *conf = &inventory->gres_conf;
+    bool expects_gpus = counts_gpus(&inventory->slurm);
     struct toolbox tools = query->tools;
-    struct outcome outcome;
-    int r;
 
+    int r = gres_conf_check_alike(pool, conf, &inventory->slurm, error);
+    if (r < 0)
+        return r;
+    /* slurmd -G would hang in the same driver. */
+    if (query->drivers.silence && !query->directory && !query->without_slurmd)
+        return fail(error, EAGAIN, "%s, and AutoDetect= needs it", query->drivers.silence);
+    conf->autodetect = or_else(conf->autodetect, "full");
     tools.slurm_conf = inventory->slurm_conf_path;
-    if (query->directory || (geteuid() != 0 && !query->root))
+    inventory->undetected =
+        query->directory || query->without_slurmd || (geteuid() != 0 && !query->root);
+    if (inventory->undetected)
         r = fail(error, EPERM,
                  "only slurmd -G knows the devices; run this as root on the node, without --conf");
     else
-        r = program_run(pool, &tools, ARGV("slurmd", "-G", "-N", inventory->node), &outcome, error);
-    if (r >= 0 && outcome.status)
-        r = program_fail(pool, "slurmd -G", &outcome, error);
-    if (r >= 0)
-        r = slurmd_parse(pool, pool_printf(pool, "%s\n%s", outcome.errors, outcome.output),
-                         &inventory->gres, error);
-    if (r >= 0 && !gres_list_find(&inventory->gres, "gpu", 0))
+        r = slurmd_ask_gres(pool, &tools, &inventory->slurm, &inventory->inputs, &inventory->gres,
+                            error);
+    if (r == -ENODATA && !expects_gpus)
+        return 0;
+    if (r >= 0 && expects_gpus && !gres_list_find(&inventory->gres, "gpu", 0))
         r = fail(error, ENODATA,
                  "slurmd -G found no GPU, though slurm.conf has some; check the driver");
     if (r < 0)
-        return fail_at(error, inventory->gres_conf.autodetect_place, "AutoDetect=%s: %s",
-                       inventory->gres_conf.autodetect, error->text);
+        return fail_at(error, conf->autodetect_place, "AutoDetect=%s: %s", conf->autodetect,
+                       error->text);
     return 0;
 }
 
@@ -195,7 +174,7 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
 {
     struct discovery discovery = {.pool = pool,
                                   .root = or_else(query->root, ""),
-                                  .nvml = NVML_LIBRARY,
+                                  .drivers = query->drivers,
                                   .topology = &inventory->topology};
     const struct gres_conf *conf = &inventory->gres_conf;
     bool looks = !query->directory || query->root;
@@ -203,14 +182,19 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
 
     if (looks)
         discover_gpus(&discovery);
-    if (!inventory->slurm.node && !looks && conf->autodetect && !conf->warnings.n)
+    inventory->undetected =
+        !inventory->slurm.node && !looks && conf->autodetect && !conf->warnings.n;
+    if (inventory->undetected)
         r = fail_at(error, conf->autodetect_place,
                     "AutoDetect=%s: only the drivers know the devices; run this on the node, "
                     "without --conf",
                     conf->autodetect);
+    else if (!inventory->slurm.node && looks && (!has_conf || conf->autodetect) &&
+             query->drivers.silence && !query->drivers.n_gpus)
+        r = fail(error, EAGAIN, "%s, and only it knows the GPUs", query->drivers.silence);
     else if (!inventory->slurm.node)
         r = merge_without_slurm(pool, &discovery, has_conf, inventory, error);
-    else if (slurmd_detects(query, inventory))
+    else if (slurmd_detects(query, inventory) || slurmd_counts_gpus(inventory))
         r = ask_slurmd(pool, query, inventory, error);
     else
         r = gres_merge(pool, conf, &inventory->slurm, &inventory->gres, error);
@@ -235,14 +219,14 @@ static int read_files(struct pool *pool, const struct inventory_query *query,
     if (query->directory) {
         const char *path = pool_printf(pool, "%s/slurm.conf", query->directory);
         int r = access(path, F_OK) == 0
-                    ? read_slurm_files(pool, query, path, inventory, error)
-                    : read_gres_conf(pool, pool_printf(pool, "%s/gres.conf", query->directory),
+                    ? slurm_files_read(pool, query, path, inventory, error)
+                    : gres_conf_read(pool, pool_printf(pool, "%s/gres.conf", query->directory),
                                      inventory, error);
         return r < 0 ? r : 1;
     }
     if (query->slurm) {
-        const char *path = or_else(query->tools.slurm_conf, slurm_conf_find(pool, root));
-        int r = path ? read_slurm_files(pool, query, path, inventory, error)
+        const char *path = slurm_files_find(pool, query);
+        int r = path ? slurm_files_read(pool, query, path, inventory, error)
                      : fail(error, ENOENT,
                             "could not ask Slurm: there is no slurm.conf; start slurmd, or set "
                             "SlurmConf=");
@@ -250,7 +234,7 @@ static int read_files(struct pool *pool, const struct inventory_query *query,
     }
 
     const char *path = pool_printf(pool, "%s" LOCAL_GRES_CONF, root);
-    int r = read_gres_conf(pool, path, inventory, error);
+    int r = gres_conf_read(pool, path, inventory, error);
     if (r == -ENOENT)
         return 0;
     for (size_t i = 0; r >= 0 && i < inventory->inputs.n; i++)
@@ -261,7 +245,10 @@ static int read_files(struct pool *pool, const struct inventory_query *query,
 int inventory_build(struct pool *pool, const struct inventory_query *query, struct inventory *ret,
                     struct error *error)
 {
-    *ret = (struct inventory){.node = or_else(query->node, short_hostname(pool))};
+    *ret = (struct inventory){
+        .node = or_else(query->node, or_else(query->own_node, short_hostname(pool))),
+        .identity = drivers_identity(pool, &query->drivers),
+        .origin = inventory_origin(pool, query)};
 
     int has_conf = read_files(pool, query, ret, error);
     if (has_conf < 0)
@@ -271,8 +258,6 @@ int inventory_build(struct pool *pool, const struct inventory_query *query, stru
     if (r < 0)
         return r;
 
-    ret->slurm_threads = (int)max_of(ret->slurm.threads, 1);
-    ret->slurm_cores = slurm_core_count(&ret->slurm);
-    ret->reserved_cores = reserved_cores(&ret->slurm, &ret->topology);
+    count_as_slurm(ret);
     return list_gres(pool, query, has_conf, ret, error);
 }

@@ -3,7 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "launcher/inventory/discover.h"
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 
 #define NVIDIA_MAJOR 195
@@ -201,6 +201,13 @@ void devices_compute(struct pool *pool, const struct device_survey *survey,
     open_whole_majors(pool, &kinds[1], "block", &open);
     open_neighbours(pool, survey, kinds, &closed, &open);
     node->open_devices = open;
+}
+
+bool device_is_missing(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) < 0 && (errno == ENOENT || errno == ENOTDIR);
 }
 
 static unsigned parameter(struct pool *pool, const char *parameters, const char *key,

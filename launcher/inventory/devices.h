@@ -31,6 +31,9 @@ struct device_survey devices_survey(struct pool *pool, const struct strv *guarde
 void devices_compute(struct pool *pool, const struct device_survey *survey,
                      const struct strv *guarded, struct node *node);
 
+/* Whether there is no file of this name. */
+bool device_is_missing(const char *path);
+
 /* Creates the files that NVIDIA's libraries would create on first use. */
 void nvidia_create_devices(struct pool *pool, const struct strv *guarded);
 

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 
 const char *driver_field(struct pool *pool, const char *content, const char *key)
 {
@@ -74,6 +74,8 @@ void discover_gpus(struct discovery *discovery)
     discover_nvidia(discovery);
     discover_amd(discovery);
     discover_other_drm(discovery);
+    if (!gpus->n && !discovery->unowned.n)
+        *gpus = discovery->integrated;
     if (gpus->n)
         qsort(gpus->at, gpus->n, sizeof(gpus->at[0]), compare_gpus);
     for (size_t i = 0; i < gpus->n; i++)
@@ -88,9 +90,10 @@ static bool is_device_of(const struct gres *found, const struct gres *gres)
     return gres->n_named && gres_is_slice(found) == gres_is_slice(gres);
 }
 
-void discovery_enrich(const struct discovery *discovery, struct gres *gres)
+static void enrich_from(const struct discovery *discovery, const struct gres_list *list,
+                        struct gres *gres)
 {
-    EACH (found, discovery->gpus.at, discovery->gpus.n) {
+    EACH (found, list->at, list->n) {
         if (!is_device_of(found, gres))
             continue;
         gres->uuid = found->uuid;
@@ -103,6 +106,12 @@ void discovery_enrich(const struct discovery *discovery, struct gres *gres)
                 strv_add_new(discovery->pool, &gres->files, *file);
         return;
     }
+}
+
+void discovery_enrich(const struct discovery *discovery, struct gres *gres)
+{
+    enrich_from(discovery, &discovery->gpus, gres);
+    enrich_from(discovery, &discovery->integrated, gres);
 }
 
 static uint32_t hash_names(uint32_t stamp, struct strv names)
@@ -122,13 +131,13 @@ uint32_t discovery_stamp(struct pool *pool, const char *root)
     EACH_STRING (gpu, capable) {
         struct strv instances = nvidia_instances(pool, root, *gpu);
         struct stat status;
-        /* A slice that is destroyed and made again has the same name and a new entry. */
+        /* Not by its times, which are those of the kernel's cache. */
         EACH_STRING (instance, instances)
             if (stat(pool_printf(pool, "%s/proc/driver/nvidia/capabilities/%s/mig/%s", root, *gpu,
                                  *instance),
                      &status) == 0)
-                stamp = hash_text(
-                    stamp, pool_printf(pool, "%s %s %u", *gpu, *instance, file_stamp(&status)));
+                stamp = hash_text(stamp, pool_printf(pool, "%s %s %ju", *gpu, *instance,
+                                                     (uintmax_t)status.st_ino));
     }
     return stamp;
 }

@@ -1,6 +1,7 @@
 /* Finds the GPUs from what their drivers publish. */
 #pragma once
 
+#include "launcher/inventory/drivers.h"
 #include "launcher/inventory/merge.h"
 #include "launcher/inventory/topology.h"
 
@@ -8,12 +9,13 @@
 
 struct discovery {
     struct pool *pool;
-    const char *root; /* put before /proc and /sys; "" for this machine */
-    const char *nvml; /* the library to load, or NULL */
+    const char *root;       /* put before /proc and /sys; "" for this machine */
+    struct drivers drivers; /* for what /proc lacks: the MIG modes, and the slices' names */
     const struct topology *topology;
 
     struct gres_list gpus; /* whole GPUs by PCI address, then MIG slices, as Slurm orders them */
     struct strv unowned;   /* files of a GPU that no GRES brings: the DRM nodes of a MIG parent */
+    struct gres_list integrated; /* graphics in the processor, which count only without a card */
 };
 
 void discover_gpus(struct discovery *discovery);
@@ -39,3 +41,12 @@ void discovery_add_drm_nodes(const struct discovery *discovery, const char *dire
 const char *driver_field(struct pool *pool, const char *content, const char *key);
 /* The live MIG instances of a GPU, as paths below its capabilities: "gi1/ci0". */
 struct strv nvidia_instances(struct pool *pool, const char *root, const char *gpu);
+/* The file of such an instance, or of "gi1", on /dev/nvidiaGPU; NULL if there is none. */
+const char *nvidia_capability(struct pool *pool, const char *root, unsigned gpu,
+                              const char *instance);
+
+/* These append what a driver tells now, and can hang: see ask_drivers.h. */
+/* `last` has only identities. It stands in for the cards that NVML does not reach. */
+void nvidia_query(struct pool *pool, const char *root, const char *library,
+                  const struct drivers *last, struct drivers *drivers);
+void amd_query(struct pool *pool, const char *root, struct drivers *drivers);

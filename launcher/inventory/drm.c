@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "launcher/inventory/discover.h"
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 
 #define INTEGRATED_ADDRESS "0000:00:02.0"
@@ -43,6 +43,26 @@ static unsigned long long kfd_number(struct pool *pool, const char *properties, 
     return strtoull(or_else(driver_field(pool, properties, key), "0"), NULL, 10);
 }
 
+static void set_last_aside(struct discovery *discovery)
+{
+    struct gres_list *aside = &discovery->integrated;
+
+    *PUSH(discovery->pool, aside->at, aside->n) = discovery->gpus.at[--discovery->gpus.n];
+    discovery->gpus.at[discovery->gpus.n] = (struct gres){0};
+}
+
+/* kfd publishes no flag for it. The MI300A shares its package with a CPU too, and is for work. */
+static bool amd_is_integrated(struct pool *pool, const char *properties)
+{
+    static const unsigned versions[] = {80001,  90002,  90009,  90012,  100103, 100303, 100305,
+                                        100306, 100307, 110003, 110500, 110501, 110502, 110503};
+
+    EACH (version, versions, ARRAY_SIZE(versions))
+        if (*version == kfd_number(pool, properties, "gfx_target_version"))
+            return true;
+    return false;
+}
+
 static void add_kfd_node(struct discovery *discovery, const char *properties)
 {
     struct pool *pool = discovery->pool;
@@ -70,6 +90,8 @@ static void add_kfd_node(struct discovery *discovery, const char *properties)
     struct gres *gpu = discovery_add(discovery, model, pci, ENV_AMD);
     gpu->uuid = unique ? pool_printf(pool, "GPU-%016llx", unique) : NULL;
     add_render_node(discovery, gpu, render);
+    if (amd_is_integrated(pool, properties))
+        set_last_aside(discovery);
 }
 
 /* Some kernels give every partition its parent's id, which then picks out none of them. */
@@ -114,33 +136,28 @@ static bool is_known(const struct discovery *discovery, const char *file)
     EACH (gpu, discovery->gpus.at, discovery->gpus.n)
         if (strv_has(&gpu->files, file))
             return true;
+    EACH (gpu, discovery->integrated.at, discovery->integrated.n)
+        if (strv_has(&gpu->files, file))
+            return true;
     return strv_has(&discovery->unowned, file);
 }
 
 /*
- * A server's management display has no render node, so it is never seen here. Integrated
- * graphics count only if they are all there is. Intel gets no ZE_AFFINITY_MASK: it could hide
- * half of a GPU's tiles.
+ * A server's management display has no render node, so it is never seen here. Intel gets no
+ * ZE_AFFINITY_MASK: it could hide half of a GPU's tiles.
  */
 void discover_other_drm(struct discovery *discovery)
 {
     struct pool *pool = discovery->pool;
     struct strv nodes = names_in(pool, "%s/sys/class/drm", discovery->root);
-    const char *integrated = NULL;
 
     EACH_STRING (node, nodes) {
         const char *pci = after_prefix(*node, "renderD") ? pci_address(discovery, *node) : NULL;
         if (!pci || is_known(discovery, pool_printf(pool, "/dev/dri/%s", *node)))
             continue;
         const char *model = model_of(discovery, *node, pci);
+        add_render_node(discovery, discovery_add(discovery, model, pci, 0), *node);
         if (streq(pci, INTEGRATED_ADDRESS) && after_prefix(model, "intel_"))
-            integrated = *node;
-        else
-            add_render_node(discovery, discovery_add(discovery, model, pci, 0), *node);
-    }
-    if (integrated && !discovery->gpus.n) {
-        const char *model = model_of(discovery, integrated, INTEGRATED_ADDRESS);
-        add_render_node(discovery, discovery_add(discovery, model, INTEGRATED_ADDRESS, 0),
-                        integrated);
+            set_last_aside(discovery);
     }
 }

@@ -3,24 +3,27 @@
 #include <stdlib.h>
 
 #include "launcher/inventory/hostlist.h"
-#include "launcher/util/memory.h"
+#include "launcher/inventory/slurm_conf.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 
 #define FILES_IN_ALL_LIMIT 16384
 #define WARNINGS_LIMIT 100
+#define FIRST_WITH_FREE_FLAGS 2605
 
 /* Flags beyond the ENV_ ones. They only take part in Slurm's rule that lines must agree. */
 enum {
-    FLAG_NO_ENV = 1 << 4,
-    FLAG_COUNT_ONLY = 1 << 5,
-    FLAG_ONE_SHARING = 1 << 6,
-    FLAG_EXPLICIT = 1 << 7,
-    FLAG_DEFAULT_ENV = 1 << 8,
+    FLAG_NO_ENV = 1 << 5,
+    FLAG_COUNT_ONLY = 1 << 6,
+    FLAG_ONE_SHARING = 1 << 7,
+    FLAG_EXPLICIT = 1 << 8,
+    FLAG_DEFAULT_ENV = 1 << 9,
 };
 
 struct parser {
     struct pool *pool;
     const char *node;
+    bool free_flags;              /* only lines that name variables in Flags= have to agree */
     struct gres_conf bare, named; /* from Name= lines and from NodeName= lines */
     size_t n_files;
     struct strv warnings;
@@ -100,8 +103,8 @@ static int read_count(const struct line *line, struct gres *gres, struct error *
 static unsigned parse_flags(const char *text, const char *name)
 {
     static const char *const words[] = {"nvidia_gpu_env", "amd_gpu_env", "intel_gpu_env",
-                                        "opencl_env",     "no_gpu_env",  "CountOnly",
-                                        "one_sharing",    "explicit"};
+                                        "opencl_env",     "env_uuid",    "no_gpu_env",
+                                        "CountOnly",      "one_sharing", "explicit"};
     unsigned flags = 0;
 
     for (size_t bit = 0; bit < ARRAY_SIZE(words); bit++)
@@ -119,22 +122,23 @@ static int read_flags(struct parser *parser, const struct line *line, struct gre
     bool follows = strcaseeq(parser->last_name, gres->name);
     unsigned flags = parser->last_flags;
 
-    if (text) {
-        flags = parse_flags(text, gres->name);
+    if (text)
+        flags = parse_flags(text, gres->name) & (parser->free_flags ? ~0U : ~(unsigned)ENV_BY_UUID);
+    if (text && (!parser->free_flags || (flags & (ENV_ALL | FLAG_NO_ENV)))) {
         if ((flags & FLAG_NO_ENV) && (flags & ENV_ALL))
             return fail(error, EINVAL, "Flags= has no_gpu_env beside another _env flag; keep one");
         if (follows && flags != parser->last_flags)
             return fail(error, EINVAL,
                         "Flags= differs from the %s line before; give them the same flags",
                         gres->name);
-    } else if (!follows || !flags) {
+    } else if (text || !follows || !flags) {
         if (!strcaseeq(gres->name, "gpu"))
             return 0;
-        flags = ENV_ALL | FLAG_DEFAULT_ENV;
+        flags = ENV_ALL | FLAG_DEFAULT_ENV | (text ? flags & ENV_BY_UUID : 0);
     }
     parser->last_name = gres->name;
     parser->last_flags = flags;
-    gres->env = flags & ENV_ALL;
+    gres->env = flags & (ENV_ALL | ENV_BY_UUID);
     return 0;
 }
 
@@ -290,10 +294,12 @@ static int parse_line(struct parser *parser, struct line line, struct error *err
     return r < 0 ? fail_at(error, line.place, "%s", error->text) : 0;
 }
 
-int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node,
+int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node, int release,
                     struct gres_conf *ret, struct error *error)
 {
-    struct parser parser = {.pool = pool, .node = node};
+    struct parser parser = {.pool = pool,
+                            .node = node,
+                            .free_flags = slurm_is_at_least(release, FIRST_WITH_FREE_FLAGS)};
 
     EACH (line, conf->lines, conf->n_lines) {
         int r = parse_line(&parser, *line, error);
@@ -309,7 +315,8 @@ int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node
         ret->autodetect = parser.named.autodetect;
         ret->autodetect_place = parser.named.autodetect_place;
     }
-    if (strcaseeq(ret->autodetect, "off"))
+    ret->detection_off = strcaseeq(ret->autodetect, "off");
+    if (ret->detection_off)
         ret->autodetect = NULL;
     return 0;
 }

@@ -17,11 +17,13 @@ struct gres_conf {
     struct gres_record *records; /* the Name= lines, then this node's NodeName= lines */
     size_t n_records;
     const char *autodetect; /* NULL if it is off */
+    bool detection_off;     /* by AutoDetect=off, and not for want of the key */
     struct place autodetect_place;
     struct strv warnings; /* "file:line: cause" for each mistake that slurmd passes over */
 };
 
-int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node,
+/* `release` is Slurm's, as in struct slurm_conf. */
+int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node, int release,
                     struct gres_conf *ret, struct error *error);
 
 /* Whether a release of Slurm that we know has this value of AutoDetect=. */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 
 #define BRACKETS_LIMIT 6

@@ -10,25 +10,42 @@ static const struct field inventory_fields[] = {
     FIELD("Unowned", struct inventory, unowned),
     FIELD("Inputs", struct inventory, inputs),
     FIELD("Stamp", struct inventory, stamp),
+    FIELD("Identity", struct inventory, identity),
     FIELD("SlurmConf", struct inventory, slurm_conf_path),
     FIELD("SlurmThreads", struct inventory, slurm_threads),
     FIELD("SlurmCores", struct inventory, slurm_cores),
     FIELD("ReservedCores", struct inventory, reserved_cores),
     FIELD("SlurmConfines", struct inventory, slurm_confines),
+    FIELD("SlurmLimitsMemory", struct inventory, slurm_limits_memory),
+    FIELD("SlurmAnnounces", struct inventory, slurm_announces),
+    FIELD("SlurmSpool", struct inventory, slurm_spool),
+    FIELD("Origin", struct inventory, origin),
 };
 
 static const struct row_type inventory_row =
-    ROW_TYPE("Inventory", struct inventory, inventory_fields);
+    RECORD_TYPE("Inventory", 1, struct inventory, inventory_fields);
 
 uint32_t inventory_stamp(struct pool *pool, const struct strv *inputs)
 {
-    uint32_t stamp = discovery_stamp(pool, "");
+    uint32_t stamp =
+        hash_text(discovery_stamp(pool, ""), or_else(file_value(pool, ONLINE_CPUS), ""));
     struct stat status;
 
     EACH_STRING (path, *inputs)
         stamp = hash_text(stamp, pool_printf(pool, "%s %u", *path,
                                              stat(*path, &status) < 0 ? 0 : file_stamp(&status)));
     return stamp;
+}
+
+uint32_t inventory_origin(struct pool *pool, const struct inventory_query *query)
+{
+    const struct process_id *slurmd = &query->slurmd.process;
+
+    if (!query->slurm)
+        return hash_text(0, or_else(query->own_node, ""));
+    return hash_text(0, pool_printf(pool, "%s %s %s %d %" PRId64, or_else(query->own_node, ""),
+                                    or_else(query->tools.slurm_conf, ""),
+                                    or_else(query->tools.path, ""), slurmd->pid, slurmd->started));
 }
 
 int inventory_save(struct pool *pool, const char *state, const struct inventory *inventory,
@@ -79,6 +96,22 @@ bool gres_is_used_through(const struct gres *gres, const struct strv *open)
     return false;
 }
 
+bool gres_overlap(const struct gres *a, const struct gres *b)
+{
+    return gres_is_used_through(a, &b->files) || gres_is_used_through(b, &a->files);
+}
+
+bool inventory_entry_collides(const struct inventory *inventory, const struct gres *entry,
+                              const struct gres *held)
+{
+    if (held->withheld || held->no_consume || !gres_overlap(entry, held))
+        return false;
+
+    /* Shards and slots share a device because this very inventory says so. */
+    int position = inventory_position(inventory, held);
+    return position < 0 || !gres_overlap(entry, &inventory->gres.at[position]);
+}
+
 struct kind {
     const struct gres *first;
     int64_t count;
@@ -124,4 +157,25 @@ const char *inventory_summary(struct pool *pool, const struct inventory *invento
             text_add(&summary, "(S:%s)", idset_format(pool, &touched));
     }
     return text_get(&summary);
+}
+
+struct want *totals_find(const struct wants *totals, const char *name)
+{
+    EACH (total, totals->at, totals->n)
+        if (strcaseeq(total->name, name))
+            return total;
+    return NULL;
+}
+
+struct wants inventory_totals(struct pool *pool, const struct inventory *inventory)
+{
+    struct wants totals = {0};
+
+    EACH (gres, inventory->gres.at, inventory->gres.n) {
+        struct want *total = totals_find(&totals, gres->name);
+        total = total ? total : PUSH(pool, totals.at, totals.n);
+        total->name = gres->name;
+        count_add(&total->count, gres->count);
+    }
+    return totals;
 }

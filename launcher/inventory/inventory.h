@@ -1,9 +1,11 @@
 /* The node's GRES and cores: from Slurm's files, from /etc/gres/gres.conf, or discovered. */
 #pragma once
 
+#include "launcher/inventory/drivers.h"
 #include "launcher/inventory/merge.h"
+#include "launcher/inventory/slurmd_process.h"
 #include "launcher/inventory/topology.h"
-#include "launcher/util/program.h"
+#include "pam_gres/grant/want.h"
 
 #define LOCAL_GRES_CONF "/etc/gres/gres.conf"
 
@@ -14,14 +16,20 @@ struct inventory {
     struct strv unowned; /* device files that are closed to all, though no GRES has them */
     struct strv inputs;  /* the files that it was made from */
     unsigned stamp;      /* of those and of the hardware */
+    unsigned identity;   /* drivers_identity() of what the drivers had told */
 
     /* Under Slurm */
     const char *slurm_conf_path;
     int slurm_threads, slurm_cores; /* as slurm.conf counts them */
     struct idset reserved_cores;    /* CoreSpecCount= or CpuSpecList= */
-    bool slurm_confines;
+    bool slurm_confines, slurm_limits_memory;
+    bool slurm_announces;    /* a prolog runs for each job as soon as it has the node */
+    const char *slurm_spool; /* SlurmdSpoolDir= */
+    unsigned origin;         /* inventory_origin() of its query */
 
     /* Not stored: what `gres check` needs of the files. */
+    bool is_this_host;
+    bool undetected; /* all was read, but slurmd or the drivers cannot be asked from here */
     struct slurm_conf slurm;
     struct gres_conf gres_conf;
 };
@@ -29,20 +37,29 @@ struct inventory {
 struct inventory_query {
     bool slurm;
     struct toolbox tools;
+    struct slurmd slurmd;
+    const char *own_node; /* NodeName= of the policy, or NULL */
+    struct drivers drivers;
+    struct inventory last; /* the one on record, for the numbers of cores that have gone offline */
     /* For working offline. With a directory, this machine's devices are not looked at. */
     const char *directory, *node, *topology;
-    const char *root; /* where /etc, /proc, /run and /sys are; NULL for this machine's */
+    const char *root;    /* where /etc, /proc, /run and /sys are; NULL for this machine's */
+    bool without_slurmd; /* leave AutoDetect= undetected: slurmd -G may call the controller */
 };
 
 /*
  * Returns -ENOENT if Slurm's configuration is missing, and -ENXIO if this is no Slurm node.
- * On failure `ret->inputs` still has the files that were read.
+ * Returns -EAGAIN if it needs a driver that is silent. On failure `ret->inputs` still has the files
+ * that were read.
  */
 int inventory_build(struct pool *pool, const struct inventory_query *query, struct inventory *ret,
                     struct error *error);
 
 /* Equal to the inventory's own stamp for as long as nothing that it was made from has changed. */
 uint32_t inventory_stamp(struct pool *pool, const struct strv *inputs);
+
+/* The same for what the query itself says: the policy's keys, and which slurmd runs. */
+uint32_t inventory_origin(struct pool *pool, const struct inventory_query *query);
 
 int inventory_save(struct pool *pool, const char *state, const struct inventory *inventory,
                    struct error *error);
@@ -55,8 +72,16 @@ int inventory_position(const struct inventory *inventory, const struct gres *hel
 /* Whether a process that has these files open is using the GRES. */
 bool gres_is_used_through(const struct gres *gres, const struct strv *open);
 
+/* Whether whoever may use one could use the other's device. */
+bool gres_overlap(const struct gres *a, const struct gres *b);
+
+/* Whether `entry` reaches the device of a held GRES only because the inventory has changed. */
+bool inventory_entry_collides(const struct inventory *inventory, const struct gres *entry,
+                              const struct gres *held);
+
 /* Slurm's summary: gpu:a100:4(S:0-1),license:2. Without `sockets`, a value for Gres=. */
 const char *inventory_summary(struct pool *pool, const struct inventory *inventory, bool sockets);
 
-/* This host's name up to its first dot. */
-const char *short_hostname(struct pool *pool);
+/* Each name once, with the count of all its types. */
+struct wants inventory_totals(struct pool *pool, const struct inventory *inventory);
+struct want *totals_find(const struct wants *totals, const char *name);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 
 struct gres *gres_list_find(const struct gres_list *list, const char *name, int index)
 {
@@ -177,6 +177,18 @@ static int check_alike(const struct gres_conf *named, struct error *error)
                            gres->name, first->place.line);
     }
     return 0;
+}
+
+int gres_conf_check_alike(struct pool *pool, const struct gres_conf *conf,
+                          const struct slurm_conf *slurm, struct error *error)
+{
+    int r = 0;
+
+    for (size_t i = 0; r >= 0 && i < slurm->gres_types.n; i++) {
+        struct gres_conf named = records_named(pool, conf, slurm->gres_types.at[i]);
+        r = check_alike(&named, error);
+    }
+    return r;
 }
 
 /* Takes records in order until the count is met: a surplus is cut off, a shortfall has no files. */

@@ -24,6 +24,10 @@ static inline void count_add(int64_t *sum, int64_t count)
 int gres_merge(struct pool *pool, const struct gres_conf *conf, const struct slurm_conf *slurm,
                struct gres_list *ret, struct error *error);
 
+/* Fails for the lines that slurmd dies of before it merges or detects anything. */
+int gres_conf_check_alike(struct pool *pool, const struct gres_conf *conf,
+                          const struct slurm_conf *slurm, struct error *error);
+
 /* Appends one GRES for each file of the record, numbered after those of the same name. */
 int gres_list_add_record(struct pool *pool, struct gres_list *list,
                          const struct gres_record *record, struct error *error);

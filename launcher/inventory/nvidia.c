@@ -1,16 +1,10 @@
 /* NVIDIA GPUs and MIG slices: /proc has the files and numbers, NVML the names of slices. */
 #include "launcher/inventory/discover.h"
 #include "launcher/inventory/nvml.h"
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 
 #define DRIVER "%s/proc/driver/nvidia"
-
-struct card {
-    int64_t minor;
-    const char *model, *uuid, *pci;
-    bool mig_enabled;
-};
 
 struct strv nvidia_instances(struct pool *pool, const char *root, const char *gpu)
 {
@@ -25,12 +19,11 @@ struct strv nvidia_instances(struct pool *pool, const char *root, const char *gp
     return instances;
 }
 
-static const char *capability_file(const struct discovery *discovery, const char *gpu,
-                                   const char *instance)
+const char *nvidia_capability(struct pool *pool, const char *root, unsigned gpu,
+                              const char *instance)
 {
-    struct pool *pool = discovery->pool;
     const char *access =
-        file_value(pool, DRIVER "/capabilities/%s/mig/%s/access", discovery->root, gpu, instance);
+        file_value(pool, DRIVER "/capabilities/gpu%u/mig/%s/access", root, gpu, instance);
     int64_t minor;
 
     if (!parse_number(driver_field(pool, access, "DeviceFileMinor"), INT32_MAX, &minor))
@@ -38,32 +31,33 @@ static const char *capability_file(const struct discovery *discovery, const char
     return pool_printf(pool, "/dev/nvidia-caps/nvidia-cap%d", (int)minor);
 }
 
-static const struct nvml_device *find_slice(struct pool *pool, const struct nvml_devices *known,
-                                            const struct card *card, const char *instance)
+static struct driver_gpu *find_file(const struct drivers *drivers, const char *file)
 {
-    EACH (device, known->at, known->n)
-        if (device->is_slice && device->minor == card->minor &&
-            streq(instance,
-                  pool_printf(pool, "gi%u/ci%u", device->gpu_instance, device->compute_instance)))
-            return device;
+    EACH (gpu, drivers->gpus, drivers->n_gpus)
+        if (streq(gpu->file, file))
+            return gpu;
     return NULL;
 }
 
-static void add_slice(struct discovery *discovery, const struct nvml_devices *known,
-                      const struct card *card, const char *gpu, const char *instance)
+static void add_slice(struct discovery *discovery, const struct driver_gpu *card,
+                      const char *instance)
 {
     struct pool *pool = discovery->pool;
     const char *gi = pool_strndup(pool, instance, strcspn(instance, "/"));
-    const char *gi_file = capability_file(discovery, gpu, gi),
-               *ci_file = capability_file(discovery, gpu, instance);
-    const struct nvml_device *named = find_slice(pool, known, card, instance);
-    const char *profile = named && named->name ? strstr(named->name, "MIG ") : NULL;
+    const char *gi_file = nvidia_capability(pool, discovery->root, card->minor, gi),
+               *ci_file = nvidia_capability(pool, discovery->root, card->minor, instance);
+    const struct driver_gpu *named = find_file(&discovery->drivers, ci_file);
 
     if (!gi_file || !ci_file)
         return;
+    if (named && !streq(instance, pool_printf(pool, "gi%u/ci%u", named->gpu_instance,
+                                              named->compute_instance)))
+        named = NULL;
+
+    const char *profile = named && named->name ? strstr(named->name, "MIG ") : NULL;
     struct gres *slice =
         discovery_add(discovery, profile ? profile + strlen("MIG ") : "mig", card->pci, ENV_NVIDIA);
-    strv_add(pool, &slice->files, pool_printf(pool, "/dev/nvidia%d", (int)card->minor));
+    strv_add(pool, &slice->files, card->file);
     strv_add(pool, &slice->files, gi_file);
     strv_add(pool, &slice->files, ci_file);
     slice->n_named = 3;
@@ -74,62 +68,99 @@ static void add_slice(struct discovery *discovery, const struct nvml_devices *kn
                                   instance + strlen(gi) + strlen("/ci"));
 }
 
-static void add_card(struct discovery *discovery, const struct nvml_devices *known,
-                     const struct card *card)
+static void add_card(struct discovery *discovery, const struct driver_gpu *card)
 {
     struct pool *pool = discovery->pool;
-    const char *gpu = pool_printf(pool, "gpu%d", (int)card->minor);
-    struct strv instances = nvidia_instances(pool, discovery->root, gpu);
+    struct strv instances =
+        nvidia_instances(pool, discovery->root, pool_printf(pool, "gpu%u", card->minor));
     struct strv *files = &discovery->unowned;
 
     EACH_STRING (instance, instances)
-        add_slice(discovery, known, card, gpu, *instance);
+        add_slice(discovery, card, *instance);
     if (!instances.n && !card->mig_enabled) {
         struct gres *whole =
-            discovery_add(discovery, or_else(card->model, "nvidia"), card->pci, ENV_NVIDIA);
+            discovery_add(discovery, or_else(card->name, "nvidia"), card->pci, ENV_NVIDIA);
         whole->uuid = card->uuid;
         whole->n_named = 1;
         files = &whole->files;
     }
     if (!instances.n)
-        strv_add(pool, files, pool_printf(pool, "/dev/nvidia%d", (int)card->minor));
+        strv_add(pool, files, card->file);
     discovery_add_drm_nodes(discovery, pool_printf(pool, "/sys/bus/pci/devices/%s/drm", card->pci),
                             files);
 }
 
-static void ask_nvml(const struct nvml_devices *known, struct card *card)
+/* False for a card that the driver excludes. The file takes the driver's lock, so it can hang. */
+static bool read_card(struct pool *pool, const char *root, const char *address,
+                      struct driver_gpu *ret)
 {
-    EACH (device, known->at, known->n) {
-        if (device->is_slice || device->minor != card->minor)
+    const char *facts = file_value(pool, DRIVER "/gpus/%s/information", root, address);
+    const char *uuid = driver_field(pool, facts, "GPU UUID");
+    int64_t minor;
+
+    if (strcaseeq(driver_field(pool, facts, "GPU Excluded"), "Yes") ||
+        !parse_number(driver_field(pool, facts, "Device Minor"), NVIDIA_LAST_GPU_MINOR, &minor))
+        return false;
+    *ret = (struct driver_gpu){
+        .file = pool_printf(pool, "/dev/nvidia%d", (int)minor),
+        .name = driver_field(pool, facts, "Model"),
+        /* The driver prints question marks until it has read the UUID. */
+        .uuid = uuid && !strchr(uuid, '?') ? uuid : NULL,
+        .pci = address,
+        .minor = (unsigned)minor,
+        .load = -1,
+    };
+    return true;
+}
+
+/* A card that NVML no longer reaches stays what it was, so that no GRES changes its index. */
+static void add_unreached(struct pool *pool, const struct driver_gpu *card,
+                          const struct drivers *last, struct drivers *drivers)
+{
+    const struct driver_gpu *was = find_file(last, card->file);
+    bool same = was && streq(was->pci, card->pci);
+    struct driver_gpu *added = PUSH(pool, drivers->gpus, drivers->n_gpus);
+
+    *added = same ? *was : *card;
+    added->lost |= drivers->complete;
+    EACH (slice, last->gpus, same ? last->n_gpus : 0)
+        if (slice->is_slice && slice->minor == card->minor)
+            *PUSH(pool, drivers->gpus, drivers->n_gpus) = *slice;
+}
+
+void nvidia_query(struct pool *pool, const char *root, const char *library,
+                  const struct drivers *last, struct drivers *drivers)
+{
+    struct strv addresses = names_in(pool, DRIVER "/gpus", root);
+    struct driver_gpu card;
+
+    /* Where the driver is not loaded, NVML would try to load it. */
+    if (addresses.n)
+        nvml_query(pool, root, library, drivers);
+    EACH_STRING (address, addresses) {
+        if (!read_card(pool, root, *address, &card))
             continue;
-        card->model = or_else(device->name, card->model);
-        card->uuid = or_else(device->uuid, card->uuid);
-        card->mig_enabled = device->mig_enabled;
+        struct driver_gpu *reached = find_file(drivers, card.file);
+        if (!reached) {
+            add_unreached(pool, &card, last, drivers);
+            continue;
+        }
+        reached->pci = card.pci;
+        reached->name = or_else(reached->name, card.name);
+        reached->uuid = or_else(reached->uuid, card.uuid);
     }
 }
 
 void discover_nvidia(struct discovery *discovery)
 {
-    struct pool *pool = discovery->pool;
-    struct strv addresses = names_in(pool, DRIVER "/gpus", discovery->root);
-    struct nvml_devices known = nvml_query(pool, addresses.n ? discovery->nvml : NULL);
+    struct strv addresses = names_in(discovery->pool, DRIVER "/gpus", discovery->root);
 
     EACH_STRING (address, addresses) {
-        const char *facts =
-            file_value(pool, DRIVER "/gpus/%s/information", discovery->root, *address);
-        struct card card = {
-            .model = driver_field(pool, facts, "Model"),
-            .uuid = driver_field(pool, facts, "GPU UUID"),
-            .pci = *address,
-        };
-        if (strcaseeq(driver_field(pool, facts, "GPU Excluded"), "Yes") ||
-            !parse_number(driver_field(pool, facts, "Device Minor"), NVIDIA_LAST_GPU_MINOR,
-                          &card.minor))
-            continue;
-        /* The driver prints question marks until it has read the UUID. */
-        if (card.uuid && strchr(card.uuid, '?'))
-            card.uuid = NULL;
-        ask_nvml(&known, &card);
-        add_card(discovery, &known, &card);
+        struct driver_gpu card = {0};
+        EACH (known, discovery->drivers.gpus, discovery->drivers.n_gpus)
+            card = streq(known->pci, *address) ? *known : card;
+        if (card.file || (!discovery->drivers.silence &&
+                          read_card(discovery->pool, discovery->root, *address, &card)))
+            add_card(discovery, &card);
     }
 }

@@ -2,9 +2,30 @@
 
 #include <dlfcn.h>
 
+#include "launcher/inventory/discover.h"
+#include "launcher/util/process.h"
+
 #define TEXT_SIZE 96
+#define FIRST_ROOM 64
+#define MOST_PROCESSES 4096
+
+enum { NOT_SUPPORTED = 3, NO_PERMISSION = 4, INSUFFICIENT_SIZE = 7, GPU_IS_LOST = 15 };
+enum { COMPUTE, MPS_CLIENTS, GRAPHICS, N_LISTS };
 
 typedef void *handle;
+
+/* nvmlProcessInfo_v2_t, which the _v2 and the _v3 functions both fill. */
+struct process_info {
+    unsigned pid;
+    unsigned long long memory;
+    unsigned gpu_instance, compute_instance;
+};
+
+/* nvmlMemory_v2_t. The first version counts what the driver reserves as used. */
+struct memory_info {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+};
 
 struct api {
     int (*init)(void);
@@ -16,6 +37,9 @@ struct api {
     int (*uuid)(handle, char *, unsigned);
     int (*utilization)(handle, unsigned percent[2]);
     int (*memory)(handle, unsigned long long total_free_used[3]);
+    /* Older drivers lack these. */
+    int (*memory_v2)(handle, struct memory_info *);
+    int (*processes[N_LISTS])(handle, unsigned *, struct process_info *);
     int (*mig_mode)(handle, unsigned *now, unsigned *pending);
     int (*slice_count)(handle, unsigned *);
     int (*slice_by_index)(handle, unsigned, handle *);
@@ -23,11 +47,24 @@ struct api {
     int (*compute_instance)(handle, unsigned *);
 };
 
+struct query {
+    struct pool *pool;
+    const char *root;
+    struct api api;
+    struct drivers *drivers;
+};
+
 #define BIND(library, member, symbol) (*(void **)&(member) = dlsym(library, symbol))
 
-/* Drivers from before MIG lack its functions, and are still of use. */
-static bool bind_api(void *library, struct api *api)
+static bool bind_api(struct pool *pool, void *library, struct api *api)
 {
+    static const char *const lists[N_LISTS] = {"Compute", "MPSCompute", "Graphics"};
+
+    for (int list = 0; list < N_LISTS; list++)
+        for (int version = 3; version >= 2 && !api->processes[list]; version--)
+            BIND(library, api->processes[list],
+                 pool_printf(pool, "nvmlDeviceGet%sRunningProcesses_v%d", lists[list], version));
+    BIND(library, api->memory_v2, "nvmlDeviceGetMemoryInfo_v2");
     if (!BIND(library, api->slice_count, "nvmlDeviceGetMaxMigDeviceCount") ||
         !BIND(library, api->slice_by_index, "nvmlDeviceGetMigDeviceHandleByIndex") ||
         !BIND(library, api->gpu_instance, "nvmlDeviceGetGpuInstanceId") ||
@@ -45,70 +82,147 @@ static bool bind_api(void *library, struct api *api)
            BIND(library, api->memory, "nvmlDeviceGetMemoryInfo");
 }
 
-static struct nvml_device describe(struct pool *pool, const struct api *api, handle device,
-                                   unsigned minor)
+/* Returns NVML's result. */
+static int read_list(struct query *query, handle device, int list, const char *file,
+                     struct drivers *into)
 {
-    struct nvml_device found = {.minor = minor, .load = -1};
-    unsigned long long memory[3];
-    char text[TEXT_SIZE] = "";
-    unsigned percent[2];
+    unsigned count = FIRST_ROOM / 2;
+    const char *entries = NULL;
+    int r = INSUFFICIENT_SIZE;
 
-    if (api->name(device, text, sizeof(text)) == 0)
-        found.name = pool_strndup(pool, text, sizeof(text));
-    if (api->uuid(device, text, sizeof(text)) == 0)
-        found.uuid = pool_strndup(pool, text, sizeof(text));
-    if (api->utilization(device, percent) == 0)
-        found.load = (int)percent[0];
-    if (api->memory(device, memory) == 0) {
-        found.memory_total = (int64_t)memory[0];
-        found.memory_used = (int64_t)memory[2];
+    if (!query->api.processes[list])
+        return NOT_SUPPORTED;
+    /* The first drivers of release 535 write 8 more bytes an entry, under the same names. */
+    size_t stride = sizeof(struct process_info), wide = stride + 8;
+    for (int attempt = 0; r == INSUFFICIENT_SIZE && attempt < 3 && count < MOST_PROCESSES;
+         attempt++) {
+        count += FIRST_ROOM / 2;
+        void *room = pool_alloc(query->pool, count, wide);
+        r = query->api.processes[list](device, &count, room);
+        entries = room;
     }
-    return found;
+    if (r != 0)
+        return r;
+
+    struct process_info entry = {0};
+    memcpy(&entry, entries + stride, sizeof(entry));
+    stride = entry.pid ? stride : wide;
+    for (unsigned i = 0; i < count; i++) {
+        memcpy(&entry, entries + i * stride, sizeof(entry));
+        drivers_add_context(
+            query->pool, into,
+            (struct gpu_context){file, (pid_t)entry.pid,
+                                 entry.memory > INT64_MAX ? 0 : (int64_t)entry.memory,
+                                 list == GRAPHICS});
+    }
+    return 0;
 }
 
-static void add_gpu(struct pool *pool, const struct api *api, handle gpu,
-                    struct nvml_devices *devices)
+/* A process that is just exiting is in one reading and gone from the next; an orphan stays. */
+static void add_contexts(struct query *query, handle device, struct driver_gpu *gpu)
 {
+    struct drivers found;
+    struct process process;
+
+    for (int reading = 0; reading == 0 || (reading == 1 && gpu->orphaned); reading++) {
+        bool hides_mps_clients = false;
+        found = (struct drivers){0};
+        gpu->lists = true;
+        gpu->orphaned = false;
+        for (int list = 0; list < N_LISTS; list++) {
+            int r = read_list(query, device, list, gpu->file, &found);
+            gpu->lists &= r == 0 || (r == NOT_SUPPORTED && list != COMPUTE);
+            hides_mps_clients |= r != 0 && list == MPS_CLIENTS;
+        }
+        EACH (context, found.contexts, found.n_contexts) {
+            bool lives = process_read(context->pid, &process) && !process.exited;
+            gpu->orphaned |= !lives || (hides_mps_clients && streq(process.name, MPS_SERVER));
+        }
+    }
+    EACH (context, found.contexts, found.n_contexts)
+        drivers_add_context(query->pool, query->drivers, *context);
+}
+
+/* `gpu` has its file and its numbers. Returns whether the driver could reach it. */
+static bool add_device(struct query *query, handle device, struct driver_gpu gpu)
+{
+    const struct api *api = &query->api;
+    struct memory_info memory = {.version = sizeof(memory) | 2U << 24};
+    unsigned long long old_memory[3];
+    char text[TEXT_SIZE] = "";
+    unsigned percent[2];
+    int r = api->utilization(device, percent);
+
+    if (r == GPU_IS_LOST)
+        return false;
+    gpu.load = r == 0 ? (int)percent[0] : -1;
+    if (api->name(device, text, sizeof(text)) == 0)
+        gpu.name = pool_strndup(query->pool, text, sizeof(text));
+    if (api->uuid(device, text, sizeof(text)) == 0)
+        gpu.uuid = pool_strndup(query->pool, text, sizeof(text));
+    if (api->memory_v2 && api->memory_v2(device, &memory) == 0) {
+        gpu.memory_total = (int64_t)memory.total;
+        gpu.memory_used = (int64_t)memory.used;
+    } else if (api->memory(device, old_memory) == 0) {
+        gpu.memory_total = (int64_t)old_memory[0];
+        gpu.memory_used = (int64_t)old_memory[2];
+    }
+    if (!gpu.mig_enabled) /* its slices have the lists */
+        add_contexts(query, device, &gpu);
+    *PUSH(query->pool, query->drivers->gpus, query->drivers->n_gpus) = gpu;
+    return true;
+}
+
+static void add_gpu(struct query *query, handle device)
+{
+    const struct api *api = &query->api;
+    struct pool *pool = query->pool;
     unsigned minor, mode = 0, pending, positions = 0;
     handle slice;
 
-    if (api->minor(gpu, &minor) != 0)
+    if (api->minor(device, &minor) != 0)
         return;
-    struct nvml_device whole = describe(pool, api, gpu, minor);
-    whole.mig_enabled = api->mig_mode && api->mig_mode(gpu, &mode, &pending) == 0 && mode;
-    *PUSH(pool, devices->at, devices->n) = whole;
-    if (!whole.mig_enabled || api->slice_count(gpu, &positions) != 0)
+    bool mig_enabled = api->mig_mode && api->mig_mode(device, &mode, &pending) == 0 && mode;
+    if (!add_device(query, device,
+                    (struct driver_gpu){.file = pool_printf(pool, "/dev/nvidia%u", minor),
+                                        .minor = minor,
+                                        .mig_enabled = mig_enabled}) ||
+        !mig_enabled || api->slice_count(device, &positions) != 0)
         return;
 
     /* The positions have holes. */
     for (unsigned position = 0; position < positions; position++) {
-        if (api->slice_by_index(gpu, position, &slice) != 0)
+        struct driver_gpu found = {.minor = minor, .is_slice = true};
+        if (api->slice_by_index(device, position, &slice) != 0 ||
+            api->gpu_instance(slice, &found.gpu_instance) != 0 ||
+            api->compute_instance(slice, &found.compute_instance) != 0)
             continue;
-        struct nvml_device found = describe(pool, api, slice, minor);
-        found.is_slice = true;
-        if (api->gpu_instance(slice, &found.gpu_instance) == 0 &&
-            api->compute_instance(slice, &found.compute_instance) == 0)
-            *PUSH(pool, devices->at, devices->n) = found;
+        found.file = nvidia_capability(
+            pool, query->root, minor,
+            pool_printf(pool, "gi%u/ci%u", found.gpu_instance, found.compute_instance));
+        if (found.file)
+            (void)add_device(query, slice, found);
     }
 }
 
-struct nvml_devices nvml_query(struct pool *pool, const char *library)
+void nvml_query(struct pool *pool, const char *root, const char *library, struct drivers *drivers)
 {
-    struct nvml_devices devices = {0};
-    void *loaded = library ? dlopen(library, RTLD_NOW | RTLD_LOCAL) : NULL;
-    struct api api = {0};
+    struct query query = {.pool = pool, .root = root, .drivers = drivers};
+    void *loaded = dlopen(library, RTLD_NOW | RTLD_LOCAL);
     unsigned count = 0;
-    handle gpu;
+    handle device;
 
     if (!loaded)
-        return devices;
-    if (bind_api(loaded, &api) && api.init() == 0) {
-        (void)api.count(&count);
-        for (unsigned index = 0; index < count; index++)
-            if (api.by_index(index, &gpu) == 0)
-                add_gpu(pool, &api, gpu, &devices);
-        (void)api.shutdown();
+        return;
+    if (bind_api(pool, loaded, &query.api) && query.api.init() == 0) {
+        drivers->complete = query.api.count(&count) == 0;
+        for (unsigned index = 0; index < count; index++) {
+            int r = query.api.by_index(index, &device);
+            drivers->complete &= r != NO_PERMISSION;
+            if (r == 0)
+                add_gpu(&query, device);
+        }
+        (void)query.api.shutdown();
     }
     (void)dlclose(loaded);
-    return devices;
 }

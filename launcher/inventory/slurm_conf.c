@@ -1,42 +1,12 @@
 #include "launcher/inventory/slurm_conf.h"
 
+#include <stdlib.h>
+
 #include "launcher/inventory/hostlist.h"
-#include "launcher/util/memory.h"
-#include "pam_gres/base/quantity.h"
+#include "launcher/util/fatal_pool.h"
 
-const char *slurm_conf_find(struct pool *pool, const char *root)
-{
-    static const char *const directories[] = {"/etc/slurm", "/etc/slurm-llnl", "/usr/local/etc",
-                                              "/run/slurm/conf"};
-
-    EACH (directory, directories, ARRAY_SIZE(directories)) {
-        const char *path = pool_printf(pool, "%s%s/slurm.conf", root, *directory);
-        if (access(path, F_OK) == 0)
-            return path;
-    }
-    return NULL;
-}
-
-/* Lines that do not split are skipped: slurm.conf has many keys that are not our business. */
-static struct strv global_values(struct pool *pool, const struct conf *conf, const char *key)
-{
-    struct strv values = {0};
-    struct error ignored;
-
-    EACH (line, conf->lines, conf->n_lines) {
-        struct line copy = *line;
-        if (strcasestr(line->text, key) && line_split(pool, &copy, &ignored) >= 0 &&
-            line_value(&copy, key))
-            strv_add(pool, &values, line_value(&copy, key));
-    }
-    return values;
-}
-
-const char *conf_global(struct pool *pool, const struct conf *conf, const char *key)
-{
-    struct strv values = global_values(pool, conf, key);
-    return values.n ? values.at[values.n - 1] : NULL;
-}
+#define FIRST_WITH_SEVERAL_PROLOGS 2405
+#define FIRST_TO_DEFER_AT_ALLOCATION 2605
 
 /* Sets *node to the NodeName at the position that the host has in NodeHostname=. */
 static int match_hostname(struct pool *pool, const struct line *line, const char *host,
@@ -45,7 +15,7 @@ static int match_hostname(struct pool *pool, const struct line *line, const char
     const char *hostnames = line_value(line, "NodeHostname");
     struct strv hosts = {0}, nodes = {0};
 
-    int r = hostnames ? hostlist_contains(pool, hostnames, host, error) : 0;
+    int r = hostlist_contains(pool, hostnames, host, error);
     if (r <= 0)
         return r;
     r = hostlist_expand(pool, hostnames, HOSTLIST_LIMIT, &hosts, error);
@@ -57,57 +27,101 @@ static int match_hostname(struct pool *pool, const struct line *line, const char
     return r;
 }
 
-static int match_name(struct pool *pool, const struct line *line, const char *name,
+static int match_line(struct pool *pool, const struct line *line, const char *name, bool by_host,
                       const char **node, struct error *error)
 {
-    int r = hostlist_contains(pool, line_value(line, "NodeName"), name, error);
+    if (by_host && line_value(line, "NodeHostname"))
+        return match_hostname(pool, line, name, node, error);
 
+    int r = hostlist_contains(pool, line_value(line, "NodeName"), name, error);
     if (r > 0)
         *node = name;
     return r;
 }
 
-typedef int matcher(struct pool *, const struct line *, const char *, const char **,
-                    struct error *);
+static int split_node_line(struct pool *pool, struct line *line, struct error *error)
+{
+    /* A curly quote in a Reason= or a Feature= is no concern of ours. */
+    int r = conf_split(pool, line, error);
+
+    if (r < 0 && r != -EILSEQ)
+        return r;
+    if (!line->n_pairs || !strcaseeq(line->pairs[0].key, "NodeName") ||
+        strchr(line->pairs[0].value, '='))
+        return fail_at(error, line->place,
+                       "the value of NodeName= holds another key; quote each value by itself");
+    return 0;
+}
+
+static void merge_pairs(struct pool *pool, const struct line *line, struct line *merged)
+{
+    EACH (pair, line->pairs, line->n_pairs)
+        *PUSH(pool, merged->pairs, merged->n_pairs) = *pair;
+    merged->place = line->place;
+}
 
 /* Gathers into `merged` the pairs of the DEFAULT lines before the node's own, and then its own. */
-static int find_node_line(struct pool *pool, const struct conf *conf, matcher *match,
-                          const char *name, struct slurm_conf *slurm, struct line *merged,
-                          struct error *error)
+static int find_node_line(struct pool *pool, const struct conf *conf, const char *name,
+                          bool by_host, const char **node, struct line *merged, struct error *error)
 {
     *merged = (struct line){0};
+    *node = NULL;
     EACH (unsplit, conf->lines, conf->n_lines) {
         struct line line = *unsplit;
         if (!line_starts_with_key(&line, "NodeName"))
             continue;
-        /* A curly quote in a Reason= or a Feature= is no concern of ours. */
-        int r = line_split(pool, &line, error);
-        if (r < 0 && r != -EILSEQ)
+        int r = split_node_line(pool, &line, error);
+        if (r < 0)
             return r;
-        if (strchr(line.pairs[0].value, '='))
-            return fail_at(error, line.place,
-                           "the value of NodeName= holds another key; quote each value by itself");
 
         bool is_default = strcaseeq(line_value(&line, "NodeName"), "DEFAULT");
-        if (!is_default && match(pool, &line, name, &slurm->node, error) < 0)
+        if (!is_default && match_line(pool, &line, name, by_host, node, error) < 0)
             return fail_at(error, line.place, "%s", error->text);
-        if (!is_default && !slurm->node)
-            continue;
-        EACH (pair, line.pairs, line.n_pairs)
-            *PUSH(pool, merged->pairs, merged->n_pairs) = *pair;
-        merged->place = line.place;
-        if (slurm->node)
+        if (is_default || *node)
+            merge_pairs(pool, &line, merged);
+        if (*node)
             break;
     }
     return 0;
 }
 
+int slurm_conf_find_node(struct pool *pool, const struct conf *conf, const char *name, bool by_host,
+                         const char **ret, struct error *error)
+{
+    struct line unused;
+    return find_node_line(pool, conf, name, by_host, ret, &unused, error);
+}
+
+/* slurmd -Z counts its hardware unless --conf does, whatever NodeName=DEFAULT says. */
+static int add_dynamic_line(struct pool *pool, const struct slurm_conf *slurm, struct line *merged,
+                            struct error *error)
+{
+    static const char *const counts[] = {"CPUs",           "Boards",         "SocketsPerBoard",
+                                         "CoresPerSocket", "ThreadsPerCore", NULL};
+    struct line line = {.place.path = "slurmd --conf",
+                        .text =
+                            pool_printf(pool, "NodeName=%s %s", slurm->node, slurm->dynamic_line)};
+    bool counted = false;
+
+    int r = split_node_line(pool, &line, error);
+    EACH (pair, line.pairs, line.n_pairs)
+        counted |= word_index(counts, pair->key) >= 0;
+    merge_pairs(pool, &line, merged);
+    EACH (pair, merged->pairs, counted ? 0 : merged->n_pairs)
+        if (word_index(counts, pair->key) >= 0 || strcaseeq(pair->key, "Sockets") ||
+            strcaseeq(pair->key, "Procs"))
+            pair->value = "0";
+    return r;
+}
+
+/* In any base of C's, as Slurm reads it: 0x10 and 020 are 16. */
 static int read_number(const struct line *line, const char *key, int *ret, struct error *error)
 {
-    const char *value = line_value(line, key);
-    int64_t number = 0;
+    const char *value = or_else(line_value(line, key), "0");
+    char *end;
+    unsigned long number = strtoul(value, &end, 0);
 
-    if (value && !parse_number(value, IDSET_SIZE, &number))
+    if (*end || *value == '-' || number > IDSET_SIZE)
         return fail(error, EINVAL, "%s=%.40s is not a number up to %d", key, value, IDSET_SIZE);
     *ret = (int)number;
     return 0;
@@ -127,7 +141,26 @@ static int read_geometry(const struct line *line, struct slurm_conf *slurm, stru
         return -EINVAL;
     if (per_board)
         slurm->sockets = (int)min_of(per_board * max_of(boards, 1), IDSET_SIZE);
-    return idset_parse(or_else(line_value(line, "CpuSpecList"), ""), &slurm->cpu_spec, error);
+
+    const char *spec = line_value(line, "CpuSpecList");
+    if (spec)
+        slurm->core_spec_count = 0;
+    /* Slurm logs a list that it cannot read, and goes on without it. */
+    if (idset_parse(or_else(spec, ""), &slurm->cpu_spec, error) < 0)
+        slurm->cpu_spec = (struct idset){0};
+    return 0;
+}
+
+struct geometry slurm_conf_geometry(const struct slurm_conf *slurm)
+{
+    struct geometry geometry = {slurm->sockets, (int)max_of(slurm->cores_per_socket, 1),
+                                (int)max_of(slurm->threads, 1)};
+    int per_socket = geometry.cores_per_socket * geometry.threads;
+
+    if (!geometry.sockets)
+        geometry.sockets =
+            slurm->cpus && slurm->cpus % per_socket == 0 ? slurm->cpus / per_socket : 1;
+    return geometry;
 }
 
 static int add_gres(struct pool *pool, const struct want *want, struct wants *gres,
@@ -189,35 +222,96 @@ static int read_gres(struct pool *pool, const struct line *line, struct slurm_co
     return 0;
 }
 
-int slurm_conf_parse(struct pool *pool, const struct conf *conf, const struct strv *names,
-                     struct slurm_conf *ret, struct error *error)
+/* A name without a directory lies beside slurm.conf. */
+static struct strv read_scripts(struct pool *pool, const struct conf *conf, const char *key,
+                                int release)
 {
-    matcher *const matchers[] = {match_name, match_hostname};
-    struct line line = {0};
+    struct strv scripts = conf_values(pool, conf, key);
 
-    *ret = (struct slurm_conf){
-        .gres_types = split(pool, conf_global(pool, conf, "GresTypes"), ","),
-        .prologs = global_values(pool, conf, "Prolog"),
-        .epilogs = global_values(pool, conf, "Epilog"),
-        .prolog_flags = or_else(conf_global(pool, conf, "PrologFlags"), ""),
-        .task_plugin = or_else(conf_global(pool, conf, "TaskPlugin"), ""),
-    };
-    for (size_t i = 0; !ret->node && i < 2 * names->n; i++) {
-        int r = find_node_line(pool, conf, matchers[i / names->n], names->at[i % names->n], ret,
-                               &line, error);
-        if (r < 0)
-            return r;
-    }
-    if (!ret->node)
-        return fail(error, ENXIO, "%s: no NodeName= line has %s, so it is no Slurm node",
-                    conf->paths.n ? conf->paths.at[0] : "slurm.conf",
-                    names->n ? names->at[0] : "this host");
+    if (scripts.n > 1 && !slurm_is_at_least(release, FIRST_WITH_SEVERAL_PROLOGS))
+        scripts = (struct strv){&scripts.at[scripts.n - 1], 1};
+    EACH_STRING (script, scripts)
+        if (**script != '/')
+            *script = pool_printf(pool, "%s/%s", conf->directory, *script);
+    return scripts;
+}
 
-    ret->place = line.place;
-    ret->parameters =
-        pool_printf(pool, "%s,%s", or_else(conf_global(pool, conf, "SlurmdParameters"), ""),
-                    or_else(line_value(&line, "Parameters"), ""));
-    if (read_geometry(&line, ret, error) < 0 || read_gres(pool, &line, ret, error) < 0)
+static bool implies_alloc(struct pool *pool, const char *prolog_flags, int release)
+{
+    static const char *const implying[] = {
+        "Alloc", "Contain", "X11", "RunInJob", "NoHold", "ForceRequeueOnFail", NULL};
+    struct strv flags = split(pool, prolog_flags, ",");
+
+    EACH_STRING (flag, flags)
+        if (word_index(implying, *flag) >= 0 ||
+            (strcaseeq(*flag, "DeferBatch") &&
+             slurm_is_at_least(release, FIRST_TO_DEFER_AT_ALLOCATION)))
+            return true;
+    return false;
+}
+
+static bool global_has(struct pool *pool, const struct conf *conf, const char *key,
+                       const char *word)
+{
+    return strcasestr(or_else(conf_global(pool, conf, key), ""), word) != NULL;
+}
+
+static void read_globals(struct pool *pool, const struct conf *conf, struct slurm_conf *slurm)
+{
+    slurm->gres_types = split(pool, conf_global(pool, conf, "GresTypes"), ",");
+    slurm->prologs = read_scripts(pool, conf, "Prolog", slurm->release);
+    slurm->epilogs = read_scripts(pool, conf, "Epilog", slurm->release);
+    slurm->prolog_at_allocation =
+        implies_alloc(pool, conf_global(pool, conf, "PrologFlags"), slurm->release);
+    slurm->has_extern_steps = global_has(pool, conf, "PrologFlags", "Contain") ||
+                              global_has(pool, conf, "PrologFlags", "X11") ||
+                              global_has(pool, conf, "PrologFlags", "RunInJob");
+    slurm->cgroup_tasks = global_has(pool, conf, "TaskPlugin", "cgroup") &&
+                          !global_has(pool, conf, "TaskPlugin", "none");
+    slurm->spec_cores_first = global_has(pool, conf, "SchedulerParameters", "spec_cores_first");
+    slurm->silences_globs = global_has(pool, conf, "DebugFlags", "GLOB_SILENCE");
+    slurm->pid_file = or_else(conf_global(pool, conf, "SlurmdPidFile"), "/run/slurmd.pid");
+    slurm->spool = or_else(conf_global(pool, conf, "SlurmdSpoolDir"), "/var/spool/slurmd");
+}
+
+int slurm_conf_parse(struct pool *pool, const struct conf *conf, struct slurm_conf *slurm,
+                     struct error *error)
+{
+    const char *found;
+    struct line line;
+
+    read_globals(pool, conf, slurm);
+    int r = find_node_line(pool, conf, slurm->node, false, &found, &line, error);
+    if (r >= 0 && !found && slurm->dynamic_line)
+        r = add_dynamic_line(pool, slurm, &line, error);
+    else if (r >= 0 && !found)
+        r = fail(error, ENXIO, "%s: no NodeName= line has %s, so it is no Slurm node",
+                 conf->paths.n ? conf->paths.at[0] : "slurm.conf", slurm->node);
+    if (r < 0)
+        return r;
+
+    slurm->dynamic_line = found ? NULL : slurm->dynamic_line;
+    slurm->place = line.place;
+    slurm->parameters = pool_printf(
+        pool, "%s,%s,%s", or_else(conf_global(pool, conf, "SlurmdParameters"), ""),
+        or_else(slurm->own_parameters, ""), or_else(line_value(&line, "Parameters"), ""));
+    if (read_geometry(&line, slurm, error) < 0 || read_gres(pool, &line, slurm, error) < 0)
         return fail_at(error, line.place, "%s", error->text);
     return 0;
+}
+
+static const char *replace_first(struct pool *pool, const char *text, const char *pattern,
+                                 const char *value)
+{
+    const char *at = strstr(text, pattern);
+
+    if (!at)
+        return text;
+    return pool_printf(pool, "%.*s%s%s", (int)(at - text), text, value, at + strlen(pattern));
+}
+
+const char *slurm_expand_path(struct pool *pool, const char *path, const char *node,
+                              const char *host)
+{
+    return replace_first(pool, replace_first(pool, path, "%h", host), "%n", node);
 }

@@ -1,7 +1,7 @@
 #include "launcher/inventory/slurmd.h"
 
 #include "launcher/inventory/hostlist.h"
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 
 static const char *value_of(const struct strv *words, const char *prefix)
@@ -23,7 +23,7 @@ static unsigned parse_env(const char *flags)
     for (size_t bit = 0; flags && bit < ARRAY_SIZE(words); bit++)
         if (strstr(flags, words[bit]))
             env |= 1U << bit;
-    return env;
+    return flags && strstr(flags, "UUID") ? env | ENV_BY_UUID : env;
 }
 
 static int parse_line(struct pool *pool, const char *line, struct gres_record *ret,

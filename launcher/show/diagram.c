@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "launcher/sched/cores.h"
-#include "launcher/util/memory.h"
+#include "launcher/allocate/pick_cores.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 
 const char *const mark_meanings[MARKS] = {NULL, "free", "shared", "several grants",
@@ -41,12 +41,12 @@ static const char *describe_holding(struct pool *pool, const struct topology *to
     return text_get(&text);
 }
 
-static void add_keys(struct pool *pool, const struct census *census, int64_t now,
+static void add_keys(struct pool *pool, const struct all_records *records, int64_t now,
                      struct diagram *diagram)
 {
     int users = 0;
 
-    EACH (user, census->users, census->n_users) {
+    EACH (user, records->users, records->n_users) {
         EACH (grant, user->grants, user->n_grants) {
             size_t position = diagram->n_keys;
             *PUSH(pool, diagram->keys, diagram->n_keys) = (struct key){
@@ -133,12 +133,12 @@ static const char *lane_label(struct pool *pool, const struct occupancy *first, 
     return printable_copy(pool, text_get(&label));
 }
 
-static void add_lanes(struct pool *pool, const struct census *census, struct diagram *diagram)
+static void add_lanes(struct pool *pool, const struct all_records *records, struct diagram *diagram)
 {
     const struct inventory *inventory = diagram->inventory;
     struct idset all = topology_all_cores(&inventory->topology);
     struct shares rest;
-    const struct occupancy *list = occupancy_list(pool, inventory, census, &rest);
+    const struct occupancy *list = occupancy_list(pool, inventory, records, &rest);
 
     for (size_t first = 0, next = 0; first < inventory->gres.n; first = next) {
         struct lane *lane = PUSH(pool, diagram->lanes, diagram->n_lanes);
@@ -150,6 +150,22 @@ static void add_lanes(struct pool *pool, const struct census *census, struct dia
         lane->cores = idset_common(&list[first].gres->cores, &all);
         diagram->widest_label = (int)max_of(diagram->widest_label, text_width(lane->label));
         diagram->most_slots = (int)max_of(diagram->most_slots, lane->n_slots);
+    }
+}
+
+static void add_boxes(struct pool *pool, struct diagram *diagram)
+{
+    const struct topology *topology = &diagram->inventory->topology;
+    int sockets = topology_count_sockets(topology);
+    bool as_one = sockets > 1 && (size_t)sockets == topology->n_cores;
+
+    for (int core = 0; (size_t)core < topology->n_cores; core++) {
+        int socket = topology->cores[core].socket;
+        if (!core || (!as_one && socket != topology->cores[core - 1].socket))
+            PUSH(pool, diagram->boxes, diagram->n_boxes)->title =
+                as_one ? pool_printf(pool, "Sockets 0-%d", sockets - 1)
+                       : pool_printf(pool, "Socket %d", socket);
+        idset_add(&diagram->boxes[diagram->n_boxes - 1].cores, core);
     }
 }
 
@@ -182,7 +198,8 @@ static void add_remark(struct pool *pool, struct diagram *diagram, const char *w
 }
 
 struct diagram diagram_build(struct pool *pool, const struct inventory *inventory,
-                             const struct census *census, const struct idset *shared, int64_t now)
+                             const struct all_records *records, const struct idset *shared,
+                             int64_t now)
 {
     struct diagram diagram = {
         .inventory = inventory,
@@ -194,9 +211,10 @@ struct diagram diagram_build(struct pool *pool, const struct inventory *inventor
 
     if ((size_t)idset_count(&diagram.unbound) == inventory->topology.n_cores)
         diagram.unbound = (struct idset){0};
-    add_keys(pool, census, now, &diagram);
+    add_boxes(pool, &diagram);
+    add_keys(pool, records, now, &diagram);
     mark_cores(pool, &diagram);
-    add_lanes(pool, census, &diagram);
+    add_lanes(pool, records, &diagram);
     note_marks(&diagram, diagram.marks, inventory->topology.n_cores);
     EACH (lane, diagram.lanes, diagram.n_lanes)
         note_marks(&diagram, lane->slots, (size_t)lane->n_slots);

@@ -15,6 +15,12 @@ enum { MARK_FREE = -1, MARK_SHARED = -2, MARK_SEVERAL = -3, MARK_RIVAL = -4 };
 #define MARKS (1 - MARK_RIVAL)
 extern const char *const mark_meanings[MARKS];
 
+/* One socket; or all of them where each has one core, as for a line that has only CPUs=. */
+struct box {
+    const char *title;
+    struct idset cores;
+};
+
 /* A grant, in the legend. */
 struct key {
     const struct grant *grant;
@@ -34,6 +40,8 @@ struct lane {
 struct diagram {
     const struct inventory *inventory;
     const char *size, *summary;
+    struct box *boxes;
+    size_t n_boxes;
     struct lane *lanes;
     size_t n_lanes;
     int widest_label, most_slots; /* of any lane */
@@ -47,7 +55,8 @@ struct diagram {
 };
 
 struct diagram diagram_build(struct pool *pool, const struct inventory *inventory,
-                             const struct census *census, const struct idset *shared, int64_t now);
+                             const struct all_records *records, const struct idset *shared,
+                             int64_t now);
 
 /* "cores 0-31, CPUs 0-31,64-95". */
 const char *diagram_describe_cores(struct pool *pool, const struct diagram *diagram,

@@ -1,6 +1,6 @@
 /* The diagram as a picture. Lengths are in pixels. */
 #include "launcher/show/diagram.h"
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 
 #define MOST_CORES 64
 #define CORES_WIDTH 832
@@ -121,14 +121,14 @@ static void close_frame(struct picture *picture, int top)
     picture->y += MARGIN * 3 / 4;
 }
 
-static void add_socket(struct picture *picture, int socket)
+static void add_sockets(struct picture *picture, const struct box *box)
 {
     const struct diagram *diagram = picture->diagram;
-    struct idset cores = topology_socket_cores(&diagram->inventory->topology, socket);
+    struct idset cores = box->cores;
     int band[MOST_CORES];
 
-    int top = open_frame(picture, pool_printf(picture->pool, "Socket %d", socket),
-                         diagram_describe_cores(picture->pool, diagram, &cores));
+    int top =
+        open_frame(picture, box->title, diagram_describe_cores(picture->pool, diagram, &cores));
     for (int count; (count = band_take(&cores, picture->band_size, band));) {
         add_cores(picture, band, count);
         EACH (lane, diagram->lanes, diagram->n_lanes)
@@ -183,29 +183,28 @@ static void add_legend(struct picture *picture)
         const struct grant *grant = diagram->keys[mark].grant;
         add_mark(picture, MARGIN, SLOT, mark);
         add_line(picture, MARGIN + ROW + 2, NULL,
-                 pool_printf(pool, "%s, %s %s: %s", grant->user, grant_noun(grant), grant->id,
-                             diagram->keys[mark].holds));
+                 pool_printf(pool, "%s, %s %s: %s", grant->user, grant_noun(grant),
+                             grant_name(grant), diagram->keys[mark].holds));
     }
 }
 
 static void lay_out(struct picture *picture)
 {
     const struct diagram *diagram = picture->diagram;
-    const struct topology *topology = &diagram->inventory->topology;
     int64_t label = max_of(diagram->widest_label, text_width("NUMA node")), title = 0;
 
     picture->band_size = 1;
-    for (int socket = 0; socket < topology_count_sockets(topology); socket++) {
-        struct idset cores = topology_socket_cores(topology, socket);
-        picture->band_size = (int)max_of(picture->band_size, band_size(&cores, MOST_CORES));
-        title = max_of(title, text_width(diagram_describe_cores(picture->pool, diagram, &cores)));
+    EACH (box, diagram->boxes, diagram->n_boxes) {
+        picture->band_size = (int)max_of(picture->band_size, band_size(&box->cores, MOST_CORES));
+        title = max_of(title,
+                       text_width(box->title) + 3 +
+                           text_width(diagram_describe_cores(picture->pool, diagram, &box->cores)));
     }
     picture->cell = (int)min_of(CORES_WIDTH / picture->band_size, WIDEST_CELL);
     picture->slots_at = 2 * MARGIN + (int)(label + 1) * CHARACTER;
     picture->cores_at = picture->slots_at + diagram->most_slots * SLOT + MARGIN;
-    picture->right =
-        MARGIN + (int)max_of(cell_at(picture, picture->band_size),
-                             2 * MARGIN + ((int)title + text_width("Socket 00  ")) * CHARACTER);
+    picture->right = MARGIN + (int)max_of(cell_at(picture, picture->band_size),
+                                          2 * MARGIN + (int)title * CHARACTER);
     picture->width = picture->right;
 }
 
@@ -219,8 +218,8 @@ const char *diagram_svg(struct pool *pool, const struct diagram *diagram)
              pool_printf(pool, "%s: %s", diagram->inventory->node, diagram->size));
     add_line(&picture, MARGIN, NULL, diagram->summary);
     picture.y += MARGIN / 2;
-    for (int socket = 0; socket < topology_count_sockets(&diagram->inventory->topology); socket++)
-        add_socket(&picture, socket);
+    EACH (box, diagram->boxes, diagram->n_boxes)
+        add_sockets(&picture, box);
     add_loose_lanes(&picture);
     add_legend(&picture);
 

@@ -141,21 +141,19 @@ static void draw_lane(struct drawing *drawing, const struct lane *lane, const in
     end_row(drawing);
 }
 
-static const char *socket_title(struct drawing *drawing, int socket)
+static const char *box_title(struct drawing *drawing, const struct box *box)
 {
-    struct idset cores = topology_socket_cores(&drawing->diagram->inventory->topology, socket);
-
-    return pool_printf(drawing->pool, "Socket %d: %s", socket,
-                       diagram_describe_cores(drawing->pool, drawing->diagram, &cores));
+    return pool_printf(drawing->pool, "%s: %s", box->title,
+                       diagram_describe_cores(drawing->pool, drawing->diagram, &box->cores));
 }
 
-static void draw_socket(struct drawing *drawing, int socket)
+static void draw_box(struct drawing *drawing, const struct box *box)
 {
     const struct diagram *diagram = drawing->diagram;
-    struct idset cores = topology_socket_cores(&diagram->inventory->topology, socket);
+    struct idset cores = box->cores;
     int band[MOST_CORES];
 
-    draw_edge(drawing, drawing->glyphs->top, socket_title(drawing, socket));
+    draw_edge(drawing, drawing->glyphs->top, box_title(drawing, box));
     for (int count; (count = band_take(&cores, drawing->band_size, band));) {
         draw_numa(drawing, band, count);
         draw_cores(drawing, band, count);
@@ -205,7 +203,7 @@ static void draw_legend(struct drawing *drawing)
         struct cell *cell = table_add_row(drawing->pool, &table);
         *cell++ = (struct cell){pool_printf(drawing->pool, "%c", key->letter), tint_of(key)};
         *cell++ = (struct cell){key->grant->user, tint_of(key)};
-        cell++->text = key->grant->id;
+        cell++->text = grant_name(key->grant);
         cell->text = key->holds;
     }
     screen_add_table(screen, &table);
@@ -214,7 +212,6 @@ static void draw_legend(struct drawing *drawing)
 static void lay_out(struct drawing *drawing)
 {
     const struct diagram *diagram = drawing->diagram;
-    const struct topology *topology = &diagram->inventory->topology;
     int64_t label = max_of(diagram->widest_label, text_width("NUMA node")), title = 0;
 
     drawing->slots_at = (int)(2 + label + 2);
@@ -224,10 +221,9 @@ static void lay_out(struct drawing *drawing)
         (drawing->screen->width ? drawing->screen->width : DEFAULT_WIDTH) - drawing->cores_at - 2;
     room = (int)min_of(max_of(room, FEWEST_CORES), MOST_CORES);
     drawing->band_size = 1;
-    for (int socket = 0; socket < topology_count_sockets(topology); socket++) {
-        struct idset cores = topology_socket_cores(topology, socket);
-        drawing->band_size = (int)max_of(drawing->band_size, band_size(&cores, room));
-        title = max_of(title, text_width(socket_title(drawing, socket)));
+    EACH (box, diagram->boxes, diagram->n_boxes) {
+        drawing->band_size = (int)max_of(drawing->band_size, band_size(&box->cores, room));
+        title = max_of(title, text_width(box_title(drawing, box)));
     }
     drawing->cell = (int)min_of(room / drawing->band_size, WIDEST_CELL);
     drawing->right =
@@ -246,8 +242,8 @@ void diagram_draw(struct screen *screen, const struct diagram *diagram)
     screen_line(screen, PLAIN, ": %s", diagram->size);
     screen_line(screen, PLAIN, "%s", diagram->summary);
     screen_end_line(screen);
-    for (int socket = 0; socket < topology_count_sockets(&diagram->inventory->topology); socket++)
-        draw_socket(&drawing, socket);
+    EACH (box, diagram->boxes, diagram->n_boxes)
+        draw_box(&drawing, box);
     draw_loose_lanes(&drawing);
     draw_legend(&drawing);
 }

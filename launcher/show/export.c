@@ -2,27 +2,6 @@
 
 #include <inttypes.h>
 
-struct want *export_find_total(const struct wants *totals, const char *name)
-{
-    EACH (total, totals->at, totals->n)
-        if (strcaseeq(total->name, name))
-            return total;
-    return NULL;
-}
-
-struct wants export_totals(struct pool *pool, const struct inventory *inventory)
-{
-    struct wants totals = {0};
-
-    EACH (gres, inventory->gres.at, inventory->gres.n) {
-        struct want *total = export_find_total(&totals, gres->name);
-        total = total ? total : PUSH(pool, totals.at, totals.n);
-        total->name = gres->name;
-        count_add(&total->count, gres->count);
-    }
-    return totals;
-}
-
 static void add_pair(struct text *line, const char *key, const char *value)
 {
     const char *quote = value && strpbrk(value, " \t") ? "\"" : "";
@@ -98,7 +77,7 @@ static const char *gres_line(struct pool *pool, const struct inventory *inventor
 struct strv export_gres_conf(struct pool *pool, const struct inventory *inventory)
 {
     const char *flags = gpu_flags(pool, &inventory->gres);
-    struct wants totals = export_totals(pool, inventory);
+    struct wants totals = inventory_totals(pool, inventory);
     struct strv lines = {0}, names = {0};
 
     if (!totals.n) {
@@ -129,14 +108,17 @@ struct strv export_gres_conf(struct pool *pool, const struct inventory *inventor
 
 const char *export_maui(struct pool *pool, const struct inventory *inventory)
 {
-    struct wants totals = export_totals(pool, inventory);
+    struct wants totals = inventory_totals(pool, inventory);
     struct text line = {.pool = pool};
 
     if (!totals.n)
         return pool_printf(pool, "# %s has no GRES.", inventory->node);
     text_add(&line, "NODECFG[%s]", inventory->node);
-    /* Maui reads one name from each GRES=. */
+    /* Maui reads one name from each GRES=, and writes one too many past the end of its table. */
+    const struct want *gpu = totals_find(&totals, "gpu");
+    int room = MAUI_NAMES_LIMIT - (gpu != NULL);
     EACH (total, totals.at, totals.n)
-        text_add(&line, " GRES=%s:%" PRId64, total->name, total->count);
+        if (total == gpu || room-- > 0)
+            text_add(&line, " GRES=%s:%" PRId64, total->name, total->count);
     return text_get(&line);
 }

@@ -6,12 +6,8 @@
 /* Maui's table of GRES has room for no more. */
 #define MAUI_NAMES_LIMIT 3
 
-/* Each name once, with the count of all its types. */
-struct wants export_totals(struct pool *pool, const struct inventory *inventory);
-struct want *export_find_total(const struct wants *totals, const char *name);
-
 /* gres.conf, with what slurm.conf needs in comments. */
 struct strv export_gres_conf(struct pool *pool, const struct inventory *inventory);
 
-/* The NODECFG line of maui.cfg. */
+/* The NODECFG line of maui.cfg, with gpu and the first of the other names. */
 const char *export_maui(struct pool *pool, const struct inventory *inventory);

@@ -1,6 +1,6 @@
 #include "launcher/show/json.h"
 
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 
 json_t *json_text(const char *text)
 {
@@ -84,6 +84,7 @@ json_t *json_grant(const struct grant *grant, int64_t now)
     json_t *object = json_object();
 
     json_put(object, "id", json_text(grant->id));
+    json_put(object, "name", json_text(grant_name(grant)));
     json_put(object, "user", json_text(grant->user));
     json_put(object, "uid", json_integer(grant->uid));
     json_put(object, "source", json_text(source_names[grant->source]));
@@ -96,6 +97,9 @@ json_t *json_grant(const struct grant *grant, int64_t now)
     json_put(object, "end", json_amount(grant->end));
     json_put(object, "time_left",
              grant->end ? json_integer(max_of(grant->end - now, 0)) : json_null());
+    json_put(object, "idle",
+             grant->idle ? json_integer(max_of(now - grant->last_used, 0)) : json_null());
     json_put(object, "note", json_text(grant->note));
+    json_put(object, "kept_by", json_text(grant->kept_by));
     return object;
 }

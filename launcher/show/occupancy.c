@@ -16,7 +16,7 @@ static void find_rivals(struct occupancy *list, size_t count)
 }
 
 struct occupancy *occupancy_list(struct pool *pool, const struct inventory *inventory,
-                                 const struct census *census, struct shares *rest)
+                                 const struct all_records *records, struct shares *rest)
 {
     struct occupancy *list = pool_alloc(pool, inventory->gres.n, sizeof(*list));
 
@@ -24,7 +24,7 @@ struct occupancy *occupancy_list(struct pool *pool, const struct inventory *inve
     for (size_t i = 0; i < inventory->gres.n; i++)
         list[i] =
             (struct occupancy){.gres = &inventory->gres.at[i], .free = inventory->gres.at[i].count};
-    EACH_GRANT (grant, census) {
+    EACH_GRANT (grant, records) {
         if (!grant->n_gres)
             PUSH(pool, rest->at, rest->n)->grant = grant;
         EACH (held, grant->gres, grant->n_gres) {
@@ -33,6 +33,9 @@ struct occupancy *occupancy_list(struct pool *pool, const struct inventory *inve
             *PUSH(pool, shares->at, shares->n) = (struct share){grant, held};
             if (position >= 0 && !held->no_consume)
                 list[position].free -= min_of(held->count, list[position].free);
+            EACH (entry, list, inventory->gres.n)
+                if (inventory_entry_collides(inventory, entry->gres, held))
+                    *entry = (struct occupancy){entry->gres, entry->shares, .rival = held};
         }
     }
     find_rivals(list, inventory->gres.n);

@@ -1,8 +1,8 @@
 /* Who holds each GRES of the inventory: what `gres status` and `gres topo` draw. Pure. */
 #pragma once
 
-#include "launcher/broker/census.h"
 #include "launcher/inventory/inventory.h"
+#include "launcher/state/all_records.h"
 
 struct share {
     const struct grant *grant;
@@ -18,12 +18,12 @@ struct occupancy {
     const struct gres *gres;
     struct shares shares;
     int64_t free;
-    const struct gres *rival; /* in use, and on the same GPU: whole against its shards */
+    const struct gres *rival; /* held, and on the same device: a GPU against its shards */
 };
 
 /* One for each entry of the inventory. `rest` gets what grants hold that is not in it. */
 struct occupancy *occupancy_list(struct pool *pool, const struct inventory *inventory,
-                                 const struct census *census, struct shares *rest);
+                                 const struct all_records *records, struct shares *rest);
 
 /* "gpu 2", or "tape" for one that has only a count. */
 const char *gres_label(struct pool *pool, const struct gres *gres);

@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <wchar.h>
 
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 
 #define COLUMN_GAP 2
 #define SHORTEST_CUT 12

@@ -33,7 +33,7 @@ const char *counted(struct pool *pool, int64_t count, const char *noun);
 /* "core 3" or "cores 3-5". */
 const char *numbered(struct pool *pool, const char *noun, const struct idset *ids);
 
-#define TABLE_COLUMNS 10
+#define TABLE_COLUMNS 11
 
 struct cell {
     const char *text; /* NULL for none */

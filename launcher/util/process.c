@@ -1,27 +1,35 @@
 #include "launcher/util/process.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <poll.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
-#include "pam_gres/confine/cgroup.h"
 
 #define KERNEL_THREAD_FLAG 0x00200000
 #define KTHREADD 2
 
 /* Columns of /proc/PID/stat, counted from the state, which follows the name. */
-enum { STAT_PARENT = 1, STAT_TERMINAL = 4, STAT_FLAGS = 6, STAT_THREADS = 17, STAT_STARTED = 19 };
+enum {
+    STAT_PARENT = 1,
+    STAT_TERMINAL = 4,
+    STAT_FLAGS = 6,
+    STAT_USER_TIME = 11,
+    STAT_SYSTEM_TIME = 12,
+    STAT_THREADS = 17,
+    STAT_STARTED = 19,
+    STAT_IGNORED = 30,
+};
 
 bool process_parse(const char *stat, struct process *ret)
 {
     const char *open = strchr(stat, '('), *close = strrchr(stat, ')');
-    long long columns[STAT_STARTED + 1] = {0};
+    long long columns[STAT_IGNORED + 1] = {0};
 
     if (!open || !close || close < open || close[1] != ' ' || !close[2])
         return false;
@@ -29,7 +37,7 @@ bool process_parse(const char *stat, struct process *ret)
     for (size_t i = 1; i < ARRAY_SIZE(columns); i++) {
         char *end;
         columns[i] = strtoll(cursor, &end, 10);
-        if (end == cursor)
+        if (end == cursor && i <= STAT_STARTED)
             return false;
         cursor = end;
     }
@@ -39,25 +47,39 @@ bool process_parse(const char *stat, struct process *ret)
         .terminal = (dev_t)(uint32_t)columns[STAT_TERMINAL],
         /* The first thread is a zombie from its own exit, while others may run on. */
         .exited = (close[2] == 'Z' || close[2] == 'X') && columns[STAT_THREADS] <= 1,
+        .stopped = close[2] == 'T',
+        .controls_jobs =
+            columns[STAT_IGNORED] >> (SIGTERM - 1) & columns[STAT_IGNORED] >> (SIGTSTP - 1) & 1,
         .kernel_thread = columns[STAT_FLAGS] & KERNEL_THREAD_FLAG,
         .threads = (int)columns[STAT_THREADS],
+        .ticks = (int64_t)((uint64_t)columns[STAT_USER_TIME] + (uint64_t)columns[STAT_SYSTEM_TIME]),
     };
     (void)snprintf(ret->name, sizeof(ret->name), "%.*s", (int)(close - open - 1), open + 1);
     make_printable(ret->name);
     return true;
 }
 
-bool process_read(pid_t pid, struct process *ret)
+int process_load(pid_t pid, struct process *ret)
 {
     FATAL_POOL(pool);
-    const char *stat = file_value(&pool, "/proc/%d/stat", pid);
-    return stat && process_parse(stat, ret);
+    struct error ignored;
+    struct file stat;
+
+    int r = file_read(&pool, pool_printf(&pool, "/proc/%d/stat", pid), &stat, &ignored);
+    return r < 0 ? r : process_parse(stat.data, ret) ? 0 : -EINVAL;
+}
+
+bool process_read(pid_t pid, struct process *ret)
+{
+    return process_load(pid, ret) >= 0;
 }
 
 bool process_alive(struct process_id id)
 {
     struct process process;
-    return process_read(id.pid, &process) && !process.exited && process.id.started == id.started;
+    int r = process_load(id.pid, &process);
+
+    return r < 0 ? !is_absent(r) : !process.exited && process.id.started == id.started;
 }
 
 bool process_uid(pid_t pid, uid_t *ret, bool *ret_only)
@@ -96,9 +118,24 @@ int process_open(pid_t pid)
     return (int)syscall(SYS_pidfd_open, pid, 0);
 }
 
-int process_signal(int pidfd, int signal)
+static int process_signal(int pidfd, int signal)
 {
     return (int)syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
+}
+
+bool process_send(struct process_id id, int signal)
+{
+    /* Opened first, so that the check is of the very process that gets the signal. */
+    AUTO_FD int pidfd = process_open(id.pid);
+
+    return pidfd >= 0 && process_alive(id) && process_signal(pidfd, signal) >= 0;
+}
+
+bool process_exists(pid_t pid)
+{
+    AUTO_FD int pidfd = process_open(pid);
+
+    return pidfd < 0 ? errno != ESRCH : !process_await(pidfd, 0);
 }
 
 bool process_await(int pidfd, int64_t deadline)
@@ -124,7 +161,7 @@ bool pids_has(const struct pids *sorted, pid_t pid)
     return sorted->n && bsearch(&pid, sorted->at, sorted->n, sizeof(pid_t), compare_pids);
 }
 
-static void add_pids(struct pool *pool, struct strv names, struct pids *pids)
+void pids_add_named(struct pool *pool, struct strv names, struct pids *pids)
 {
     int64_t pid;
 
@@ -140,7 +177,7 @@ static struct pids kernel_threads(struct pool *pool)
     struct process parent;
 
     if (process_read(KTHREADD, &parent) && parent.kernel_thread)
-        add_pids(
+        pids_add_named(
             pool,
             split(pool, file_value(pool, "/proc/%d/task/%d/children", KTHREADD, KTHREADD), " "),
             &pids);
@@ -148,59 +185,74 @@ static struct pids kernel_threads(struct pool *pool)
     return pids;
 }
 
-struct pids pids_all(struct pool *pool)
+int pids_all(struct pool *pool, struct pids *pids)
 {
-    struct pids listed = {0}, pids = {0};
+    struct strv names = {0};
+    struct pids listed = {0};
+    struct error ignored;
 
-    add_pids(pool, names_in(pool, "/proc"), &listed);
+    int r = directory_list(pool, "/proc", &names, &ignored);
+    pids_add_named(pool, names, &listed);
     struct pids kernel = kernel_threads(pool);
     EACH (pid, listed.at, listed.n)
         if (!pids_has(&kernel, *pid))
-            *PUSH(pool, pids.at, pids.n) = *pid;
-    return pids;
+            *PUSH(pool, pids->at, pids->n) = *pid;
+    return r;
 }
 
-struct strv cgroup_children(struct pool *pool, const char *cgroup)
+struct strv process_words(struct pool *pool, pid_t pid, const char *file)
 {
-    /* Not names_in(): a user can start the name of a delegated cgroup with a dot. */
-    DIR *directory = opendir(pool_printf(pool, CGROUP_ROOT "%s", cgroup));
-    struct strv children = {0};
+    struct strv words = {0};
+    struct error ignored;
+    struct file all;
 
-    if (!directory)
-        return children;
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        if (entry->d_type == DT_DIR && !streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
-            strv_add(pool, &children, pool_strdup(pool, entry->d_name));
-    (void)closedir(directory);
-    return children;
+    if (file_read(pool, pool_printf(pool, "/proc/%d/%s", pid, file), &all, &ignored) >= 0)
+        for (const char *word = all.data; word < all.data + all.size; word += strlen(word) + 1)
+            strv_add(pool, &words, word);
+    return words;
 }
 
-bool pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids)
+static const char *link_of_process(struct pool *pool, pid_t pid, const char *name)
 {
-    return pids_in_cgroup_except(pool, cgroup, &(struct strv){0}, pids);
+    char target[PATH_MAX];
+    ssize_t length = readlink(pool_printf(pool, "/proc/%d/%s", pid, name), target, sizeof(target));
+
+    return length > 0 ? pool_strndup(pool, target, (size_t)length) : NULL;
 }
 
-bool pids_in_cgroup_except(struct pool *pool, const char *cgroup, const struct strv *except,
-                           struct pids *pids)
+/*
+ * A user chooses a process's name, even that of a setuid program which has become root, so the
+ * name has to be that of the program's file too. A container's daemon is not this node's.
+ */
+static const char *program_of_daemon(struct pool *pool, const struct process *process)
 {
-    struct strv pending = {0};
-    bool complete = true;
+    pid_t pid = process->id.pid;
+    const char *program = link_of_process(pool, pid, "exe"), *gone = " (deleted)";
+    struct stat status;
+    uid_t uid;
+    bool only;
 
-    strv_add(pool, &pending, cgroup);
-    for (size_t i = 0; i < pending.n; i++) {
-        const char *current = pending.at[i];
-        struct strv children = cgroup_children(pool, current);
-        add_pids(pool, split(pool, file_value(pool, CGROUP_ROOT "%s/cgroup.procs", current), "\n"),
-                 pids);
-        if (children.n && strlen(current) > PATH_MAX - 2 * NAME_MAX) {
-            complete = false;
-            continue;
-        }
-        EACH_STRING (child, children) {
-            const char *path = pool_printf(pool, "%s/%s", current, *child);
-            if (!strv_has(except, path))
-                strv_add(pool, &pending, path);
-        }
-    }
-    return complete;
+    if (!program || !process_uid(pid, &uid, &only) || uid != 0 ||
+        stat(pool_printf(pool, "/proc/%d/exe", pid), &status) < 0 || (status.st_mode & S_ISUID) ||
+        !streq(link_of_process(pool, pid, "ns/pid"), link_of_process(pool, getpid(), "ns/pid")))
+        return NULL;
+    if (ends_with(program, gone)) /* upgraded while it runs */
+        program = pool_strndup(pool, program, strlen(program) - strlen(gone));
+    return after_prefix(basename(program), process->name) && process_alive(process->id) ? program
+                                                                                        : NULL;
+}
+
+struct daemons daemons_named(struct pool *pool, const char *const *names)
+{
+    struct pids pids = {0};
+    struct daemons daemons = {0};
+    struct daemon daemon;
+
+    if (geteuid() == 0)
+        (void)pids_all(pool, &pids);
+    EACH (pid, pids.at, pids.n)
+        if (process_read(*pid, &daemon.process) && word_index(names, daemon.process.name) >= 0 &&
+            (daemon.program = program_of_daemon(pool, &daemon.process)))
+            *PUSH(pool, daemons.at, daemons.n) = daemon;
+    return daemons;
 }

@@ -1,4 +1,4 @@
-/* Processes and the cgroups that hold them, from /proc and through pidfds. */
+/* Processes, from /proc and through pidfds. */
 #pragma once
 
 #include "pam_gres/grant/grant.h"
@@ -7,8 +7,10 @@ struct process {
     struct process_id id;
     pid_t parent;
     dev_t terminal; /* 0 if it has none */
-    bool exited, kernel_thread;
+    bool exited, stopped, kernel_thread;
+    bool controls_jobs; /* it ignores SIGTERM and SIGTSTP, as an interactive shell does */
     int threads;
+    int64_t ticks; /* of CPU time */
     char name[32]; /* printable */
 };
 
@@ -19,30 +21,49 @@ struct pids {
 
 /* Parses /proc/PID/stat, in which the name can hold blanks and brackets. */
 bool process_parse(const char *stat, struct process *ret);
+int process_load(pid_t pid, struct process *ret);
+/* For a caller to whom a process that does not read is as good as gone. */
 bool process_read(pid_t pid, struct process *ret);
+/* A process that is there and does not read counts as alive. */
 bool process_alive(struct process_id id);
+
+/* Quicker, but it takes a later process with the same pid for this one. */
+bool process_exists(pid_t pid);
 
 /* The real uid, and whether the effective and saved ones equal it. False if it is gone. */
 bool process_uid(pid_t pid, uid_t *ret, bool *ret_only);
+
+/* The words of /proc/PID/cmdline or environ; none if it cannot be read. */
+struct strv process_words(struct pool *pool, pid_t pid, const char *file);
+
+/* A process of root's that runs one of the node's daemons. */
+struct daemon {
+    struct process process;
+    const char *program;
+};
+
+struct daemons {
+    struct daemon *at;
+    size_t n;
+};
+
+/* Those whose program has one of the names. Only root sees any, and no user can fake one. */
+struct daemons daemons_named(struct pool *pool, const char *const *names);
 
 /* The CPUs that this process may run on; none if the kernel does not tell. */
 struct idset process_own_affinity(void);
 
 /* A pidfd, or -1 with errno set. */
 int process_open(pid_t pid);
-int process_signal(int pidfd, int signal);
+/* Signals that very process. False if it is gone. */
+bool process_send(struct process_id id, int signal);
 /* Whether it has exited by the deadline, in monotonic microseconds. */
 bool process_await(int pidfd, int64_t deadline);
 
+/* Appends the words that are pids. */
+void pids_add_named(struct pool *pool, struct strv names, struct pids *pids);
 void pids_sort(struct pids *pids);
 bool pids_has(const struct pids *sorted, pid_t pid);
 
-/* Every process on the node but the kernel's threads. */
-struct pids pids_all(struct pool *pool);
-/* Appends the processes in the cgroup and below it. False if some are nested too deep to see. */
-bool pids_in_cgroup(struct pool *pool, const char *cgroup, struct pids *pids);
-/* The same, but it does not enter the cgroups below it that `except` names. */
-bool pids_in_cgroup_except(struct pool *pool, const char *cgroup, const struct strv *except,
-                           struct pids *pids);
-/* The names of the cgroups directly below this one. */
-struct strv cgroup_children(struct pool *pool, const char *cgroup);
+/* Appends every process on the node but the kernel's threads. */
+int pids_all(struct pool *pool, struct pids *pids);

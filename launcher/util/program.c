@@ -4,11 +4,9 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
-#include "launcher/util/memory.h"
-#include "launcher/util/process.h"
-#include "pam_gres/base/file.h"
+#include "launcher/util/child.h"
+#include "launcher/util/fatal_pool.h"
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -48,30 +46,19 @@ static int spawn(const char *path, const char *const *argv, const char *const *e
     return -code;
 }
 
-static int read_back(struct pool *pool, int fd, const char *name, const char **ret,
-                     struct error *error)
-{
-    struct file file;
-    int r = file_read(pool, pool_printf(pool, "/proc/self/fd/%d", fd), &file, error);
-
-    if (r < 0)
-        return fail_within(error, r, "the output of %s", name);
-    *ret = file.data;
-    return 0;
-}
-
 int program_run(struct pool *pool, const struct toolbox *tools, const char *const *argv,
                 struct outcome *ret, struct error *error)
 {
     const char *path = program_find(pool, tools, argv[0]);
-    const char *environment[] = {
-        ("PATH=" SYSTEM_PATH), "LC_ALL=C", "SLURM_TIME_FORMAT=%s",
-        tools->slurm_conf ? pool_printf(pool, "SLURM_CONF=%s", tools->slurm_conf) : NULL, NULL};
+    const char *environment[6] = {("PATH=" SYSTEM_PATH), "LC_ALL=C", "SLURM_TIME_FORMAT=%s"};
+    const char **free_slot = &environment[3];
     AUTO_FD int output = memfd_create("output", MFD_CLOEXEC);
     AUTO_FD int errors = memfd_create("errors", MFD_CLOEXEC);
     pid_t pid;
-    int status;
 
+    if (tools->slurm_conf)
+        *free_slot++ = pool_printf(pool, "SLURM_CONF=%s", tools->slurm_conf);
+    *free_slot = tools->variable;
     if (!path)
         return fail(error, ENOPKG,
                     "%s is not installed; if it is, name its directory in SchedulerPath=", argv[0]);
@@ -80,32 +67,23 @@ int program_run(struct pool *pool, const struct toolbox *tools, const char *cons
     if (r < 0)
         return fail_result(error, r, "cannot run %s", path);
 
-    AUTO_FD int pidfd = process_open(pid);
-    int unwatched = pidfd < 0 ? negative_errno() : 0;
-    bool finished = !unwatched && process_await(pidfd, tools->deadline);
-    if (!finished)
-        (void)kill(-pid, SIGKILL);
-    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-        return fail_errno(error, "cannot wait for %s", argv[0]);
-    if (unwatched)
-        return fail_result(error, unwatched, "cannot wait for %s", argv[0]);
-    if (!finished)
-        return fail(error, ETIMEDOUT, "%s did not answer in time", argv[0]);
-    if (!WIFEXITED(status))
-        return fail(error, EIO, "%s was killed by signal %d", argv[0], WTERMSIG(status));
-
-    ret->status = WEXITSTATUS(status);
-    r = read_back(pool, output, argv[0], &ret->output, error);
-    return r < 0 ? r : read_back(pool, errors, argv[0], &ret->errors, error);
+    r = ret->status = child_await(pid, argv[0], tools->deadline, error);
+    if (r >= 0)
+        r = child_output(pool, output, argv[0], &ret->output, error);
+    return r < 0 ? r : child_output(pool, errors, argv[0], &ret->errors, error);
 }
 
 int program_fail(struct pool *pool, const char *name, const struct outcome *outcome,
                  struct error *error)
 {
     struct strv lines = split(pool, outcome->errors, "\n");
+    struct text words = {.pool = pool};
 
-    return fail(error, EIO, "%s exited with status %d%s%.200s", name, outcome->status,
-                lines.n ? ": " : "", lines.n ? lines.at[lines.n - 1] : "");
+    /* The first error is the cause; the last line tells what came of it. */
+    for (size_t i = 0; i < lines.n; i++)
+        if (i + 1 == lines.n || (!words.length && strcasestr(lines.at[i], "error")))
+            text_add(&words, "%s%.150s", words.length ? ", then " : ": ", lines.at[i]);
+    return fail(error, EIO, "%s exited with status %d%s", name, outcome->status, text_get(&words));
 }
 
 int program_output(struct pool *pool, const struct toolbox *tools, const char *const *argv,

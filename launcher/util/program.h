@@ -5,8 +5,9 @@
 #include "pam_gres/base/text.h"
 
 struct toolbox {
-    const char *path;       /* SchedulerPath=, searched before the system's directories; or NULL */
+    const char *path;       /* directories to search before the system's; or NULL */
     const char *slurm_conf; /* or NULL */
+    const char *variable;   /* one more NAME=VALUE for the program, or NULL */
     int64_t deadline;       /* monotonic microseconds */
 };
 
@@ -24,7 +25,7 @@ const char *program_find(struct pool *pool, const struct toolbox *tools, const c
 int program_run(struct pool *pool, const struct toolbox *tools, const char *const *argv,
                 struct outcome *ret, struct error *error);
 
-/* Describes an exit status that the caller does not accept, with the program's last words. */
+/* Describes an exit status that the caller does not accept, with the program's first complaint. */
 int program_fail(struct pool *pool, const char *name, const struct outcome *outcome,
                  struct error *error);
 

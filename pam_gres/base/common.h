@@ -76,9 +76,29 @@ static inline int64_t max_of(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+/* -1, 0 or 1, as qsort() wants it. */
+static inline int compare_numbers(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+/* Of two limits, where 0 is none. */
+static inline int64_t lower_limit(int64_t a, int64_t b)
+{
+    return a && b ? min_of(a, b) : a + b;
+}
+
 static inline int64_t monotonic_usec(void)
 {
     struct timespec now = {0};
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * USEC_PER_SEC + now.tv_nsec / 1000;
+}
+
+/* The date less the monotonic clock, in microseconds. It moves only when the date is set. */
+static inline int64_t clock_epoch(void)
+{
+    struct timespec now = {0};
+    (void)clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * USEC_PER_SEC + now.tv_nsec / 1000 - monotonic_usec();
 }

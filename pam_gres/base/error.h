@@ -25,6 +25,12 @@ static inline int negative_errno(void)
     return code < 0 ? code : -EIO;
 }
 
+/* Whether a failure shows that a file, a process or a cgroup is gone. Any other shows nothing. */
+static inline bool is_absent(int result)
+{
+    return result == -ENOENT || result == -ESRCH || result == -ENODEV;
+}
+
 /* Each of these describes a failure and yields the value to return. */
 #define fail(error, code, ...) (error_set((error), __VA_ARGS__), -(code))
 #define fail_within(error, result, ...) (error_wrap((error), __VA_ARGS__), (result))

@@ -1,6 +1,5 @@
 #include "pam_gres/base/file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -187,12 +186,6 @@ int directory_make(const char *path, struct error *error)
     if (mkdir(path, 0755) < 0)
         return errno == EEXIST ? 0 : fail_errno(error, "cannot create %s", path);
     return chmod(path, 0755) < 0 ? fail_errno(error, "cannot create %s", path) : 0;
-}
-
-static void close_directory(DIR **directory)
-{
-    if (*directory)
-        (void)closedir(*directory);
 }
 
 int directory_list(struct pool *pool, const char *path, struct strv *names, struct error *error)

@@ -1,6 +1,7 @@
 /* Whole files, read with a size limit and written atomically. */
 #pragma once
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include "pam_gres/base/error.h"
@@ -47,3 +48,9 @@ int directory_make(const char *path, struct error *error);
 
 /* Appends the names that do not start with a dot, in natural order. */
 int directory_list(struct pool *pool, const char *path, struct strv *names, struct error *error);
+
+static inline void close_directory(DIR **directory)
+{
+    if (*directory)
+        (void)closedir(*directory);
+}

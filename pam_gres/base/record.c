@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <stdlib.h>
 
 #include "pam_gres/base/quantity.h"
 
@@ -79,6 +80,8 @@ static void write_field(struct text *body, const struct field *field, const void
 
 void row_write(struct text *body, const struct row_type *type, const void *object)
 {
+    if (type->version)
+        text_add(body, "Version=%d\n", type->version);
     text_add(body, "%s", type->word);
     EACH (field, type->fields, type->n_fields)
         write_field(body, field, (const char *)object + field->offset);
@@ -94,7 +97,7 @@ void rows_write(struct text *body, const struct row_type *type, const void *arra
 const char *record_seal(const struct text *body)
 {
     const char *rows = text_get(body);
-    return rows ? pool_printf(body->pool, "Version=%d\n%sEnd\n", RECORD_VERSION, rows) : NULL;
+    return rows ? pool_printf(body->pool, "%sEnd\n", rows) : NULL;
 }
 
 int record_save(const char *path, const struct text *body, struct error *error)
@@ -102,18 +105,13 @@ int record_save(const char *path, const struct text *body, struct error *error)
     return file_write(path, record_seal(body), 0644, error);
 }
 
-static int check_frame(const struct record *record, struct error *error)
+static int check_frame(struct record *record, struct error *error)
 {
     struct place place = {.path = record->path};
-    int64_t version;
 
-    if (!record->n_rows || !parse_number(line_value(record->rows, "Version"), INT_MAX, &version))
+    if (!record->n_rows ||
+        !parse_number(line_value(record->rows, "Version"), INT_MAX, &record->version))
         return fail_at(error, place, "the record is damaged: it has no version");
-    if (version > RECORD_VERSION)
-        return fail_at(error, place,
-                       "the record has version %" PRId64 ", from a newer pam_gres; "
-                       "upgrade the package",
-                       version);
     if (!streq(record->rows[record->n_rows - 1].word, "End"))
         return fail_at(error, place, "the record is cut off");
     return 0;
@@ -134,7 +132,7 @@ static int parse_file(struct pool *pool, const struct file *file, struct record 
         *row = line;
         r = line_split(pool, row, error);
     }
-    return r < 0 ? r : check_frame(ret, error);
+    return r == -ENOMEM ? r : r < 0 ? -EINVAL : check_frame(ret, error);
 }
 
 int record_parse(struct pool *pool, const char *name, const char *text, struct record *ret,
@@ -168,8 +166,7 @@ static int read_string(struct pool *pool, const char *value, const char **ret)
         }
         if (strspn(value + 1, HEX) < 2 || after_prefix(value, "%00"))
             return -EINVAL;
-        *to =
-            (char)((16 - strlen(strchr(HEX, value[1]))) * 16 + 16 - strlen(strchr(HEX, value[2])));
+        *to = (char)strtol((char[]){value[1], value[2], 0}, NULL, 16);
         value += 3;
     }
     *to = '\0';
@@ -251,6 +248,11 @@ static int read_row(struct pool *pool, const struct line *row, const struct row_
 int record_get(const struct record *record, const struct row_type *type, void *object,
                struct error *error)
 {
+    if (type->version && record->version > type->version)
+        return fail(error, EINVAL,
+                    "%s: the record has version %" PRId64
+                    ", from a newer pam_gres; upgrade the package",
+                    record->path, record->version);
     EACH (row, record->rows, record->n_rows)
         if (streq(row->word, type->word))
             return read_row(record->pool, row, type, object, error);

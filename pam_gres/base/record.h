@@ -8,8 +8,6 @@
 #include "pam_gres/base/idset.h"
 #include "pam_gres/base/lexer.h"
 
-#define RECORD_VERSION 1
-
 enum field_kind {
     FIELD_STRING,
     FIELD_STRINGS,
@@ -36,7 +34,9 @@ struct field {
      offsetof(type, member), NULL}
 /* An enum, stored by name. */
 #define CHOICE(key, type, member, names) {key, FIELD_CHOICE, offsetof(type, member), names}
-#define ROW_TYPE(word, type, fields) {word, sizeof(type), fields, ARRAY_SIZE(fields)}
+#define ROW_TYPE(word, type, fields) {word, sizeof(type), fields, ARRAY_SIZE(fields), 0}
+/* The row that starts a record, and gives it its version. */
+#define RECORD_TYPE(word, version, type, fields) {word, sizeof(type), fields, ARRAY_SIZE(fields), version}
 /* clang-format on */
 
 struct row_type {
@@ -44,16 +44,18 @@ struct row_type {
     size_t size;
     const struct field *fields;
     size_t n_fields;
+    int version; /* the one that is written, and the newest that is read; 0 for a later row */
 };
 
 struct record {
     struct pool *pool;
     const char *path;
+    int64_t version;
     struct line *rows;
     size_t n_rows;
 };
 
-/* Appends one row to the body of a record. */
+/* Appends one row to the body of a record, whose first row is of a RECORD_TYPE. */
 void row_write(struct text *body, const struct row_type *type, const void *object);
 void rows_write(struct text *body, const struct row_type *type, const void *array, size_t count);
 
@@ -61,6 +63,7 @@ void rows_write(struct text *body, const struct row_type *type, const void *arra
 const char *record_seal(const struct text *body);
 int record_save(const char *path, const struct text *body, struct error *error);
 
+/* Both return -EINVAL for whatever is wrong with the text. */
 int record_parse(struct pool *pool, const char *name, const char *text, struct record *ret,
                  struct error *error);
 int record_load(struct pool *pool, const char *path, struct record *ret, struct error *error);

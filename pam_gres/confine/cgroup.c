@@ -46,10 +46,20 @@ const char *cgroup_unit_in_slice(struct pool *pool, const char *cgroup, uid_t ui
     return inside ? pool_strndup(pool, inside, strcspn(inside, "/")) : NULL;
 }
 
+bool cgroup_within(const char *cgroup, const char *outer)
+{
+    const char *rest = cgroup ? after_prefix(cgroup, outer) : NULL;
+    return rest && (!*rest || *rest == '/');
+}
+
 bool cgroup_populated(struct pool *pool, const char *cgroup)
 {
-    const char *events = file_value(pool, CGROUP_ROOT "%s/cgroup.events", cgroup);
-    return events && strstr(events, "populated 1");
+    struct error ignored;
+    struct file events;
+
+    int r = file_read(pool, pool_printf(pool, CGROUP_ROOT "%s/cgroup.events", cgroup), &events,
+                      &ignored);
+    return r < 0 ? !is_absent(r) : strstr(events.data, "populated 1") != NULL;
 }
 
 int cgroup_cpus(struct pool *pool, const char *cgroup, struct idset *ret, struct error *error)

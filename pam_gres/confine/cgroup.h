@@ -19,7 +19,10 @@ const char *cgroup_of_user(struct pool *pool, uid_t uid, const char *unit);
 /* The unit directly in the user's slice that the cgroup is or lies in; NULL if outside it. */
 const char *cgroup_unit_in_slice(struct pool *pool, const char *cgroup, uid_t uid);
 
-/* Whether a process is in it, or below it. */
+/* Whether the cgroup, which may be NULL, is `outer` or lies in it. */
+bool cgroup_within(const char *cgroup, const char *outer);
+
+/* Whether a process is in it, or below it. One that is there and does not read may have one. */
 bool cgroup_populated(struct pool *pool, const char *cgroup);
 
 /* The CPUs that it can really use. Fails if the cpuset controller does not reach it. */

@@ -3,6 +3,11 @@
 #include <inttypes.h>
 #include <sys/sysinfo.h>
 
+#define STOP_IN_THE_WAY "org.freedesktop.systemd1.TransactionIsDestructive"
+/* The pauses double, and add up to 10 seconds. */
+#define FIRST_PAUSE_USEC 10000
+#define LAST_PAUSE_USEC 5120000
+
 struct job_watch {
     const char *unit;
     bool removed, done;
@@ -142,8 +147,8 @@ int unit_await_limits(sd_bus *bus, const char *unit, struct bus_call *call, stru
 static int append_scope(sd_bus_message *call, const struct new_scope *scope, bool oom_policy)
 {
     int r = sd_bus_message_append(call, "(sv)(sv)(sv)(sv)", "Slice", "s", scope->slice,
-                                  "Description", "s", scope->description, "SendSIGHUP", "b", true,
-                                  "CollectMode", "s", "inactive-or-failed");
+                                  "Description", "s", scope->description, "SendSIGHUP", "b",
+                                  !scope->no_hangup, "CollectMode", "s", "inactive-or-failed");
     if (r >= 0 && scope->pidfd)
         r = sd_bus_message_append(call, "(sv)", "PIDFDs", "ah", 1, *scope->pidfd);
     else if (r >= 0)
@@ -176,6 +181,22 @@ static int call_start(sd_bus *bus, const struct new_scope *scope, bool oom_polic
     return r < 0 ? r : sd_bus_call(bus, call, 0, bus_error, NULL);
 }
 
+/*
+ * systemd stops a slice when its last unit ends, and refuses a new scope in it until that is done.
+ * The job mode "replace" would not wait, but would also cancel a stop that someone has ordered.
+ */
+static int call_start_after_stop(sd_bus *bus, const struct new_scope *scope, bool oom_policy,
+                                 sd_bus_error *bus_error)
+{
+    for (useconds_t usec = FIRST_PAUSE_USEC;; usec *= 2) {
+        int r = call_start(bus, scope, oom_policy, bus_error);
+        if (!sd_bus_error_has_name(bus_error, STOP_IN_THE_WAY) || usec > LAST_PAUSE_USEC)
+            return r;
+        sd_bus_error_free(bus_error);
+        (void)usleep(usec);
+    }
+}
+
 static int on_job_removed(sd_bus_message *signal, void *data, sd_bus_error *unused)
 {
     struct job_watch *watch = data;
@@ -204,11 +225,11 @@ int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *e
     int r = sd_bus_match_signal_async(bus, &match, sender, SYSTEMD_PATH, SYSTEMD_MANAGER,
                                       "JobRemoved", on_job_removed, NULL, &watch);
     if (r >= 0)
-        r = call_start(bus, scope, true, &bus_error);
+        r = call_start_after_stop(bus, scope, true, &bus_error);
     /* Scopes have OOMPolicy= from systemd 252.5; before that they always continue. */
     if (sd_bus_error_has_name(&bus_error, SD_BUS_ERROR_PROPERTY_READ_ONLY)) {
         sd_bus_error_free(&bus_error);
-        r = call_start(bus, scope, false, &bus_error);
+        r = call_start_after_stop(bus, scope, false, &bus_error);
     }
     if (r >= 0)
         r = bus_await(bus, &watch.removed);

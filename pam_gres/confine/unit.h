@@ -11,6 +11,7 @@
 struct new_scope {
     const char *unit, *slice, *description;
     const char *wants; /* a unit to start first, or NULL */
+    bool no_hangup;    /* a stop sends SIGTERM alone */
     pid_t pid;
     const int *pidfd; /* for the same process, if systemd can take one */
     struct limits limits;

@@ -65,6 +65,15 @@ int verify_cpus(struct pool *pool, const char *cgroup, const struct idset *cpus,
     return r;
 }
 
+int verify_memory(struct pool *pool, const char *cgroup, int64_t memory, struct error *error)
+{
+    int64_t actual = memory && cgroup ? cgroup_memory_limit(pool, cgroup) : 0;
+
+    if (memory && (!actual || actual > memory))
+        return fail(error, EPERM, "the memory limit did not take on %s", or_else(cgroup, "?"));
+    return 0;
+}
+
 int verify_filter_attached(struct pool *pool, const char *cgroup, struct error *error)
 {
     uint32_t id;
@@ -79,33 +88,8 @@ int verify_fence(struct pool *pool, uid_t uid, const struct fence *fence, struct
 {
     const char *slice = cgroup_of_user(pool, uid, NULL);
     int r = verify_filter_attached(pool, slice, error);
-    return r < 0 ? r : verify_cpus(pool, slice, &fence->cpus, error);
-}
 
-int verify_member(struct pool *pool, pid_t pid, const char *cgroup, struct error *error)
-{
-    if (!cgroup)
-        return fail_memory(error);
-    if (!streq(cgroup_of_process(pool, pid), cgroup))
-        return fail(error, ESRCH, "the process is not in %s", basename(cgroup));
-    return 0;
-}
-
-int verify_limits(struct pool *pool, const char *cgroup, const struct scope *scope,
-                  struct error *error)
-{
-    if (!cgroup)
-        return fail_memory(error);
-
-    int64_t memory = scope->memory ? cgroup_memory_limit(pool, cgroup) : 0;
-    if (scope->memory && (!memory || memory > scope->memory))
-        return fail(error, EPERM, "the memory limit did not take on %s", scope->unit);
-    return verify_cpus(pool, cgroup, &scope->cpus, error);
-}
-
-int verify_scope(struct pool *pool, pid_t pid, const char *cgroup, const struct scope *scope,
-                 struct error *error)
-{
-    int r = verify_member(pool, pid, cgroup, error);
-    return r < 0 ? r : verify_limits(pool, cgroup, scope, error);
+    if (r >= 0)
+        r = verify_cpus(pool, slice, &fence->cpus, error);
+    return r < 0 ? r : verify_memory(pool, slice, fence->memory, error);
 }

@@ -19,19 +19,11 @@ int verify_reachable(const struct strv *files, struct error *error);
 int verify_cpus(struct pool *pool, const char *cgroup, const struct idset *cpus,
                 struct error *error);
 
+/* Fails unless the cgroup's memory limit is this one or lower. 0 asks for nothing. */
+int verify_memory(struct pool *pool, const char *cgroup, int64_t memory, struct error *error);
+
 /* For a cgroup whose filter this process cannot feel: fails unless one is attached. */
 int verify_filter_attached(struct pool *pool, const char *cgroup, struct error *error);
 
-/* Checks from outside that the user's slice has a filter and the fence's CPUs. */
+/* Checks from outside that the user's slice has a filter, and the fence's CPUs and memory. */
 int verify_fence(struct pool *pool, uid_t uid, const struct fence *fence, struct error *error);
-
-/* Fails unless the process is in the cgroup. */
-int verify_member(struct pool *pool, pid_t pid, const char *cgroup, struct error *error);
-
-/* Fails unless the scope's CPUs and memory took. */
-int verify_limits(struct pool *pool, const char *cgroup, const struct scope *scope,
-                  struct error *error);
-
-/* Both of them. */
-int verify_scope(struct pool *pool, pid_t pid, const char *cgroup, const struct scope *scope,
-                 struct error *error);

@@ -55,8 +55,8 @@ static bool use_uuids(const struct gpus *gpus, struct visibility visibility)
 {
     if (gpus->uuid_missing || visibility.style == VISIBLE_INDEX)
         return false;
-    return visibility.style == VISIBLE_UUID || gpus->has_slice || visibility.several_grants ||
-           visibility.unfiltered;
+    return visibility.style == VISIBLE_UUID || (gpus->env & ENV_BY_UUID) || gpus->has_slice ||
+           visibility.several_grants || visibility.unfiltered;
 }
 
 /* Each vendor's driver counts only its own GPUs. */
@@ -67,41 +67,75 @@ static const char *visible(struct pool *pool, const struct grant *grant, unsigne
 
     if (flag == ENV_NVIDIA && use_uuids(&gpus, visibility))
         return text_get(&gpus.uuids);
-    return text_get(visibility.unfiltered ? &gpus.node_wide : &gpus.from_zero);
+    if (!visibility.among || visibility.unfiltered)
+        return text_get(visibility.unfiltered ? &gpus.node_wide : &gpus.from_zero);
+
+    struct idset seen = collect_gpus(pool, visibility.among, flag).indexes;
+    struct text positions = {.pool = pool};
+    int position = 0;
+    EACH_ID (index, &seen) {
+        if (idset_has(&gpus.indexes, index))
+            text_add(&positions, "%s%d", positions.length ? "," : "", position);
+        position++;
+    }
+    return text_get(&positions);
+}
+
+/* A NULL value removes the variable. */
+static int add_variable(struct pool *pool, const char *name, const char *value,
+                        struct strv *variables)
+{
+    return strv_add_new(pool, variables, value ? pool_printf(pool, "%s=%s", name, value) : name);
+}
+
+/* Those of the grant's scheduler are set, and those of every other are removed. */
+static int add_job_variables(struct pool *pool, const struct grant *grant, const struct gpus *gpus,
+                             struct strv *variables)
+{
+    const struct scheduler_info *own = scheduler_info(grant->source);
+    int count = idset_count(&gpus->indexes), r = 0;
+    /* srun takes a heterogeneous job only by the id of its first component: the 10 of 10+1. */
+    const char *name = grant_name(grant), *id = name[strcspn(name, ",+")] == '+' ? name : grant->id;
+    const bool wanted[N_JOB_VARIABLES] = {true, count, count, grant->components};
+    const char *values[N_JOB_VARIABLES] = {
+        pool_strndup(pool, id, strcspn(id, ",+")), text_get(&gpus->node_wide),
+        pool_printf(pool, "%d", count), pool_printf(pool, "%d", grant->components)};
+
+    for (int source = 0; source < N_SOURCES; source++) {
+        for (int i = 0; r >= 0 && i < N_JOB_VARIABLES; i++) {
+            const char *variable = scheduler_info(source)->variables[i];
+            bool set = wanted[i] && streq(variable, own->variables[i]);
+            if (variable)
+                r = values[i] ? add_variable(pool, variable, set ? values[i] : NULL, variables)
+                              : -ENOMEM;
+        }
+    }
+    return r;
 }
 
 int grant_environment(struct pool *pool, const struct grant *grant, struct visibility visibility,
                       struct strv *variables)
 {
+    static const struct {
+        const char *name;
+        unsigned vendor;
+        const char *fixed;
+    } of_vendors[] = {
+        {"CUDA_VISIBLE_DEVICES", ENV_NVIDIA, NULL}, {"CUDA_DEVICE_ORDER", ENV_NVIDIA, "PCI_BUS_ID"},
+        {"ROCR_VISIBLE_DEVICES", ENV_AMD, NULL},    {"ZE_AFFINITY_MASK", ENV_INTEL, NULL},
+        {"GPU_DEVICE_ORDINAL", ENV_OPENCL, NULL},
+    };
     struct gpus gpus = collect_gpus(pool, grant, 0);
     const char *node_wide = text_get(&gpus.node_wide);
-    const char *first_id = pool_strndup(pool, grant->id, strcspn(grant->id, ","));
-    bool slurm = grant->source == SOURCE_SLURM, any = !idset_empty(&gpus.indexes);
-    const struct {
-        const char *name;
-        bool wanted;
-        const char *value;
-    } table[] = {
-        {"GRES_GRANT", true, grant->id},
-        {"GRES_GPUS", any, node_wide},
-        {"SLURM_JOB_ID", slurm, first_id},
-        {"SLURM_JOB_GPUS", slurm && any, node_wide},
-        {"SLURM_GPUS_ON_NODE", slurm && any, pool_printf(pool, "%d", idset_count(&gpus.indexes))},
-        {"PBS_JOBID", grant->source == SOURCE_TORQUE, first_id},
-        {"CUDA_VISIBLE_DEVICES", gpus.env & ENV_NVIDIA,
-         visible(pool, grant, ENV_NVIDIA, visibility)},
-        {"CUDA_DEVICE_ORDER", gpus.env & ENV_NVIDIA, "PCI_BUS_ID"},
-        {"ROCR_VISIBLE_DEVICES", gpus.env & ENV_AMD, visible(pool, grant, ENV_AMD, visibility)},
-        {"ZE_AFFINITY_MASK", gpus.env & ENV_INTEL, visible(pool, grant, ENV_INTEL, visibility)},
-        {"GPU_DEVICE_ORDINAL", gpus.env & ENV_OPENCL, visible(pool, grant, ENV_OPENCL, visibility)},
-    };
 
-    EACH (row, table, ARRAY_SIZE(table)) {
-        if (row->wanted && !row->value)
-            return -ENOMEM;
-        const char *entry =
-            row->wanted ? pool_printf(pool, "%s=%s", row->name, row->value) : row->name;
-        if (strv_add(pool, variables, entry) < 0)
+    if (!node_wide || add_variable(pool, "GRES_GRANT", grant->id, variables) < 0 ||
+        add_variable(pool, "GRES_GPUS", *node_wide ? node_wide : NULL, variables) < 0 ||
+        add_job_variables(pool, grant, &gpus, variables) < 0)
+        return -ENOMEM;
+    EACH (row, of_vendors, ARRAY_SIZE(of_vendors)) {
+        const char *value = or_else(row->fixed, visible(pool, grant, row->vendor, visibility));
+        if (!value ||
+            add_variable(pool, row->name, gpus.env & row->vendor ? value : NULL, variables) < 0)
             return -ENOMEM;
     }
     return 0;

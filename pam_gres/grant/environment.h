@@ -7,8 +7,9 @@ enum visible_devices { VISIBLE_AUTO, VISIBLE_INDEX, VISIBLE_UUID };
 
 struct visibility {
     enum visible_devices style;
-    bool several_grants; /* a tmux pane may see them all, so counting from 0 would mislead */
-    bool unfiltered;     /* audit mode: the drivers see every GPU */
+    bool several_grants;       /* a tmux pane may see them all, so counting from 0 would mislead */
+    bool unfiltered;           /* audit mode: the drivers see every GPU */
+    const struct grant *among; /* what the drivers see, if that is more than the grant; or NULL */
 };
 
 /* Appends NAME=VALUE for each variable to set, and NAME alone for each to remove. */

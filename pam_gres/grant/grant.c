@@ -4,8 +4,7 @@
 
 #define ID_LIMIT 128
 
-const char *const source_names[] = {"local", "slurm", "torque", NULL};
-const char *const grant_kind_names[] = {"job", "reservation", "run", "login", NULL};
+const char *const grant_kind_names[] = {"job", "reservation", "run", "login", "submit", NULL};
 const char *const grant_state_names[] = {"reported", "booked", "active", "ending", NULL};
 
 static const struct field grant_fields[] = {
@@ -23,33 +22,94 @@ static const struct field grant_fields[] = {
     FIELD("WarnedOf", struct grant, warned_of),
     FIELD("Reason", struct grant, reason),
     FIELD("Stuck", struct grant, stuck),
+    FIELD("Name", struct grant, name),
+    FIELD("Asked", struct grant, asked),
+    FIELD("Failures", struct grant, failures),
+    FIELD("Activity", struct grant, activity),
     FIELD("Run", struct grant, run),
+    FIELD("Components", struct grant, components),
     FIELD("Partial", struct grant, partial),
     FIELD("Peers", struct grant, peers),
     FIELD("Note", struct grant, note),
+    FIELD("Epoch", struct grant, epoch),
     FIELD("MaxTime", struct grant, max_time),
     FIELD("IdleTime", struct grant, idle_time),
     FIELD("LastUsed", struct grant, last_used),
+    FIELD("IdleLoad", struct grant, idle_load),
+    FIELD("Sampled", struct grant, sampled),
+    FIELD("Cpu", struct grant, cpu),
+    FIELD("Idle", struct grant, idle),
+    FIELD("WarnedIdle", struct grant, warned_idle),
     FIELD("Asker", struct grant, asker.pid),
     FIELD("AskerStarted", struct grant, asker.started),
     FIELD("Token", struct grant, token),
     FIELD("Unbound", struct grant, unbound),
+    FIELD("Terminated", struct grant, terminated),
+    FIELD("Containers", struct grant, containers),
+    FIELD("Signal", struct grant, signal),
+    FIELD("SignalLead", struct grant, signal_lead),
+    FIELD("SignalledOf", struct grant, signalled_of),
+    FIELD("Passed", struct grant, passed),
+    FIELD("OutOfTurn", struct grant, out_of_turn),
+    FIELD("Launched", struct grant, launched),
+    FIELD("Left", struct grant, left),
+    FIELD("KeptBy", struct grant, kept_by),
 };
 
-static const struct row_type grant_row = ROW_TYPE("Grant", struct grant, grant_fields);
+static const struct row_type grant_row = RECORD_TYPE("Grant", 1, struct grant, grant_fields);
+
+bool grant_name_valid(const char *name)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-[]+";
+    size_t length = name ? strspn(name, allowed) : 0;
+    return length > 0 && length <= ID_LIMIT && !name[length] && !strchr(".-+", name[0]);
+}
 
 bool grant_id_valid(const char *id)
 {
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-[]";
-    size_t length = id ? strspn(id, allowed) : 0;
-    return length > 0 && length <= ID_LIMIT && !id[length] && !strchr(".-", id[0]);
+    return grant_name_valid(id) && !strchr(id, '+');
+}
+
+const char *grant_name(const struct grant *grant)
+{
+    return or_else(grant->name, grant->id);
+}
+
+bool grant_is_called(const struct grant *grant, const char *word)
+{
+    const char *rest = after_prefix(grant->id, word);
+
+    /* After a dot comes the name of a PBS server, which may be left out. */
+    return (rest && (!*rest || *rest == '.')) || streq(grant->name, word);
 }
 
 bool grant_joinable(const struct grant *grant)
 {
     return grant->state == GRANT_ACTIVE &&
            (grant->kind == GRANT_JOB || grant->kind == GRANT_RESERVATION);
+}
+
+int64_t grant_now(const struct grant *grant)
+{
+    return (monotonic_usec() + (grant->epoch ? grant->epoch : clock_epoch())) / USEC_PER_SEC;
+}
+
+int64_t grant_deadline(const struct grant *grant, int64_t seconds)
+{
+    return min_of(seconds, INT64_MAX / USEC_PER_SEC / 2) * USEC_PER_SEC -
+           (grant->epoch ? grant->epoch : clock_epoch());
+}
+
+void grant_follow_clock(struct grant *grant, int64_t epoch)
+{
+    int64_t *times[] = {&grant->start, &grant->end, &grant->warned_of, &grant->last_used,
+                        &grant->signalled_of};
+    int64_t step = grant->epoch ? (epoch - grant->epoch) / USEC_PER_SEC : 0;
+
+    grant->epoch += step * USEC_PER_SEC;
+    EACH (time, times, ARRAY_SIZE(times))
+        **time += **time ? step : 0;
 }
 
 const char *grant_noun(const struct grant *grant)
@@ -73,9 +133,12 @@ int grant_merge(struct pool *pool, struct grant *sum, const struct grant *part)
         sum->gres = NULL;
         sum->n_gres = 0;
     } else {
+        sum->name = pool_printf(pool, "%s,%s", grant_name(sum), grant_name(part));
+        if (!sum->name)
+            return -ENOMEM;
         sum->id = pool_printf(pool, "%s,%s", sum->id, part->id);
         sum->memory = sum->memory && part->memory ? sum->memory + part->memory : 0;
-        sum->end = sum->end && part->end ? min_of(sum->end, part->end) : sum->end + part->end;
+        sum->end = lower_limit(sum->end, part->end);
         idset_merge(&sum->cpus, &part->cpus);
     }
     EACH (gres, part->gres, part->n_gres) {
@@ -104,7 +167,7 @@ const char *grant_describe(struct pool *pool, const struct grant *grant, int64_t
 {
     struct text text = {.pool = pool};
 
-    text_add(&text, "%s %s: %s", grant_noun(grant), grant->id,
+    text_add(&text, "%s %s: %s", grant_noun(grant), grant_name(grant),
              or_else(grant_describe_gres(pool, grant), "?"));
     if (!idset_empty(&grant->cpus))
         text_add(&text, ", CPUs %s", or_else(idset_format(pool, &grant->cpus), "?"));
@@ -121,6 +184,7 @@ void grant_write(struct text *body, const struct grant *grant)
 {
     row_write(body, &grant_row, grant);
     rows_write(body, &gres_row, grant->gres, grant->n_gres);
+    rows_write(body, &device_row, grant->former, grant->n_former);
 }
 
 int grant_read(const struct record *record, struct grant *ret, struct error *error)
@@ -128,11 +192,15 @@ int grant_read(const struct record *record, struct grant *ret, struct error *err
     int r = record_get(record, &grant_row, ret, error);
     if (r >= 0)
         r = record_list(record, &gres_row, &ret->gres, &ret->n_gres, error);
+    if (r >= 0)
+        r = record_list(record, &device_row, &ret->former, &ret->n_former, error);
     if (r < 0)
         return r;
 
     bool whole = grant_id_valid(ret->id) && ret->user;
     EACH (gres, ret->gres, ret->n_gres)
         whole = whole && gres->name;
+    EACH (device, ret->former, ret->n_former)
+        whole = whole && device->path && device->number;
     return whole ? 0 : fail(error, EINVAL, "%s: the record is damaged", record->path);
 }

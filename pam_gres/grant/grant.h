@@ -4,19 +4,19 @@
 #include <sys/types.h>
 
 #include "pam_gres/grant/gres.h"
-
-enum source { SOURCE_LOCAL, SOURCE_SLURM, SOURCE_TORQUE };
+#include "pam_gres/grant/scheduler_info.h"
 
 enum grant_kind {
     GRANT_JOB,
     GRANT_RESERVATION,
-    GRANT_RUN,   /* a lease that ends with the scope of its command */
-    GRANT_LOGIN, /* a lease that ends with the scope of its login */
+    GRANT_RUN,    /* a lease that ends with the scope of its command */
+    GRANT_LOGIN,  /* a lease that ends with the scope of its login */
+    GRANT_SUBMIT, /* a lease whose command gresd starts, and that ends with that command */
 };
 
 enum grant_state {
     GRANT_REPORTED, /* only what the prolog knew */
-    GRANT_BOOKED,   /* complete, but not yet in the fence */
+    GRANT_UNFENCED, /* complete, but not yet in the fence; "booked" in records and JSON */
     GRANT_ACTIVE,
     GRANT_ENDING,
 };
@@ -37,37 +37,74 @@ struct grant {
 
     struct gres *gres;
     size_t n_gres;
+    struct device *former; /* the numbers that its files had earlier in its life */
+    size_t n_former;
     struct idset cpus; /* empty: it runs on the shared cores */
     int64_t memory;    /* bytes; 0 for no limit */
 
-    int64_t recorded;   /* monotonic microseconds; tells two runs of one job apart */
-    int64_t start, end; /* seconds since the epoch; an end of 0 is no limit */
-    int64_t warned_of;  /* the end that the owner has been warned of */
-    const char *reason; /* why it is ending */
-    bool stuck;         /* a holder has outlived the grace and SIGKILL */
+    int64_t recorded;       /* monotonic microseconds; tells two runs of one job apart */
+    int64_t start, end;     /* seconds since the epoch; an end of 0 is no limit */
+    int64_t warned_of;      /* the end that the owner has been warned of */
+    const char *reason;     /* why it is ending */
+    bool stuck;             /* a holder has outlived the grace and SIGKILL */
+    int64_t terminated;     /* monotonic: when SIGTERM went out, if anything has outlived that */
+    struct strv containers; /* the cgroups of those that have had it, and are to end as a whole */
 
     /* Jobs */
+    const char *name;  /* as the scheduler shows it, such as 6_2 or 10+1; NULL if that is its id */
+    int64_t asked;     /* when the scheduler was last asked about it, in seconds; 0 for never */
+    int failures;      /* how many questions in a row have left it incomplete */
+    unsigned activity; /* the scheduler's activity_stamp() at its last answer */
     int run;           /* the scheduler's count of starts; 0 until it has said */
+    int components;    /* of the heterogeneous job that it is a part of, or 0 */
     bool partial;      /* filled in from the node alone, while the scheduler could not tell */
     struct strv peers; /* names and addresses of the job's other hosts */
 
     /* Leases */
     const char *note;
+    int64_t epoch; /* clock_epoch() of the clock that its times are on; see grant_now() */
     int64_t max_time, idle_time, last_used;
+    int idle_load;          /* percent; 0 if an open GPU counts as used at any load */
+    int64_t sampled, cpu;   /* when its use was last looked at, and the CPU time by then; in us */
+    bool idle, warned_idle; /* as of that look */
     struct process_id asker;
-    int64_t token; /* lets the asker repeat a request whose reply was lost */
-    bool unbound;  /* it got cores that its GRES are not bound to */
+    int64_t token;                     /* lets the asker repeat a request whose reply was lost */
+    bool unbound;                      /* it got cores that its GRES are not bound to */
+    int signal;                        /* for its command, `signal_lead` seconds before its end */
+    int64_t signal_lead, signalled_of; /* the end that it has been sent for */
+    const char *passed;  /* a waiting request that it went ahead of, as it ends in time */
+    bool out_of_turn;    /* an earlier request of its user still waited */
+    int64_t launched;    /* monotonic: when systemd was asked to start a submitted run */
+    int64_t left;        /* monotonic: since when other processes outlive its command */
+    const char *kept_by; /* one of those, once its user has been told */
 };
 
-extern const char *const source_names[];
 extern const char *const grant_kind_names[];
 extern const char *const grant_state_names[];
 
 /* Ids become file and unit names, so they have few characters and a limit. */
 bool grant_id_valid(const char *id);
 
+/* The same for an id or a name, as a user may give either. */
+bool grant_name_valid(const char *name);
+
+/* What people call it. */
+const char *grant_name(const struct grant *grant);
+/* Whether the scheduler's own commands would take the word for this grant. */
+bool grant_is_called(const struct grant *grant, const char *word);
+
 /* Whether a login other than its own may use it. */
 bool grant_joinable(const struct grant *grant);
+
+/*
+ * The present on the clock of the grant's own times. A job's are its scheduler's. A lease's run
+ * with the monotonic clock, so that setting the date neither ends nor lengthens it.
+ */
+int64_t grant_now(const struct grant *grant);
+/* The monotonic time at which that clock will show these seconds. */
+int64_t grant_deadline(const struct grant *grant, int64_t seconds);
+/* Moves a lease's times along if the date has been set since they were written. */
+void grant_follow_clock(struct grant *grant, int64_t epoch);
 
 /* "job" or "lease". */
 const char *grant_noun(const struct grant *grant);

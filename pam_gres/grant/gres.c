@@ -23,6 +23,14 @@ static const struct field gres_fields[] = {
 
 const struct row_type gres_row = ROW_TYPE("Gres", struct gres, gres_fields);
 
+static const struct field device_fields[] = {
+    FIELD("Path", struct device, path),
+    FIELD("Number", struct device, number),
+    FIELD("Unlisted", struct device, unlisted),
+};
+
+const struct row_type device_row = ROW_TYPE("Device", struct device, device_fields);
+
 bool gres_name_is_shared(const char *name)
 {
     return strcaseeq(name, "shard") || strcaseeq(name, "mps");

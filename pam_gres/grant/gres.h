@@ -12,6 +12,7 @@ enum {
     ENV_INTEL = 1 << 2,
     ENV_OPENCL = 1 << 3,
     ENV_ALL = (1 << 4) - 1,
+    ENV_BY_UUID = 1 << 4, /* env_uuid */
 };
 
 struct gres {
@@ -33,7 +34,14 @@ struct gres {
     struct idset local_cores; /* by the hardware */
 };
 
-extern const struct row_type gres_row;
+/* A file that belongs to a GRES, and so opens only for its holders. */
+struct device {
+    const char *path;
+    const char *number; /* as DeviceAllow= takes it: /dev/char/195:0; NULL while it is unknown */
+    bool unlisted; /* gres.conf does not name it, so Slurm does not guard it: a GPU's DRM node */
+};
+
+extern const struct row_type gres_row, device_row;
 
 /* A shard or mps: a count on the GPU that has the same index. */
 bool gres_name_is_shared(const char *name);

@@ -71,8 +71,10 @@ int journal_event(struct pool *pool, const struct event *event, const char *form
     add_field(&entry, "GRES_USER=", event->user);
     add_field(&entry, "GRES_REASON=", event->reason);
     add_field(&entry, "GRES_SERVICE=", event->service);
+    add_field(&entry, "GRES_STATUS=", event->status);
     if (event->grant) {
         add_field(&entry, "GRES_GRANT=", event->grant->id);
+        add_field(&entry, "GRES_NAME=", event->grant->name);
         add_field(&entry, "GRES_LIST=", or_else(grant_describe_gres(pool, event->grant), ""));
         add_field(&entry, "GRES_USAGE=", journal_gpu_usage(pool, event->grant));
         text_add(&entry, "GRES_START=%" PRId64 "\n", event->grant->start);

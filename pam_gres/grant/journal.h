@@ -4,13 +4,14 @@
 #include "pam_gres/grant/grant.h"
 
 struct event {
-    const char *name; /* GRES_EVENT: admit, refuse, exempt, grant, end or kill */
+    const char *name; /* GRES_EVENT: admit, refuse, lockout, exempt, grant, end, kill or dequeue */
     int priority;
     uid_t uid;
     const char *user;
-    const struct grant *grant; /* may be NULL, as may the two below */
+    const struct grant *grant; /* may be NULL, as may the three below */
     const char *reason;
     const char *service;
+    const char *status; /* the exit status of a submitted run */
     bool audit;
 };
 

@@ -8,8 +8,10 @@ static const struct field node_fields[] = {
     FIELD("Audit", struct node, audit),
     FIELD("Problem", struct node, problem),
     FIELD("RetryAfter", struct node, retry_after),
-    FIELD("Surveyed", struct node, surveyed),
+    FIELD("Surveyed", struct node, has_inventory),
     FIELD("SlurmConfines", struct node, slurm_confines),
+    FIELD("JobsLimitMemory", struct node, jobs_limit_memory),
+    FIELD("StepSockets", struct node, step_sockets),
     FIELD("PolicyStamp", struct node, policy_stamp),
     FIELD("UtcOffset", struct node, utc_offset),
     FIELD("Systemd", struct node, systemd_version),
@@ -17,13 +19,7 @@ static const struct field node_fields[] = {
     FIELD("OpenDevices", struct node, open_devices),
 };
 
-static const struct field device_fields[] = {
-    FIELD("Path", struct device, path),
-    FIELD("Number", struct device, number),
-};
-
-static const struct row_type node_row = ROW_TYPE("Node", struct node, node_fields);
-static const struct row_type device_row = ROW_TYPE("Device", struct device, device_fields);
+static const struct row_type node_row = RECORD_TYPE("Node", 1, struct node, node_fields);
 
 const struct device *node_find_device(const struct node *node, const char *path)
 {
@@ -33,15 +29,25 @@ const struct device *node_find_device(const struct node *node, const char *path)
     return NULL;
 }
 
+static uint32_t hash_devices(uint32_t stamp, const struct node *node)
+{
+    EACH (device, node->devices, node->n_devices)
+        stamp = hash_text(hash_text(stamp, device->path), or_else(device->number, ""));
+    return stamp;
+}
+
+uint32_t node_guard_stamp(const struct node *node)
+{
+    return hash_devices(1, node);
+}
+
 uint32_t node_device_stamp(const struct node *node)
 {
     uint32_t stamp = 0;
 
     EACH_STRING (entry, node->open_devices)
         stamp = hash_text(stamp, *entry);
-    EACH (device, node->devices, node->n_devices)
-        stamp = hash_text(hash_text(stamp, device->path), or_else(device->number, ""));
-    return stamp;
+    return hash_devices(stamp, node);
 }
 
 void node_write(struct text *body, const struct node *node)

@@ -3,24 +3,20 @@
 
 #include "pam_gres/grant/grant.h"
 
-/* A file that belongs to a GRES, and so opens only for its holders. */
-struct device {
-    const char *path;
-    const char *number; /* as DeviceAllow= takes it: /dev/char/195:0; NULL while it is unknown */
-};
-
 struct node {
     const char *name;
     enum source source;
     bool set_up;               /* a PAM file names the module */
     struct strv exempt_groups; /* that the PAM files send past the module */
     bool audit;
-    const char *problem;   /* why the inventory cannot be read now */
-    int64_t retry_after;   /* monotonic; until then only the upkeep retries a slow inventory */
-    bool surveyed;         /* the device lists are valid, if only from before the problem */
-    bool slurm_confines;   /* Slurm is configured to filter its steps' devices */
-    unsigned policy_stamp; /* of the policy file that this was made from */
-    int utc_offset;        /* seconds; a caller's TZ must not move Hours= */
+    const char *problem;      /* why the inventory cannot be read now */
+    int64_t retry_after;      /* monotonic; until then only the upkeep retries a slow inventory */
+    bool has_inventory;       /* the device lists are valid, if only from before the problem */
+    bool slurm_confines;      /* Slurm is configured to filter its steps' devices */
+    bool jobs_limit_memory;   /* the scheduler holds each job to its own */
+    const char *step_sockets; /* Slurm's; a job's id and its step's follow. NULL without Slurm */
+    unsigned policy_stamp;    /* of the policy file that this was made from */
+    int utc_offset;           /* seconds; a caller's TZ must not move Hours= */
     int systemd_version;
     struct idset shared_cpus;
     struct strv open_devices; /* DeviceAllow= entries for all that is no GRES */
@@ -32,6 +28,8 @@ const struct device *node_find_device(const struct node *node, const char *path)
 
 /* Changes whenever a device list made from this node would. */
 uint32_t node_device_stamp(const struct node *node);
+/* Changes only with the files that are GRES. */
+uint32_t node_guard_stamp(const struct node *node);
 
 void node_write(struct text *body, const struct node *node);
 int node_read(const struct record *record, struct node *ret, struct error *error);

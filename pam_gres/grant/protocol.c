@@ -1,8 +1,7 @@
 #include "pam_gres/grant/protocol.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
-
-const char *const binding_names[] = {"prefer", "enforce", "disable", NULL};
 
 static const struct field call_fields[] = {
     FIELD("Id", struct call, id),
@@ -19,47 +18,48 @@ static const struct field call_fields[] = {
     FIELD("User", struct call, user),
     FIELD("Service", struct call, service),
     FIELD("From", struct call, from),
+    FIELD("Connection", struct call, connection),
     FIELD("FindJobs", struct call, find_jobs),
     FIELD("Force", struct call, force),
+    FIELD("All", struct call, all),
+    FIELD("Shell", struct call, shell),
+    FIELD("Status", struct call, status),
+    FIELD("Log", struct call, log),
 };
 
 static const struct field reply_fields[] = {
-    FIELD("Id", struct reply, id),
-    FIELD("Queued", struct reply, queued),
-    FIELD("Notice", struct reply, notice),
-    FIELD("Variables", struct reply, variables),
+    FIELD("Id", struct reply, id),         FIELD("Queued", struct reply, queued),
+    FIELD("Notice", struct reply, notice), FIELD("Variables", struct reply, variables),
+    FIELD("Cpus", struct reply, cpus),     FIELD("Problems", struct reply, problems),
 };
 
-const struct row_type call_row = ROW_TYPE("Call", struct call, call_fields);
-const struct row_type reply_row = ROW_TYPE("Reply", struct reply, reply_fields);
+const struct row_type call_row = RECORD_TYPE("Call", 1, struct call, call_fields);
+const struct row_type reply_row = RECORD_TYPE("Reply", 1, struct reply, reply_fields);
 
-bool request_asks(const struct request *request)
-{
-    return request->gres || !idset_empty(&request->indexes) || request->cpus || request->memory;
-}
-
-static int exchange(sd_bus *bus, const char *method, const char *text, int64_t timeout_usec,
-                    sd_bus_message **answer, struct error *error)
+static int exchange(sd_bus *bus, const char *method, const char *text, const struct call *call,
+                    int64_t timeout_usec, sd_bus_message **answer, struct error *error)
 {
     AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
     AUTO_MESSAGE sd_bus_message *message = NULL;
     /* gresd finds this among our descriptors, which shows that the pid it has is still ours. */
     AUTO_FD int proof = memfd_create("gres-caller", MFD_CLOEXEC);
 
-    int r = proof < 0 ? negative_errno()
-                      : sd_bus_message_new_method_call(bus, &message, BROKER_NAME, BROKER_PATH,
-                                                       BROKER_NAME, method);
+    int r = proof < 0 || (call->attachment && dprintf(proof, "%s", call->attachment) < 0)
+                ? negative_errno()
+                : sd_bus_message_new_method_call(bus, &message, GRESD_NAME, GRESD_PATH, GRESD_NAME,
+                                                 method);
     if (r >= 0)
-        r = sd_bus_message_append(message, "sh", text, proof);
+        r = sd_bus_message_append(message, "sh", text,
+                                  call->descriptor ? *call->descriptor : proof);
     if (r >= 0)
         r = sd_bus_call(bus, message, (uint64_t)timeout_usec, &bus_error, answer);
-    if (sd_bus_error_has_name(&bus_error, BROKER_REFUSED))
+    if (sd_bus_error_has_name(&bus_error, GRESD_REFUSED))
         return fail(error, EREMOTEIO, "%s", or_else(bus_error.message, "gresd refused"));
     return r < 0 ? bus_fail(error, r, &bus_error, "could not ask", "gresd") : 0;
 }
 
-int broker_call(struct pool *pool, sd_bus **bus, const char *method, const struct call *call,
-                int64_t timeout_usec, struct reply *ret, struct record *rows, struct error *error)
+int gresd_call(struct pool *pool, sd_bus **bus, const char *method, const struct call *call,
+               int64_t timeout_usec, struct reply *ret, struct record *rows, struct error *error)
 {
     AUTO_MESSAGE sd_bus_message *answer = NULL;
     struct text body = {.pool = pool};
@@ -69,7 +69,7 @@ int broker_call(struct pool *pool, sd_bus **bus, const char *method, const struc
     const char *text = record_seal(&body);
     int r = text ? bus_connect(bus, error) : fail_memory(error);
     if (r >= 0)
-        r = exchange(*bus, method, text, timeout_usec, &answer, error);
+        r = exchange(*bus, method, text, call, timeout_usec, &answer, error);
     if (r < 0)
         return r;
 

@@ -9,26 +9,27 @@ static const struct field fence_fields[] = {
     FIELD("Cpus", struct fence, cpus),
     FIELD("HasShared", struct fence, has_shared),
     FIELD("SharedCpus", struct fence, shared_cpus),
+    FIELD("Memory", struct fence, memory),
     FIELD("DeviceStamp", struct fence, device_stamp),
+    FIELD("CleanStamp", struct fence, clean_stamp),
 };
 
 static const struct field scope_fields[] = {
-    FIELD("Unit", struct scope, unit),
-    FIELD("Grants", struct scope, grants),
-    FIELD("Command", struct scope, command),
-    FIELD("Stays", struct scope, stays),
-    FIELD("Files", struct scope, files),
-    FIELD("Cpus", struct scope, cpus),
-    FIELD("Memory", struct scope, memory),
-    FIELD("Parent", struct scope, parent.pid),
-    FIELD("ParentStarted", struct scope, parent.started),
+    FIELD("Unit", struct scope, unit),         FIELD("Cgroup", struct scope, cgroup),
+    FIELD("Grants", struct scope, grants),     FIELD("Command", struct scope, command),
+    FIELD("Stays", struct scope, stays),       FIELD("Outlived", struct scope, outlived),
+    FIELD("InJob", struct scope, in_job),      FIELD("Files", struct scope, files),
+    FIELD("Cpus", struct scope, cpus),         FIELD("Memory", struct scope, memory),
+    FIELD("Parent", struct scope, parent.pid), FIELD("ParentStarted", struct scope, parent.started),
+    FIELD("Shell", struct scope, shell),       FIELD("Lost", struct scope, lost),
+    FIELD("Leader", struct scope, leader.pid), FIELD("LeaderStarted", struct scope, leader.started),
 };
 
 static const struct field choice_fields[] = {FIELD("Id", struct choice, id)};
 
-static const struct row_type fence_row = ROW_TYPE("Fence", struct fence, fence_fields);
-static const struct row_type scope_row = ROW_TYPE("Scope", struct scope, scope_fields);
-static const struct row_type choice_row = ROW_TYPE("Choice", struct choice, choice_fields);
+static const struct row_type fence_row = RECORD_TYPE("Fence", 1, struct fence, fence_fields);
+static const struct row_type scope_row = RECORD_TYPE("Scope", 1, struct scope, scope_fields);
+static const struct row_type choice_row = RECORD_TYPE("Choice", 1, struct choice, choice_fields);
 
 const char *store_user_path(const struct store *store, uid_t uid, const char *prefix,
                             const char *name)
@@ -47,19 +48,27 @@ int store_load_node(const struct store *store, struct node *ret, struct error *e
     return r < 0 ? r : node_read(&record, ret, error);
 }
 
-int store_load_grant(const struct store *store, uid_t uid, const char *id, struct grant *ret,
-                     struct error *error)
+int store_load_grant_from(const struct store *store, uid_t uid, const char *prefix, const char *id,
+                          struct grant *ret, struct error *error)
 {
     struct record record;
 
     if (!grant_id_valid(id))
         return fail(error, ENOENT, "'%.60s' is not the id of a job or lease", or_else(id, ""));
-    int r = record_load(store->pool, store_user_path(store, uid, "grant.", id), &record, error);
+    int r = record_load(store->pool, store_user_path(store, uid, prefix, id), &record, error);
     if (r >= 0)
         r = grant_read(&record, ret, error);
     if (r >= 0 && (ret->uid != uid || !streq(ret->id, id)))
         return fail(error, EINVAL, "%s: the record is of another grant", record.path);
+    if (r >= 0 && ret->epoch)
+        grant_follow_clock(ret, clock_epoch());
     return r;
+}
+
+int store_load_grant(const struct store *store, uid_t uid, const char *id, struct grant *ret,
+                     struct error *error)
+{
+    return store_load_grant_from(store, uid, "grant.", id, ret, error);
 }
 
 int store_reload_grant(const struct store *store, const struct grant *known, struct grant *ret,
@@ -68,8 +77,14 @@ int store_reload_grant(const struct store *store, const struct grant *known, str
     int r = store_load_grant(store, known->uid, known->id, ret, error);
 
     if (r >= 0 && ret->recorded != known->recorded)
-        return fail(error, ENOENT, "%s %s has started again", grant_noun(known), known->id);
+        return fail(error, ENOENT, "%s %s has started again", grant_noun(known), grant_name(known));
     return r;
+}
+
+/* Whether a record's failure to load lies with the record, and not with this attempt to read it. */
+static bool is_damage(int result)
+{
+    return result == -EINVAL || result == -EPERM || result == -EFBIG;
 }
 
 static int add_grant(const struct store *store, const char *id, struct holdings *holdings,
@@ -80,7 +95,7 @@ static int add_grant(const struct store *store, const char *id, struct holdings 
 
     if (r == -ENOENT) /* it ended since the directory was listed */
         return 0;
-    if (r == -EINVAL || r == -EPERM) {
+    if (is_damage(r)) {
         holdings->damage = *error;
         return strv_add(store->pool, &holdings->damaged_ids, id) < 0 ? fail_memory(error) : 0;
     }
@@ -91,6 +106,16 @@ static int add_grant(const struct store *store, const char *id, struct holdings 
         return fail_memory(error);
     *added = grant;
     return 0;
+}
+
+static int load_fence(const struct store *store, struct holdings *holdings, struct error *error)
+{
+    int r = row_load(store->pool, store_user_path(store, holdings->uid, "fence", ""), &fence_row,
+                     &holdings->fence, error);
+
+    holdings->fenced = r >= 0;
+    holdings->had_fence = r != -ENOENT;
+    return r == -ENOENT || is_damage(r) ? 0 : r;
 }
 
 static int list_user_records(const struct store *store, uid_t uid, struct strv *names,
@@ -117,8 +142,7 @@ int store_load_holdings(const struct store *store, uid_t uid, struct holdings *r
         if (id)
             r = add_grant(store, id, ret, error);
         else if (streq(name, "fence"))
-            ret->fenced = row_load(store->pool, store_user_path(store, uid, name, ""), &fence_row,
-                                   &ret->fence, error) >= 0;
+            r = load_fence(store, ret, error);
         else if (streq(name, "choice") &&
                  row_load(store->pool, store_user_path(store, uid, name, ""), &choice_row, &choice,
                           error) >= 0)
@@ -166,8 +190,11 @@ int store_load_scopes(const struct store *store, uid_t uid, struct scopes *scope
     EACH_STRING (name, names) {
         const char *unit = after_prefix(*name, "scope.");
         struct scope scope;
-        if (!unit || store_load_scope(store, uid, unit, &scope, error) < 0)
+        int loaded = unit ? store_load_scope(store, uid, unit, &scope, error) : -ENOENT;
+        if (loaded == -ENOENT || is_damage(loaded))
             continue;
+        if (loaded < 0)
+            return loaded;
         struct scope *added = PUSH(store->pool, scopes->at, scopes->n);
         if (!added)
             return fail_memory(error);
@@ -188,8 +215,8 @@ int store_save_user_record(const struct store *store, uid_t uid, const char *pre
     return r < 0 ? r : record_save(path, body, error);
 }
 
-static int save_row(const struct store *store, uid_t uid, const char *prefix, const char *name,
-                    const struct row_type *type, const void *object, struct error *error)
+int store_save_row(const struct store *store, uid_t uid, const char *prefix, const char *name,
+                   const struct row_type *type, const void *object, struct error *error)
 {
     struct text body = {.pool = store->pool};
 
@@ -208,18 +235,18 @@ int store_save_grant(const struct store *store, const struct grant *grant, struc
 int store_save_scope(const struct store *store, uid_t uid, const struct scope *scope,
                      struct error *error)
 {
-    return save_row(store, uid, "scope.", scope->unit, &scope_row, scope, error);
+    return store_save_row(store, uid, "scope.", scope->unit, &scope_row, scope, error);
 }
 
 int store_save_fence(const struct store *store, uid_t uid, const struct fence *fence,
                      struct error *error)
 {
-    return save_row(store, uid, "fence", "", &fence_row, fence, error);
+    return store_save_row(store, uid, "fence", "", &fence_row, fence, error);
 }
 
 int store_save_choice(const struct store *store, uid_t uid, const char *id, struct error *error)
 {
-    return save_row(store, uid, "choice", "", &choice_row, &(struct choice){id}, error);
+    return store_save_row(store, uid, "choice", "", &choice_row, &(struct choice){id}, error);
 }
 
 void store_remove(const struct store *store, uid_t uid, const char *prefix, const char *name)
@@ -235,6 +262,17 @@ struct grant *holdings_find(const struct holdings *holdings, const char *id)
         if (streq(grant->id, id))
             return grant;
     return NULL;
+}
+
+int holdings_name(struct pool *pool, const struct holdings *holdings, const struct strv *ids,
+                  struct strv *names)
+{
+    EACH_STRING (id, *ids) {
+        const struct grant *grant = holdings_find(holdings, *id);
+        if (strv_add(pool, names, grant ? grant_name(grant) : *id) < 0)
+            return -ENOMEM;
+    }
+    return 0;
 }
 
 size_t holdings_count_live(const struct holdings *holdings)

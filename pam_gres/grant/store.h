@@ -1,12 +1,4 @@
-/*
- * The records under /run/gres. Root writes them, everyone reads them.
- *
- *   node                     struct node
- *   users/UID/grant.ID       struct grant
- *   users/UID/scope.UNIT     struct scope, written by the module as well
- *   users/UID/fence          struct fence
- *   users/UID/choice         the grant that `gres use` named
- */
+/* The records under /run/gres, which root writes and everyone reads. architecture.md lists them. */
 #pragma once
 
 #include "pam_gres/grant/node.h"
@@ -24,19 +16,27 @@ struct fence {
     struct idset cpus;
     bool has_shared;          /* the shared cores are in it ... */
     struct idset shared_cpus; /* ... as they were then */
+    int64_t memory;           /* bytes; 0 for no limit */
     unsigned device_stamp;
+    /* If node_guard_stamp() is still this, no process in the slice has a GRES without a grant. */
+    unsigned clean_stamp;
 };
 
-/* A login or command in the user's slice. */
+/* A login or a command in the user's slice; or outside it, a job that we confine or log in to. */
 struct scope {
-    const char *unit;
+    const char *unit, *cgroup;
     struct strv grants; /* none: it has only the fence */
-    bool command;       /* from `gres run`: always stopped with its grant */
+    bool command;       /* no login: stopped with its grant */
+    bool shell;         /* that command is gres shell's, whose other processes may outlive it */
     bool stays;         /* policy admits this login without a grant */
+    bool outlived;      /* a login that stayed when its grants ended */
+    bool in_job;        /* Slurm's cgroup for a job's logins: no unit, and not ours to limit */
     struct strv files;
     struct idset cpus;
     int64_t memory;
     struct process_id parent; /* if set, the scope ends with this process */
+    struct process_id leader; /* the command itself */
+    const char *lost;         /* the last of its grants that has ended */
 };
 
 struct scopes {
@@ -49,7 +49,8 @@ struct holdings {
     uid_t uid;
     struct grant *grants;
     size_t n_grants;
-    bool fenced;
+    bool fenced;    /* the fence's record reads */
+    bool had_fence; /* it is there, if only damaged */
     struct fence fence;
     const char *choice;
     struct strv damaged_ids; /* grants whose records do not read; they give nothing */
@@ -63,6 +64,10 @@ const char *store_user_path(const struct store *store, uid_t uid, const char *pr
 int store_load_node(const struct store *store, struct node *ret, struct error *error);
 int store_load_grant(const struct store *store, uid_t uid, const char *id, struct grant *ret,
                      struct error *error);
+/* The same for a file whose name has another prefix than "grant.". */
+int store_load_grant_from(const struct store *store, uid_t uid, const char *prefix, const char *id,
+                          struct grant *ret, struct error *error);
+
 /* The record of `known` as it is now. -ENOENT if it is gone, or a later grant has its id. */
 int store_reload_grant(const struct store *store, const struct grant *known, struct grant *ret,
                        struct error *error);
@@ -76,7 +81,7 @@ int store_load_holdings(const struct store *store, uid_t uid, struct holdings *r
 uint32_t store_stamp(const struct store *store, uid_t uid);
 int store_load_scope(const struct store *store, uid_t uid, const char *unit, struct scope *ret,
                      struct error *error);
-/* Appends the user's scopes, skipping records that do not read. */
+/* Appends the user's scopes, skipping damaged records. */
 int store_load_scopes(const struct store *store, uid_t uid, struct scopes *scopes,
                       struct error *error);
 
@@ -89,9 +94,15 @@ int store_save_choice(const struct store *store, uid_t uid, const char *id, stru
 /* Writes any record into the user's directory, which it creates. */
 int store_save_user_record(const struct store *store, uid_t uid, const char *prefix,
                            const char *name, const struct text *body, struct error *error);
+/* The same for a record of one row. */
+int store_save_row(const struct store *store, uid_t uid, const char *prefix, const char *name,
+                   const struct row_type *type, const void *object, struct error *error);
 void store_remove(const struct store *store, uid_t uid, const char *prefix, const char *name);
 
 struct grant *holdings_find(const struct holdings *holdings, const char *id);
+/* Appends the name of each of these grants. */
+int holdings_name(struct pool *pool, const struct holdings *holdings, const struct strv *ids,
+                  struct strv *names);
 /* How many grants are not ending. */
 size_t holdings_count_live(const struct holdings *holdings);
 bool holdings_have(const struct holdings *holdings, enum grant_state state);

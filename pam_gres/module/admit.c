@@ -15,15 +15,15 @@ static int load_records(struct login *login, struct error *error)
     return r;
 }
 
-int login_ask_broker(struct login *login, const char *method, struct call call, struct reply *ret)
+int login_ask_gresd(struct login *login, const char *method, struct call call, struct reply *ret)
 {
     struct error unreadable;
 
     call.user = login->subject.account.name;
     call.service = login->subject.service;
     call.from = login->subject.from;
-    int r = broker_call(&login->pool, &login->bus, method, &call, login->options.timeout_usec, ret,
-                        NULL, &login->error);
+    int r = gresd_call(&login->pool, &login->bus, method, &call, login->options.timeout_usec, ret,
+                       NULL, &login->error);
     int loaded = load_records(login, &unreadable);
 
     if (loaded < 0)
@@ -73,9 +73,19 @@ static bool should_find_jobs(const struct login *login)
         return false;
     if (!login->has_node)
         return true;
-    return login->node.source != SOURCE_LOCAL &&
+    return !has_leases(login->node.source) &&
            (login->decision.verdict == VERDICT_DENY ||
             (login->decision.verdict == VERDICT_FENCE && login->session));
+}
+
+/* A uid can be given out again, and only gresd can tell that from a second name of one account. */
+static bool has_lease_under_another_name(const struct login *login)
+{
+    EACH (grant, login->holdings.grants, login->holdings.n_grants)
+        if (grant->kind != GRANT_JOB && grant->state != GRANT_ENDING &&
+            !streq(grant->user, login->subject.account.name))
+            return true;
+    return false;
 }
 
 static bool records_are_complete(const struct login *login)
@@ -86,26 +96,26 @@ static bool records_are_complete(const struct login *login)
     if (!login->has_node || node->problem || !node->set_up ||
         node->policy_stamp != login->policy.stamp)
         return false;
-    if (holdings_have(holdings, GRANT_REPORTED) || holdings_have(holdings, GRANT_BOOKED))
+    if (holdings_have(holdings, GRANT_REPORTED) || holdings_have(holdings, GRANT_UNFENCED))
         return false;
-    return !holdings->damaged_ids.n &&
+    return !holdings->damaged_ids.n && !has_lease_under_another_name(login) &&
            (login->audit || (holdings->fenced && fence_is_current(&holdings->fence, node)));
 }
 
 static int refuse_without_grant(struct login *login, const char *notice)
 {
-    static const char *const advice[] = {
-        [SOURCE_LOCAL] = "Ask its admin for access.",
-        [SOURCE_SLURM] = "Start one with salloc or sbatch, and log in while it runs.",
-        [SOURCE_TORQUE] = "Start one with qsub, and log in while it runs.",
-    };
-    enum source source = login->node.source;
+    const struct scheduler_info *scheduler = scheduler_info(login->node.source);
+    const char *user = login->subject.account.name;
 
     if (login->holdings.damaged_ids.n)
         return fail(&login->error, EACCES, "%s", login->holdings.damage.text);
-    return fail(&login->error, EACCES, "%s has no %s on %s%s%s. %s", login->subject.account.name,
-                source == SOURCE_LOCAL ? "reservation" : "running job", login->node.name,
-                notice ? "; " : "", or_else(notice, ""), advice[source]);
+    if (scheduler->has_leases)
+        return fail(&login->error, EACCES, "%s has no reservation on %s. Ask its admin for access.",
+                    user, login->node.name);
+    return fail(&login->error, EACCES,
+                "%s has no running job on %s%s%s. Start one with %s, and log in while it runs.",
+                user, login->node.name, notice ? "; " : "", or_else(notice, ""),
+                scheduler->to_reserve);
 }
 
 /* `asked` is the result of the call to gresd. If that failed, what is known still serves. */
@@ -113,18 +123,45 @@ static int conclude(struct login *login, int asked, const char *notice)
 {
     if (!login->has_node)
         return asked < 0 ? asked : fail(&login->error, ENOENT, "gresd has not described the node");
-    if (login->node.problem && (login->role == ROLE_LOGIN || !login->node.surveyed))
+    if (login->node.problem && (login->role == ROLE_LOGIN || !login->node.has_inventory))
         return fail(&login->error, EINVAL, "%s", login->node.problem);
+    if (asked < 0 && has_lease_under_another_name(login))
+        return asked;
 
     int r = decide(login);
     if (r < 0)
         return r;
+    /* gresd's silence is most often the scheduler's, and the user should hear of both. */
+    if (login->decision.verdict == VERDICT_DENY && asked < 0 && asked != -EREMOTEIO &&
+        !has_leases(login->node.source))
+        return fail_within(&login->error, asked, "%s admits only users who have a %s job on it",
+                           login->node.name, scheduler_info(login->node.source)->title);
     if (login->decision.verdict == VERDICT_DENY)
         return asked < 0 ? asked : refuse_without_grant(login, notice);
     if (!login->audit && !login->holdings.fenced)
         return asked < 0 ? asked
                          : fail(&login->error, ENOENT, "gresd has not set the user's fence");
     return 0;
+}
+
+/* The connection only picks among the user's own jobs, so a forged one gains nothing. */
+static int trace_origin(struct login *login)
+{
+    struct call call = {.connection = pam_getenv(login->pam, "SSH_CONNECTION"),
+                        .user = login->subject.account.name};
+    struct reply reply;
+
+    if (!call.connection ||
+        gresd_call(&login->pool, &login->bus, "Trace", &call, login->options.timeout_usec, &reply,
+                   NULL, &login->error) < 0)
+        return 0;
+    const struct grant *job = holdings_find(&login->holdings, reply.id);
+    if (!job || !grant_joinable(job))
+        return 0;
+    login->holdings.choice = job->id;
+    int r = decide(login);
+    login->decision.why = "the login comes from it";
+    return r;
 }
 
 int login_assess(struct login *login)
@@ -143,6 +180,8 @@ int login_assess(struct login *login)
 
     bool find_jobs = should_find_jobs(login);
     if (!loaded || find_jobs || !records_are_complete(login))
-        asked = login_ask_broker(login, "Prepare", (struct call){.find_jobs = find_jobs}, &reply);
-    return conclude(login, asked, reply.notice);
+        asked = login_ask_gresd(login, "Prepare", (struct call){.find_jobs = find_jobs}, &reply);
+    r = conclude(login, asked, reply.notice);
+    return r >= 0 && login->session && login->decision.origin_is_ambiguous ? trace_origin(login)
+                                                                           : r;
 }

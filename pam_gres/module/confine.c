@@ -3,6 +3,8 @@
 
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/cgroup.h"
+#include "pam_gres/confine/oom.h"
+#include "pam_gres/confine/scope.h"
 #include "pam_gres/confine/unit.h"
 #include "pam_gres/confine/verify.h"
 #include "pam_gres/module/login.h"
@@ -38,9 +40,11 @@ static int read_fence_back(struct login *login, bool unmasked)
     if (!unmasked)
         return verify_fence(pool, uid, fence, &login->error);
 
+    const char *slice = cgroup_of_user(pool, uid, NULL);
     int r = verify_only(pool, &login->node, &fence->files, &login->error);
-    return r < 0 ? r
-                 : verify_cpus(pool, cgroup_of_user(pool, uid, NULL), &fence->cpus, &login->error);
+    if (r >= 0)
+        r = verify_cpus(pool, slice, &fence->cpus, &login->error);
+    return r < 0 ? r : verify_memory(pool, slice, fence->memory, &login->error);
 }
 
 /* gresd may be moving the fence just now, or someone reverted it: have it set again, once. */
@@ -50,7 +54,7 @@ static int check_fence(struct login *login, bool unmasked)
 
     if (read_fence_back(login, unmasked) >= 0)
         return 0;
-    (void)login_ask_broker(login, "Prepare", (struct call){.force = true}, &reply);
+    (void)login_ask_gresd(login, "Prepare", (struct call){.force = true}, &reply);
     return read_fence_back(login, unmasked);
 }
 
@@ -72,23 +76,23 @@ static const char *manager_to_start(struct login *login)
     return cgroup && cgroup_populated(&login->pool, cgroup) ? NULL : unit;
 }
 
-static int start_scope(struct login *login, const char *slice, const struct limits *limits)
+static int start_scope(struct login *login, const char *slice, const struct node *node)
 {
     struct pool *pool = &login->pool;
-    const struct account *account = &login->subject.account;
+    struct scope *scope = &login->decision.scope;
     bool is_login = login->role == ROLE_LOGIN;
-    struct new_scope scope = {
-        .unit = unit_scope_name(pool, is_login ? "login" : "batch", getpid()),
-        .slice = slice,
-        .description = pool_printf(pool, "pam_gres session of uid %u", account->uid),
+    struct new_scope unit = {
+        .description = pool_printf(pool, "pam_gres session of uid %u", login->subject.account.uid),
         .wants = is_login ? manager_to_start(login) : NULL,
         .pid = getpid(),
-        .limits = *limits,
     };
 
-    login->decision.scope.unit = scope.unit;
-    int r = reach_systemd(login);
-    return r < 0 ? r : unit_start_scope(login->bus, &scope, &login->error);
+    int r =
+        scope_locate(pool, scope, slice,
+                     unit_scope_name(pool, is_login ? "login" : "batch", getpid()), &login->error);
+    if (r >= 0)
+        r = reach_systemd(login);
+    return r < 0 ? r : scope_start(pool, login->bus, node, scope, unit, &login->error);
 }
 
 static int save_scope(struct login *login)
@@ -97,75 +101,66 @@ static int save_scope(struct login *login)
                             &login->error);
 }
 
-static int limit_session(struct login *login, const char *unit, const struct limits *limits)
+static int verify_own_scope(struct login *login)
+{
+    return scope_verify(&login->pool, &login->node, &login->decision.scope, getpid(),
+                        &login->error);
+}
+
+static int limit_session(struct login *login, const char *slice, const char *unit)
 {
     AUTO_BUS_CALL struct bus_call call = {0};
+    struct scope *scope = &login->decision.scope;
+    struct limits limits;
 
-    login->decision.scope.unit = unit;
-    if (!limits->devices.n)
-        return save_scope(login);
+    int r = scope_locate(&login->pool, scope, slice, unit, &login->error);
+    if (r < 0 || !scope->grants.n)
+        return r < 0 ? r : save_scope(login);
 
-    int r = reach_systemd(login);
+    r = limits_of_scope(&login->pool, &login->node, scope, &limits) < 0 ? fail_memory(&login->error)
+                                                                        : reach_systemd(login);
     if (r >= 0)
-        r = unit_send_limits(login->bus, unit, limits, LIMIT_ALL | LIMIT_FIRST_TIME, &call,
+        r = unit_send_limits(login->bus, unit, &limits, LIMIT_ALL | LIMIT_FIRST_TIME, &call,
                              &login->error);
     if (r >= 0)
         r = save_scope(login); /* while systemd works */
-    return r < 0 ? r : unit_await_limits(login->bus, unit, &call, &login->error);
-}
-
-static const char *scope_cgroup(struct login *login)
-{
-    return cgroup_of_user(&login->pool, login->subject.account.uid, login->decision.scope.unit);
-}
-
-static int move_to_new_scope(struct login *login, const struct limits *limits, bool fence_checked)
-{
-    int r = start_scope(login, unit_slice_name(&login->pool, login->subject.account.uid), limits);
-
     if (r >= 0)
-        r = verify_member(&login->pool, getpid(), scope_cgroup(login), &login->error);
-    if (r >= 0 && !fence_checked)
-        r = check_fence(login, !limits->devices.n);
+        r = unit_await_limits(login->bus, unit, &call, &login->error);
+    return r < 0 ? r : verify_own_scope(login);
+}
+
+static int move_to_new_scope(struct login *login, const char *slice, bool fence_checked)
+{
+    int r = start_scope(login, slice, &login->node);
+
+    /* A fence that is wrong can spoil the scope's own limits, so those get a second look. */
+    if (!fence_checked && (r >= 0 || r == -EPERM)) {
+        int fenced = check_fence(login, !login->decision.scope.grants.n);
+        r = fenced < 0 || r >= 0 ? fenced : verify_own_scope(login);
+    }
     return r < 0 ? r : save_scope(login);
 }
 
-/* Leaves this process in a scope that is limited and on record. */
+/* Leaves this process in a scope that is limited, verified and on record. */
 static int enter_scope(struct login *login)
 {
+    const char *slice = cgroup_of_user(&login->pool, login->subject.account.uid, NULL);
     const char *unit = unit_in_fence(login);
     bool fresh = unit && is_fresh_session(login, unit);
-    struct limits limits;
 
     int r = fresh ? check_fence(login, true) : 0;
     if (r < 0)
         return r;
-    if (limits_of_scope(&login->pool, &login->node, &login->decision.scope, &limits) < 0)
-        return fail_memory(&login->error);
     return fresh && login->settings.of[SET_SCOPE].value == SCOPE_AUTO
-               ? limit_session(login, unit, &limits)
-               : move_to_new_scope(login, &limits, fresh);
-}
-
-static int read_scope_back(struct login *login)
-{
-    const struct scope *scope = &login->decision.scope;
-    const char *cgroup = scope_cgroup(login);
-
-    int r = verify_limits(&login->pool, cgroup, scope, &login->error);
-    if (r >= 0 && scope->grants.n)
-        r = verify_only(&login->pool, &login->node, &scope->files, &login->error);
-    /* A fence with the same files gives the same verdicts, until the user's next grant. */
-    if (r >= 0 && scope->grants.n)
-        r = verify_filter_attached(&login->pool, cgroup, &login->error);
-    return r < 0 ? r : verify_reachable(&scope->files, &login->error);
+               ? limit_session(login, slice, unit)
+               : move_to_new_scope(login, slice, fresh);
 }
 
 /*
  * gresd marks a grant as ending before it lists the scopes, and we record the scope before we
  * read the grant again. So either it sees this scope or we see the mark, without a lock.
  */
-static int check_grants_live(struct login *login)
+int login_check_grants_live(struct login *login)
 {
     EACH_STRING (id, login->decision.scope.grants) {
         const struct grant *decided = holdings_find(&login->holdings, *id);
@@ -173,7 +168,7 @@ static int check_grants_live(struct login *login)
         if (!decided || store_reload_grant(&login->store, decided, &now, &login->error) < 0 ||
             now.state != GRANT_ACTIVE)
             return fail(&login->error, ESTALE, "%s %s has just ended",
-                        grant_noun(&login->decision.grant), *id);
+                        grant_noun(&login->decision.grant), decided ? grant_name(decided) : *id);
     }
     return 0;
 }
@@ -181,20 +176,20 @@ static int check_grants_live(struct login *login)
 static int confine_in_scope(struct login *login)
 {
     const struct scope *scope = &login->decision.scope;
+    const struct fence *fence = &login->holdings.fence;
     struct reply reply;
-    int r = enter_scope(login);
+    int entered = enter_scope(login);
 
-    if (r >= 0) {
-        int took = read_scope_back(login);
-        /* The end of a grant can also spoil the read-back, and is the better reason to give. */
-        r = check_grants_live(login);
-        r = r < 0 ? r : took;
-    }
+    /* The end of a grant can also spoil the read-back, and is the better reason to give. */
+    int r = login_check_grants_live(login);
+    r = r < 0 ? r : entered;
     if (r < 0 && scope->unit)
         store_remove(&login->store, login->subject.account.uid, "scope.", scope->unit);
-    /* With the scope on record, gresd adds the shared cores. The login is safe without them. */
-    if (r >= 0 && scope->stays && !login->holdings.fence.has_shared)
-        (void)login_ask_broker(login, "Prepare", (struct call){0}, &reply);
+    /* With the scope on record, gresd adds its shared cores or memory. It is safe without them. */
+    if (r >= 0 && ((scope->stays && !fence->has_shared) ||
+                   (scope->grants.n && fence->memory &&
+                    lower_limit(scope->memory, fence->memory) != scope->memory)))
+        (void)login_ask_gresd(login, "Prepare", (struct call){0}, &reply);
     return r;
 }
 
@@ -205,7 +200,7 @@ static int confine_in_lease(struct login *login)
     struct reply reply;
 
     call.request.gres = setting_lease_gres(&login->settings.of[SET_NO_GRANT]);
-    int r = login_ask_broker(login, "Lease", call, &reply);
+    int r = login_ask_gresd(login, "Lease", call, &reply);
     if (r < 0)
         return r;
 
@@ -218,7 +213,7 @@ static int confine_in_lease(struct login *login)
             : confine_in_scope(login);
     if (r < 0) {
         struct error reason = login->error;
-        (void)login_ask_broker(login, "Release", (struct call){.id = reply.id}, &reply);
+        (void)login_ask_gresd(login, "Release", (struct call){.id = reply.id}, &reply);
         login->error = reason;
     }
     return r;
@@ -238,7 +233,26 @@ static void leave_fence(struct login *login)
     if (login->role != ROLE_MANAGER && login->settings.of[SET_EXEMPT].line &&
         unit_in_fence(login) && policy_resolve(&login->policy, &user, &settings, &ignored) >= 0 &&
         !settings.of[SET_EXEMPT].value)
-        (void)start_scope(login, "user.slice", &(struct limits){0});
+        (void)start_scope(login, "/user.slice", NULL);
+}
+
+/* Returns 1 if the login is in its job. */
+static int try_job(struct login *login)
+{
+    struct decision *decision = &login->decision;
+
+    /* The user's manager, which pam_systemd has started, is the way from the job into the fence. */
+    const char *slice = cgroup_of_user(&login->pool, login->subject.account.uid, NULL);
+    int r = verify_filter_attached(&login->pool, slice, &login->error);
+    if (r < 0)
+        r = unit_in_fence(login) ? check_fence(login, false) : 0;
+    if (r >= 0)
+        r = login_join_job(login);
+    if (r != 0)
+        return r;
+    decision->in_job = false;
+    decision->beside_job = or_else(pool_strdup(&login->pool, login->error.text), "?");
+    return 0;
 }
 
 int login_confine(struct login *login)
@@ -248,11 +262,18 @@ int login_confine(struct login *login)
         return 0;
     }
 
+    int r = cgroup_check_version(&login->error);
+    if (r >= 0 && login->decision.in_job)
+        r = try_job(login);
+    if (r != 0)
+        return r;
+
     /* A grant always takes a call. The bus checks who we are while we check the fence. */
     if (login->decision.verdict == VERDICT_GRANT)
         (void)bus_connect(&login->bus, &login->error);
-
-    int r = cgroup_check_version(&login->error);
+    r = login->node.jobs_limit_memory
+            ? oom_choose_first(&login->pool, getpid(), NULL, &login->error)
+            : 0;
     if (r < 0)
         return r;
     if (login->role == ROLE_MANAGER)

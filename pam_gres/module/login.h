@@ -3,6 +3,7 @@
 
 #include <security/pam_modules.h>
 
+#include "pam_gres/confine/stepd.h"
 #include "pam_gres/grant/protocol.h"
 #include "pam_gres/policy/decision.h"
 #include "pam_gres/policy/policy.h"
@@ -34,6 +35,7 @@ struct login {
     struct node node;
     struct holdings holdings;
     struct decision decision;
+    struct strv variables; /* as from grant_environment(), and beside those */
 };
 
 /* Fills in the options that it understood even when it fails. */
@@ -56,10 +58,18 @@ bool login_reuse_policy(struct login *login);
 int login_assess(struct login *login);
 
 /* Calls gresd for this login's user, then reads the records again. */
-int login_ask_broker(struct login *login, const char *method, struct call call, struct reply *ret);
+int login_ask_gresd(struct login *login, const char *method, struct call call, struct reply *ret);
 
 /* Carries the decision out on the calling process, and reads the result back. */
 int login_confine(struct login *login);
+
+/* Fails if a grant of the decision has ended. Call it once the login's scope is on record. */
+int login_check_grants_live(struct login *login);
+
+/* Returns 1 if the login is in its job, and 0, with the reason in login->error, to use a scope. */
+int login_join_job(struct login *login);
+/* After this /proc may not show the process, so all read-backs come first. */
+int login_enter_namespaces(struct login *login, const struct stepd *stepd);
 
 /* Sets the variables, and tells an interactive user what the login has. */
 int login_export(struct login *login);

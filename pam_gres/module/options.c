@@ -36,8 +36,8 @@ int options_parse(struct pool *pool, int argc, const char **argv, struct options
     *ret = (struct options){
         .policy = POLICY_PATH, .state = STATE_DIRECTORY, .timeout_usec = DEFAULT_TIMEOUT};
     for (int i = 0; i < argc; i++) {
-        int r = parse_option(pool, argv[i], ret, error);
-        result = r < 0 ? r : result;
+        int r = parse_option(pool, argv[i], ret, result < 0 ? &(struct error){0} : error);
+        result = result < 0 ? result : r;
     }
     return result;
 }

@@ -18,7 +18,7 @@ static void log_outcome(struct login *login, const char *name, const char *reaso
 {
     const struct decision *decision = &login->decision;
     const struct subject *subject = &login->subject;
-    bool refused = streq(name, "refuse");
+    bool newly = streq(name, "lockout"), refused = newly || streq(name, "refuse");
     struct event event = {
         .name = name,
         .priority = refused ? LOG_NOTICE : LOG_INFO,
@@ -29,14 +29,19 @@ static void log_outcome(struct login *login, const char *name, const char *reaso
         .service = subject->service,
         .audit = login->audit,
     };
-    const char *verb = refused ? "refused" : "admitted";
+    const char *verb = newly ? "newly refused" : refused ? "refused" : "admitted";
     const char *detail =
         event.grant && !refused ? grant_describe(&login->pool, event.grant, time(NULL)) : reason;
+    const char *place = refused                ? ""
+                        : decision->beside_job ? "; beside the job, as "
+                        : decision->in_job     ? "; in the job"
+                                               : "";
 
-    if (journal_event(&login->pool, &event, "%s%s %s (%s%s%s): %s%s",
+    if (journal_event(&login->pool, &event, "%s%s %s (%s%s%s): %s%s%s%s",
                       login->audit ? "would have " : "", verb, event.user, subject->service,
                       *subject->from ? " from " : "", subject->from,
-                      streq(name, "exempt") ? "exempt, " : "", or_else(detail, reason)) < 0)
+                      streq(name, "exempt") ? "exempt, " : "", or_else(detail, reason), place,
+                      refused ? "" : or_else(decision->beside_job, "")) < 0)
         pam_syslog(login->pam, event.priority, "%s uid %u: %s", verb, event.uid, reason);
 }
 
@@ -47,6 +52,9 @@ static int refuse(struct login *login, int flags)
     /* In audit mode a login that the account phase would have refused goes on to the session. */
     if (!login->audit || pam_get_data(login->pam, REFUSAL_LOGGED, &logged) != PAM_SUCCESS)
         log_outcome(login, "refuse", login->error.text);
+    /* A session opens only for a login that the rest of the stack has let in. */
+    if (login->audit && login->session && login->role != ROLE_MANAGER)
+        log_outcome(login, "lockout", login->error.text);
     if (login->audit) {
         (void)pam_set_data(login->pam, REFUSAL_LOGGED, login->pam, NULL);
         return PAM_IGNORE;

@@ -85,16 +85,10 @@ int64_t first_ordinary_uid(struct pool *pool)
     return known ? login_defs_uid_min(content) : 0;
 }
 
-bool uid_is_system(uid_t uid)
+bool uid_is_local(uid_t uid)
 {
     AUTO_POOL struct pool pool = {0};
 
-    if (uid == 0)
-        return true;
-    if (uid >= first_ordinary_uid(&pool))
-        return false;
-
-    /* A directory user with a low uid is an ordinary user. */
     struct strv lines = lines_of(&pool, "/etc/passwd");
     EACH_STRING (line, lines) {
         const char *password = strchr(*line, ':');
@@ -104,6 +98,14 @@ bool uid_is_system(uid_t uid)
             return true;
     }
     return false;
+}
+
+bool uid_is_system(uid_t uid)
+{
+    AUTO_POOL struct pool pool = {0};
+
+    /* A directory user with a low uid is an ordinary user. */
+    return uid == 0 || (uid < first_ordinary_uid(&pool) && uid_is_local(uid));
 }
 
 static int look_up_group(struct pool *pool, const char *name, struct group *ret)

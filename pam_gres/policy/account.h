@@ -21,6 +21,9 @@ int64_t first_ordinary_uid(struct pool *pool);
 /* The same from the text of the file, which may be NULL. */
 int64_t login_defs_uid_min(const char *content);
 
+/* Whether /etc/passwd has it. */
+bool uid_is_local(uid_t uid);
+
 /* root, or an account of /etc/passwd below UID_MIN. These are always exempt. */
 bool uid_is_system(uid_t uid);
 

@@ -21,9 +21,9 @@ enum no_grant no_grant_rule(const struct settings *settings, enum source source)
     enum no_grant rule = (enum no_grant)settings->of[SET_NO_GRANT].value;
 
     if (rule == NO_GRANT_AUTO)
-        return source == SOURCE_LOCAL ? NO_GRANT_SHARED : NO_GRANT_DENY;
+        return has_leases(source) ? NO_GRANT_SHARED : NO_GRANT_DENY;
     /* A scheduler owns the devices, so nothing can be leased. */
-    return rule == NO_GRANT_LEASE && source != SOURCE_LOCAL ? NO_GRANT_DENY : rule;
+    return rule == NO_GRANT_LEASE && !has_leases(source) ? NO_GRANT_DENY : rule;
 }
 
 static struct idset pinned_cpus(const struct grant *grant, enum pin pin)
@@ -53,7 +53,7 @@ int decide_within_grant(struct pool *pool, const struct settings *settings,
         .unfiltered = settings->of[SET_MODE].value == MODE_AUDIT,
     };
     scope->cpus = pinned_cpus(grant, (enum pin)settings->of[SET_PIN].value);
-    scope->memory = cap && (!grant->memory || cap < grant->memory) ? cap : grant->memory;
+    scope->memory = lower_limit(cap, grant->memory);
     if (strv_split(pool, grant->id, ",", &scope->grants) < 0)
         return -ENOMEM;
     return grant_add_files(pool, grant, &scope->files);
@@ -85,8 +85,10 @@ static int choose_grants(struct pool *pool, enum several several, const struct h
 
     decision->why = "chosen with gres use";
     if (!chosen || !grant_joinable(chosen)) {
-        chosen = from ? pick_by_age(holdings, several, or_else(after_prefix(from, "::ffff:"), from))
-                      : NULL;
+        const char *host = from ? or_else(after_prefix(from, "::ffff:"), from) : NULL;
+        chosen = host ? pick_by_age(holdings, several, host) : NULL;
+        decision->origin_is_ambiguous = chosen && pick_by_age(holdings, SEVERAL_OLDEST, host) !=
+                                                      pick_by_age(holdings, SEVERAL_NEWEST, host);
         decision->why = "it also runs on the host that the login comes from";
     }
     if (!chosen) {
@@ -121,6 +123,15 @@ static void decide_without_grant(enum no_grant rule, struct decision *decision)
     }
 }
 
+static const char *obstacle_to_job(const struct node *node, const struct grant *grant)
+{
+    if (!node->step_sockets || grant->source != node->source)
+        return "only Slurm's jobs have a step for logins";
+    if (!node->slurm_confines)
+        return "Slurm does not confine its steps (ConstrainDevices=no)";
+    return strchr(grant->id, ',') ? "the login has several jobs (Several=all)" : NULL;
+}
+
 int decide_login(struct pool *pool, const struct settings *settings, const struct node *node,
                  const struct holdings *holdings, enum role role, const char *from,
                  struct decision *ret)
@@ -140,8 +151,13 @@ int decide_login(struct pool *pool, const struct settings *settings, const struc
     int r = choose_grants(pool, (enum several)settings->of[SET_SEVERAL].value, holdings, from, ret);
     if (r < 0)
         return r;
-    if (ret->grant.id)
-        return decide_within_grant(pool, settings, holdings, ret);
-    decide_without_grant(rule, ret);
-    return 0;
+    if (!ret->grant.id) {
+        decide_without_grant(rule, ret);
+        return 0;
+    }
+    if (settings->of[SET_SCOPE].value == SCOPE_JOB) {
+        ret->beside_job = obstacle_to_job(node, &ret->grant);
+        ret->in_job = !ret->beside_job;
+    }
+    return decide_within_grant(pool, settings, holdings, ret);
 }

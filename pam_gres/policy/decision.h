@@ -27,6 +27,9 @@ struct decision {
     struct strv others; /* ids of the grants that the login could have had instead */
     struct scope scope; /* what to record and to limit; its unit is still unset */
     struct visibility visibility;
+    bool origin_is_ambiguous; /* several of the user's jobs run on the host that it comes from */
+    bool in_job;              /* it goes into the job's extern step, by Scope=job */
+    const char *beside_job;   /* why it does not, in spite of Scope=job; or NULL */
 };
 
 enum role service_role(const char *service);

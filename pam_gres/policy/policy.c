@@ -138,12 +138,15 @@ int policy_load(struct pool *pool, const char *path, struct policy *ret, struct 
     return r < 0 ? r : policy_parse(pool, &file, ret, error);
 }
 
-static int rule_matches(const struct rule *rule, const struct subject *subject, struct error *error)
+/* With `any_login`, the conditions on a login count as met. */
+static int rule_matches(const struct rule *rule, const struct subject *subject, bool any_login,
+                        struct error *error)
 {
     int r = 1;
 
     for (int kind = 0; r > 0 && kind < N_CONDITIONS; kind++)
-        r = condition_holds(kind, &rule->conditions[kind], subject, error);
+        if (!any_login || (kind != IF_SERVICE && kind != IF_FROM))
+            r = condition_holds(kind, &rule->conditions[kind], subject, error);
     return r;
 }
 
@@ -162,9 +165,14 @@ int policy_resolve(const struct policy *policy, const struct subject *subject, s
     *ret = (struct settings){0};
     for (size_t i = 0; r >= 0 && i < policy->n_rules; i++) {
         const struct rule *rule = &policy->rules[i];
-        r = rule_matches(rule, subject, error);
+        const struct setting *exempt = &rule->settings.of[SET_EXEMPT];
+        r = rule_matches(rule, subject, false, error);
         if (r > 0)
             fill_unset(ret, &rule->settings);
+        /* A user who has any login that is not exempt needs a fence, and so is not exempt. */
+        if (!r && !subject->service && exempt->line && !exempt->value &&
+            !ret->of[SET_EXEMPT].text && (r = rule_matches(rule, subject, true, error)) > 0)
+            ret->of[SET_EXEMPT] = *exempt;
         if (r < 0)
             error_locate(error, (struct place){policy->path, rule->line});
     }

@@ -1,7 +1,10 @@
 #include "pam_gres/policy/setting.h"
 
 #include "pam_gres/base/quantity.h"
+#include "pam_gres/grant/scheduler_info.h"
 #include "pam_gres/grant/want.h"
+
+#define NODE_NAME_LIMIT 255
 
 /* Parses a value that is none of the key's words. */
 typedef int value_parser(struct pool *pool, const char *text, int64_t *ret, struct error *error);
@@ -16,9 +19,11 @@ static int parse_grace(struct pool *pool, const char *text, int64_t *ret, struct
 {
     int r = parse_time(pool, text, ret, error);
 
-    /* Slurm's epilog waits this long, and a bare 10 means ten minutes. */
-    if (r >= 0 && *ret > 60)
-        return fail(error, ERANGE, "'%s' is over the limit of 60s; a bare number is minutes", text);
+    /* A bare 10 means ten minutes, which is rarely meant. */
+    if (r >= 0 && *ret > 60 && !text[strspn(text, "0123456789")])
+        return fail(error, ERANGE, "a bare number is minutes; write '%ss' or '%sm'", text, text);
+    if (r >= 0 && *ret > 3600)
+        return fail(error, ERANGE, "'%s' is over the limit of 1h", text);
     return r;
 }
 
@@ -26,6 +31,42 @@ static int parse_memory(struct pool *pool, const char *text, int64_t *ret, struc
 {
     (void)pool;
     return parse_size(text, ret, error);
+}
+
+static int parse_share_of_memory(struct pool *pool, const char *text, int64_t *ret,
+                                 struct error *error)
+{
+    const char *rest = text;
+
+    if (!strchr(text, '%'))
+        return parse_memory(pool, text, ret, error);
+    if (!scan_number(&rest, ret) || !streq(rest, "%") || *ret < 1 || *ret > 100)
+        return fail(error, EINVAL, "'%.60s' is not a whole percentage from 1%% to 100%%", text);
+    *ret = -*ret;
+    return 0;
+}
+
+static int parse_load(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    const char *rest = text;
+
+    (void)pool;
+    if (!scan_number(&rest, ret) || (*rest && !streq(rest, "%")) || *ret < 1 || *ret > 100)
+        return fail(error, EINVAL, "'%.60s' is not none, or a whole percentage from 1 to 100",
+                    text);
+    return 0;
+}
+
+static int parse_names(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    (void)pool;
+    *ret = 1;
+    if (!text[strspn(text, ", ")] || strchr(text, '/'))
+        return fail(error, EINVAL,
+                    "'%.60s' is not a list of names as ps -e shows them, such as "
+                    "nvitop,btop",
+                    text);
+    return 0;
 }
 
 static int parse_gres_list(struct pool *pool, const char *text, int64_t *ret, struct error *error)
@@ -65,11 +106,10 @@ static int parse_shared_cores(struct pool *pool, const char *text, int64_t *ret,
 
 static int parse_scheduler(struct pool *pool, const char *text, int64_t *ret, struct error *error)
 {
-    (void)pool;
     *ret = SCHEDULER_AUTO;
-    return strcaseeq(text, "auto")
-               ? 0
-               : fail(error, EINVAL, "'%.60s' is not one of: auto, slurm, torque, none", text);
+    return strcaseeq(text, "auto") ? 0
+                                   : fail(error, EINVAL, "'%.60s' is not one of: auto, %s, none",
+                                          text, scheduler_list(pool));
 }
 
 static int parse_path(struct pool *pool, const char *text, int64_t *ret, struct error *error)
@@ -77,6 +117,18 @@ static int parse_path(struct pool *pool, const char *text, int64_t *ret, struct 
     (void)pool;
     *ret = 1;
     return *text == '/' ? 0 : fail(error, EINVAL, "'%.60s' is not an absolute path", text);
+}
+
+static int parse_node_name(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+
+    (void)pool;
+    *ret = 1;
+    if (*text && *text != '-' && !text[strspn(text, allowed)] && strlen(text) <= NODE_NAME_LIMIT)
+        return 0;
+    return fail(error, EINVAL, "'%.60s' is not the name of one node, such as gpu017", text);
 }
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -94,18 +146,22 @@ static const struct key {
     [SET_SEVERAL] = {.name = "Several", .words = WORDS("newest", "oldest", "all")},
     [SET_PIN] = {.name = "Pin", .words = WORDS("allocation", "near", "off")},
     [SET_LOGIN_MEMORY] = {.name = "LoginMemory", .words = WORDS("job"), .parse = parse_memory},
+    [SET_SHARED_MEMORY] = {.name = "SharedMemory",
+                           .words = WORDS("none"),
+                           .parse = parse_share_of_memory},
     [SET_MAX_GRES] = {.name = "MaxGRES", .words = WORDS("none"), .parse = parse_gres_list},
     [SET_MAX_TIME] = {.name = "MaxTime", .words = WORDS("none"), .parse = parse_time},
     [SET_DEFAULT_TIME] = {.name = "DefaultTime", .words = WORDS("none"), .parse = parse_time},
     [SET_IDLE_TIME] = {.name = "IdleTime", .words = WORDS("none"), .parse = parse_time},
-    [SET_SCOPE] = {.name = "Scope", .words = WORDS("auto", "own")},
+    [SET_IDLE_LOAD] = {.name = "IdleLoad", .words = WORDS("none"), .parse = parse_load},
+    [SET_SCOPE] = {.name = "Scope", .words = WORDS("auto", "own", "job")},
     [SET_VISIBLE_DEVICES] = {.name = "VisibleDevices", .words = WORDS("auto", "index", "uuid")},
     [SET_KILL_GRACE] = {.name = "KillGrace",
                         .words = WORDS("none"),
                         .parse = parse_grace,
                         .preset = {"10s", 10, 0}},
     [SET_SCHEDULER] = {.name = "Scheduler",
-                       .words = WORDS("none", "slurm", "torque"),
+                       .words = scheduler_words,
                        .parse = parse_scheduler,
                        .preset = {"auto", SCHEDULER_AUTO, 0}},
     [SET_MODE] = {.name = "Mode", .words = WORDS("enforce", "audit")},
@@ -114,6 +170,9 @@ static const struct key {
                           .parse = parse_shared_cores},
     [SET_SCHEDULER_PATH] = {.name = "SchedulerPath", .words = WORDS("auto"), .parse = parse_path},
     [SET_SLURM_CONF] = {.name = "SlurmConf", .words = WORDS("auto"), .parse = parse_path},
+    [SET_NODE_NAME] = {.name = "NodeName", .words = WORDS("auto"), .parse = parse_node_name},
+    [SET_MONITORS] = {.name = "Monitors", .words = WORDS("none"), .parse = parse_names},
+    [SET_QUEUE] = {.name = "Queue", .words = WORDS("arrival", "fair")},
 };
 
 const char *setting_name(enum setting_id id)
@@ -166,4 +225,10 @@ struct settings settings_default(void)
 const char *setting_text(const struct settings *settings, enum setting_id id)
 {
     return settings->of[id].value ? settings->of[id].text : NULL;
+}
+
+int64_t settings_shared_memory(const struct settings *settings)
+{
+    int64_t value = settings->of[SET_SHARED_MEMORY].value;
+    return value >= 0 ? value : sysconf(_SC_PHYS_PAGES) * -value / 100 * sysconf(_SC_PAGESIZE);
 }

@@ -9,10 +9,12 @@ enum setting_id {
     SET_SEVERAL,
     SET_PIN,
     SET_LOGIN_MEMORY,
+    SET_SHARED_MEMORY,
     SET_MAX_GRES,
     SET_MAX_TIME,
     SET_DEFAULT_TIME,
     SET_IDLE_TIME,
+    SET_IDLE_LOAD,
     SET_SCOPE,
     SET_VISIBLE_DEVICES,
     SET_KILL_GRACE,
@@ -22,14 +24,18 @@ enum setting_id {
     SET_SHARED_CORES,
     SET_SCHEDULER_PATH,
     SET_SLURM_CONF,
+    SET_NODE_NAME,
+    SET_MONITORS,
+    SET_QUEUE,
     N_SETTINGS
 };
 
 enum no_grant { NO_GRANT_AUTO, NO_GRANT_DENY, NO_GRANT_SHARED, NO_GRANT_LEASE };
 enum several { SEVERAL_NEWEST, SEVERAL_OLDEST, SEVERAL_ALL };
 enum pin { PIN_ALLOCATION, PIN_NEAR, PIN_OFF };
-enum { SCOPE_AUTO, SCOPE_OWN };
+enum { SCOPE_AUTO, SCOPE_OWN, SCOPE_JOB };
 enum { MODE_ENFORCE, MODE_AUDIT };
+enum { QUEUE_ARRIVAL, QUEUE_FAIR };
 /* Any other value of Scheduler= is an enum source. */
 enum { SCHEDULER_AUTO = -1 };
 /* A value of SharedCores= above zero is the N of N/socket. */
@@ -53,6 +59,8 @@ int setting_find(const char *key);
 int setting_parse(struct pool *pool, enum setting_id id, const char *text, struct setting *ret,
                   struct error *error);
 struct settings settings_default(void);
+/* SharedMemory= in bytes on this machine; 0 for none. Its value is negative for a percentage. */
+int64_t settings_shared_memory(const struct settings *settings);
 
 /* The text of a setting that takes free text or "none"; NULL for "none". */
 const char *setting_text(const struct settings *settings, enum setting_id id);

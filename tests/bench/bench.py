@@ -1,18 +1,22 @@
 """Measures speed and memory on the virtual node, as ratios. docs/figures.md has the method.
 
-Usage: bench.py [login|launcher|grants|slices|leases]...
+Usage: bench.py [login|scopes|ssh|launcher|grants|slices|leases|queue|sweep|descriptors|upkeep|controller|health]...
+       SUITE=containers bench.py docker
 """
 
 import os
 import random
 import statistics
 import sys
+import time
 
-from harness import slurm
+from harness import install, slurm
 from harness.lifecycle import clean_node
+from scenarios import _docker
 
 ROUNDS = int(os.environ.get("ROUNDS", 31))
 LEASES = int(os.environ.get("LEASES", 10000))
+MINUTES = int(os.environ.get("MINUTES", 60))
 GRESD_STATUS = "/proc/$(systemctl show -P MainPID gresd)/status"
 
 
@@ -95,6 +99,59 @@ def bench_login():
     compare("prolog hook / scontrol show job", ms["prolog"], ms["scontrol"], 0.5)
     report("controller calls of the prolog hook", connections.count("AF_INET"), 0)
     report("memory that the module adds", (kib["ours"] - kib["nothing"]) / 1024, 2, unit=" MiB")
+
+
+def bench_scopes():
+    """The default scope against the released module, and Scope=job against the peer."""
+    with clean_node("slurm") as node:
+        job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+        node.session("alice").probe().expect_like(job)
+        install.upload(node, {"/opt/node/released.deb": install.TREE / "build/released.deb"})
+        old = node.root("dpkg-deb -x /opt/node/released.deb /opt/node/released && "
+                        "find /opt/node/released -name pam_gres.so").strip() + " services=old"
+        stack(node, "logind", "pam_systemd.so")
+        plain = {"nothing": stack(node, "nothing"), "ours": our_stack(node, "ours")}
+        logins = {**plain, **{f"logind {name}": f"{plain[name]} logind" for name in plain}}
+        released = stack(node, "old", old, old)
+        auto, _ = interleave(node, {**logins, "old": released, "logind old": f"{released} logind"})
+        node.policy("Scope=job")
+        peer = stack(node, "peer", account="pam_slurm_adopt.so service=*")
+        in_job, _ = interleave(node, {**logins, "peer": peer})
+        assert "; in the job" in node.events(event="admit")[-1]["MESSAGE"]
+
+    for how, prefix in [("without", ""), ("with", "logind ")]:
+        compare(f"Scope=auto / the released module, {how} logind",
+                *(auto[prefix + name] - auto[prefix + "nothing"] for name in ["ours", "old"]))
+        compare(f"Scope=job / pam_slurm_adopt, {how} logind",
+                in_job[prefix + "ours"] - in_job[prefix + "nothing"],
+                in_job["peer"] - in_job["nothing"], 0.8)
+
+
+def bench_ssh():
+    """The whole of `ssh node true`. The peer's stack has no pam_systemd, as its manual demands."""
+    samples = {}
+    ssh = "stopwatch ssh alice@gpu001 true"
+    with clean_node("slurm") as node:
+        node.preserve("/etc/pam.d/sshd")
+        ours = node.root("cat /etc/pam.d/sshd")
+        sessions = node.root("grep -v pam_systemd /etc/pam.d/common-session")
+        peer = ours.partition("# BEGIN pam_gres")[0].replace("@include common-session", sessions)
+        assert "pam_gres" not in peer and "pam_unix" in peer, peer
+        stacks = {"Scope=auto": ours, "Scope=job": ours,
+                  "peer": f"{peer}account required pam_slurm_adopt.so\n"}
+        for name in [*stacks] * (ROUNDS // 6 + 1):
+            node.write("/etc/pam.d/sshd", stacks[name] if name != "peer" else
+                       f"account sufficient pam_succeed_if.so quiet uid = 0\n{stacks[name]}")
+            node.policy(name if name != "peer" else "")
+            job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+            for which in ("first", "later"):
+                node.machine.await_idle()
+                samples.setdefault((name, which), []).append(int(node.root(ssh)) / 1000)
+            job.cancel()
+    for which in ("first", "later"):
+        for name in ("Scope=auto", "Scope=job"):
+            compare(f"a job's {which} ssh, {name} / pam_slurm_adopt",
+                    statistics.median(samples[name, which]), statistics.median(samples["peer", which]))
 
 
 def bench_launcher():
@@ -189,6 +246,174 @@ def bench_leases():
     report(f"gresd after {LEASES:,} leases / before", after / before, 1.05, f"{after:.1f} / {before:.1f} MiB")
 
 
+def bench_descriptors():
+    samples = {"quiet": [], "hoarded": []}
+    lease = {"lease": "as-user bob stopwatch gres run -G1 -- true"}
+    with clean_node("none") as node:
+        shell = node.session("alice")
+        shell.probe()
+        for _ in range(2):
+            samples["quiet"].append(interleave(node, lease, ROUNDS // 2 + 1)[0]["lease"])
+            hoarder = int(shell.run("hoard 200000"))
+            samples["hoarded"].append(interleave(node, lease, ROUNDS // 2 + 1)[0]["lease"])
+            node.root(f"kill {hoarder}; await 30 '[ ! -e /proc/{hoarder} ]'")
+    compare("lease beside 200,000 descriptors / on a quiet node",
+            statistics.mean(samples["hoarded"]), statistics.mean(samples["quiet"]), 1.5)
+
+
+def queue_runs(node, count, request="-G tesla:1"):
+    """Returns their ids."""
+    return node.root(f"for _ in $(seq {count}); do as-user alice gres submit {request} "
+                     "-o /dev/null true || exit; done", seconds=3600).split()
+
+
+def bench_queue():
+    def free_gpu():
+        command = {"run": "as-user bob stopwatch gres run -G a100:1 -- true"}
+        return interleave(node, command, ROUNDS // 2 + 1)[0]["run"]
+
+    def each_of_thirty(runs):
+        """Lets the first of them through, and stops the queue again."""
+        began = time.monotonic()
+        node.root(f"gres resume gpu:2; as-user alice gres wait {runs[29]}", seconds=600)
+        ms = (time.monotonic() - began) / 30 * 1000
+        node.root("gres drain gpu:2 --reason=bench")
+        return ms
+
+    with clean_node("none") as node:
+        node.defer("gres release --user alice --reason=bench; gres resume gpu:2")
+        node.root("gres drain gpu:2 --reason=bench")
+        node.session("bob").probe()
+        empty, short = [free_gpu()], [each_of_thirty(queue_runs(node, 50))]
+        node.root("as-user alice gres release --all")
+        runs = queue_runs(node, 500)
+        full = free_gpu()
+        waiter = int(node.root("as-user carol gres run -G tesla:1 true >/dev/null 2>&1 & echo $!"))
+        node.wait_until(f"grep -q poll /proc/{waiter}/wchan")
+        switches = f"awk '/^voluntary/ {{ print $2 }}' /proc/{waiter}/status"
+        before = int(node.root(f"sleep 3; {switches}"))
+        node.root("for _ in {1..10}; do as-user bob gres run -G a100:1 true; sleep 1; done")
+        wakings = int(node.root(switches)) - before
+        long = each_of_thirty(runs)
+        node.root(f"kill {waiter}; as-user alice gres release --all", seconds=600)
+        empty.append(free_gpu())
+        short.append(each_of_thirty(queue_runs(node, 50)))
+    compare("gres run on a free GPU, 500 waiting / none", full, statistics.mean(empty), 1.5)
+    compare("each run of a queue of 500 / of 50", long, statistics.mean(short), 1.5)
+    report("wakings of a waiter during 10 other leases", wakings, 0)
+
+
+def bench_sweep():
+    """From the first submission to the last end, of 50 runs on the two a100s."""
+    with clean_node("none") as node:
+        began = time.monotonic()
+        runs = queue_runs(node, 50, "-G a100:1")
+        node.root(f"as-user alice gres wait {' '.join(runs[-2:])}", seconds=3600)
+        ours = time.monotonic() - began
+    with clean_node("slurm") as node:
+        began = time.monotonic()
+        node.root(f"for _ in $(seq 50); do as-user alice {slurm.SBATCH} --gres=gpu:a100:1 "
+                  "--wrap true; done; while squeue -h | grep -q .; do sleep 1; done", seconds=3600)
+        theirs = time.monotonic() - began
+    compare("50 runs by gres submit / by sbatch", ours * 1000, theirs * 1000)
+
+
+def upkeep_ms(node):
+    """The median of the CPU time that gresd and its workers take for one full look at the node."""
+    def used():
+        return int(node.root("systemctl show -P CPUUsageNSec gresd")) / 1e6
+
+    samples = []
+    for _ in range(ROUNDS // 2 + 1):
+        before = used()
+        node.root("touch /etc/group; sleep 1")
+        node.machine.await_idle()
+        samples.append(used() - before)
+    return statistics.median(samples)
+
+
+def bench_upkeep():
+    def come_and_go(first, last):
+        """Each takes a lease, which sets a fence, and is then left alone for three minutes."""
+        node.root(f"for uid in $(seq {first} {last}); do setpriv --reuid $uid --regid 100 "
+                  "--clear-groups gres run --gres=tape:1 -- true || exit; done", seconds=7200)
+        time.sleep(190)
+        return upkeep_ms(node)
+
+    with clean_node("none") as node:
+        node.preserve("/etc/passwd")
+        node.root("for uid in $(seq 20001 21000); do echo u$uid:x:$uid:100::/:/bin/sh; done >>/etc/passwd")
+        node.session("alice").probe()
+        few = come_and_go(20001, 20010)
+        many = come_and_go(20011, 21000)
+    compare("gresd's upkeep after 1,000 users / after 10", many, few, 1.2)
+
+
+def controller_load(node, action):
+    """The calls that the controller gets during the action, and the bytes that go in and out."""
+    def traffic():
+        shown = node.root("systemctl show -P IPIngressBytes -P IPEgressBytes slurmctld")
+        return sum(map(int, shown.split()))
+
+    calls, size = slurm.questions(node), traffic()
+    action()
+    size = traffic() - size
+    return sum((slurm.questions(node) - calls).values()), size
+
+
+def bench_controller():
+    def report_load(what, action, most_calls=None):
+        calls, size = controller_load(node, action)
+        report(what, calls, most_calls, f"{size} bytes", " calls")
+
+    def logins(name, user, count):
+        node.root(f"for _ in $(seq {count}); do pam_login account /etc/pam.bench {name} {user} true; "
+                  "done; true", seconds=600)
+
+    with clean_node("slurm") as node:
+        node.defer("systemctl set-property --runtime slurmctld IPAccounting=no")
+        node.root("systemctl set-property --runtime slurmctld IPAccounting=yes")
+        slurm.restart(node)
+        node.root(f"for _ in $(seq 600); do as-user carol {slurm.SBATCH} --hold --wrap true; done",
+                  seconds=1800)
+        job = slurm.submit(node, "alice", "--gres=gpu:tesla:1 --time=1-0")
+        our_stack(node, "ours")
+        stack(node, "peer", account="pam_slurm_adopt.so service=*")
+        for name, title in [("ours", "pam_gres"), ("peer", "pam_slurm_adopt")]:
+            report_load(f"{title}: a job's first login", lambda: logins(name, "alice", 1))
+            report_load(f"{title}: 20 refused logins", lambda: logins(name, "bob", 20), 4)
+        node.session("alice").probe().expect_like(job)
+        report_load(f"pam_gres: {MINUTES} minutes with a job and a login",
+                    lambda: time.sleep(60 * MINUTES), 0)
+        print("pam_slurm_adopt has no daemon, so between logins it asks nothing.")
+
+
+def bench_health():
+    check = {"check": "stopwatch gres check --quiet"}
+    with clean_node("slurm") as node:
+        slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+        node.session("alice").probe()
+        up = interleave(node, check)[0]["check"]
+        node.defer("systemctl start slurmctld")
+        node.root("systemctl stop slurmctld")
+        down = interleave(node, check)[0]["check"]
+    compare("gres check --quiet, the controller down / up", down, up)
+    report("gres check --quiet with the controller down", down / 1000, 2, unit=" s")
+
+
+def bench_docker():
+    with clean_node("none") as node:
+        _docker.start(node)
+        run = "stopwatch as-user alice docker {} run --rm tools true"
+        ms, _ = interleave(node, {
+            "proxy": run.format(""),
+            "direct": run.format(f"-H {_docker.DIRECT}"),
+        })
+    compare("docker run --rm through the proxy / direct", ms["proxy"], ms["direct"], 1.1)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["login", "launcher", "grants", "slices", "leases"]:
+    for part in sys.argv[1:] or ["login", "scopes", "ssh", "launcher", "grants", "slices",
+                                 "leases", "queue", "sweep", "descriptors", "upkeep", "controller",
+                                 "health"]:
         globals()[f"bench_{part}"]()

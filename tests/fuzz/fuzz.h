@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "launcher/inventory/inventory.h"
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -53,7 +53,7 @@ static inline const struct inventory *sample_node(void)
                              "Name=gpu Type=1g.5gb MultipleFiles=/dev/nvidia2,/dev/nvidia-caps/c\n"
                              "Name=shard Count=12\nName=fpga File=/dev/fpga0\nName=seat Count=4");
     require(conf_add(&pool, &file, &conf, &error) >= 0 &&
-            gres_conf_parse(&pool, &conf, node.node, &node.gres_conf, &error) >= 0 &&
+            gres_conf_parse(&pool, &conf, node.node, 0, &node.gres_conf, &error) >= 0 &&
             gres_merge(&pool, &node.gres_conf, NULL, &node.gres, &error) >= 0);
     for (int number = 0; number < 8; number++) {
         struct core *core = PUSH(&pool, node.topology.cores, node.topology.n_cores);

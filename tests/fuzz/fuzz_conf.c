@@ -44,17 +44,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     FATAL_POOL(pool);
     const char *rest = pool_strndup(&pool, (const char *)data, size);
     const char *gres_text = next_part(&pool, &rest), *slurm_text = next_part(&pool, &rest);
-    struct strv names = split(&pool, "n1 n1.example.org", " ");
     struct gres_conf gres;
-    struct slurm_conf slurm;
+    struct slurm_conf slurm = {0};
     struct error error = {0};
     struct conf conf;
 
     more = next_part(&pool, &rest);
-    bool has_slurm = read_lines(&pool, slurm_text, &conf) &&
-                     succeeded(slurm_conf_parse(&pool, &conf, &names, &slurm, &error), &error);
+    bool has_slurm =
+        read_lines(&pool, slurm_text, &conf) &&
+        succeeded(slurm_conf_find_node(&pool, &conf, "n1", true, &slurm.node, &error), &error);
+    /* A host that has no line is tried as a dynamic node. */
+    slurm.dynamic_line = slurm.node ? NULL : more;
+    slurm.node = or_else(slurm.node, "n1");
+    has_slurm = has_slurm && succeeded(slurm_conf_parse(&pool, &conf, &slurm, &error), &error);
+    require(slurm_conf_geometry(&slurm).sockets > 0);
     if (!read_lines(&pool, gres_text, &conf) ||
-        !succeeded(gres_conf_parse(&pool, &conf, "n1", &gres, &error), &error))
+        !succeeded(gres_conf_parse(&pool, &conf, "n1", size % 2 ? 2411 : 0, &gres, &error), &error))
         return 0;
     merge(&pool, &gres, NULL);
     if (has_slurm)

@@ -1,6 +1,8 @@
 /* The readers of `gres check`: maui.cfg, and the controller's account of the node. */
-#include "launcher/check/findings.h"
 #include "tests/fuzz/fuzz.h"
+
+#include "launcher/check/checks.h"
+#include "launcher/show/finding_list.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

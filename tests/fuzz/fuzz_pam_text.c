@@ -1,5 +1,5 @@
 /* The PAM file editor: whatever the file, undo restores it and leaves no call to the module. */
-#include "launcher/setup/pam_text.h"
+#include "launcher/pamfiles/pam_text.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_round_trip(struct pool *pool, const char *text)

@@ -1,6 +1,6 @@
 /* The records under /run/gres and gresd's requests: what is read can be written, and used. */
-#include "launcher/broker/methods.h"
-#include "launcher/sched/allocate.h"
+#include "launcher/allocate/allocate.h"
+#include "launcher/gresd/methods.h"
 #include "pam_gres/confine/limits.h"
 #include "pam_gres/grant/environment.h"
 #include "tests/fuzz/fuzz.h"
@@ -15,6 +15,8 @@ static const char *rewritten(struct pool *pool, const char *text, const struct r
     if (!succeeded(record_parse(pool, "record", text, &record, &error), &error) ||
         !succeeded(record_get(&record, type, object, &error), &error))
         return NULL;
+    if (!type->version) /* such a row is never the first of a real record */
+        text_add(&body, "Version=1\n");
     row_write(&body, type, object);
     return record_seal(&body);
 }

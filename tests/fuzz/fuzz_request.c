@@ -1,6 +1,6 @@
 /* The values of a REQUEST, and the other small grammars. Every line is tried as each of them. */
+#include "launcher/allocate/allocate.h"
 #include "launcher/inventory/hostlist.h"
-#include "launcher/sched/allocate.h"
 #include "launcher/util/process.h"
 #include "pam_gres/base/quantity.h"
 #include "tests/fuzz/fuzz.h"

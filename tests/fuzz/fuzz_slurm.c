@@ -1,6 +1,6 @@
 /* What Slurm's programs print. The input is tried as each, and as the name of a job. */
 #include "launcher/inventory/slurmd.h"
-#include "launcher/sched/slurm_parse.h"
+#include "launcher/scheduler/slurm_parse.h"
 #include "tests/fuzz/fuzz.h"
 
 static void use_share(struct pool *pool, const struct slurm_share *share)

@@ -1,5 +1,5 @@
 /* The output of `qstat -x`, and the demand that it gives. */
-#include "launcher/sched/torque.h"
+#include "launcher/scheduler/torque.h"
 #include "tests/fuzz/fuzz.h"
 
 static void use_job(struct pool *pool, const struct torque_job *job)

@@ -100,6 +100,12 @@ def without_a_scheduler(node):
     show_view("carol's command starts", carol.output[carol.seen:]).expect(TESLA)
     show_view("alice's shell lives on", shell.run("probe")).expect(set())
 
+    heading("A submitted run needs nobody to stay logged in")
+    command = "gres submit --gres=gpu:tesla:1 --time=8h -- probe"
+    show(f"bob$ {command}; exit", node.login("bob", command))
+    show_view("bob, later$ gres logs -f", node.login("bob", "gres logs -f 2>&1")).expect(TESLA)
+    show("bob$ gres history", node.root("journalctl --sync; as-user bob gres history --since 1h"))
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)

@@ -22,6 +22,7 @@
 #include <sys/statfs.h>
 #include <systemd/sd-bus.h>
 
+#include "pam_gres/base/bus.h"
 #include "pam_gres/base/common.h"
 
 #define MOST_STACKS 8192

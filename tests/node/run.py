@@ -5,6 +5,7 @@ import argparse
 import contextlib
 import importlib
 import itertools
+import os
 import subprocess
 import sys
 import textwrap
@@ -15,11 +16,12 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 
 from harness import install  # noqa: E402
+from harness.image import SUITES  # noqa: E402
 from harness.layout import UIDS  # noqa: E402
 from harness.lifecycle import clean_node, hold_node  # noqa: E402
 from harness.machine import Machine, turn  # noqa: E402
 
-MODES = ("slurm", "none", "torque")
+MODES = ("slurm", "none", "torque", "pbs")
 TRANSCRIPT_LINES = 25
 JOURNAL_LINES = 40
 ROUTINE = (r" systemd(-logind)?\[[0-9]+\]: (Start|Stopp|Reached|Listening|Closed|Created|Finished|"
@@ -38,6 +40,7 @@ def find_tests(names):
         for key, function in vars(module).items():
             if key.startswith("test_"):
                 mode = getattr(function, "mode", None) or module.MODE
+                function.suites = getattr(function, "suites", getattr(module, "SUITES", SUITES))
                 order = (getattr(module, "LAST", False), MODES.index(mode))
                 tests.append((order, f"{path.stem}.{key.removeprefix('test_')}", mode, function))
     tests = [test[1:] for test in sorted(tests, key=lambda test: test[0])]
@@ -50,6 +53,9 @@ def find_tests(names):
     for name in names:
         if not any(matches(test, name) for test in tests):
             sys.exit(f"There is no scenario '{name}'; see --list")
+    machine = Machine.find()
+    suite = machine.suite if machine else os.environ.get("SUITE", "bookworm")
+    tests = [test for test in tests if suite in test[2].suites]
     if not names:
         return [test for test in tests if not matches(test, "long")]
     return [test for test in tests if any(matches(test, name) for name in names)]
@@ -98,7 +104,7 @@ def ssh(words):
 
 
 def parse_arguments():
-    parser = argparse.ArgumentParser(description=__doc__, epilog="SUITE=bookworm|trixie picks "
+    parser = argparse.ArgumentParser(description=__doc__, epilog="SUITE=bookworm|trixie|forky picks "
                                      "the release. Without --up, the node lasts for one run.")
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME",

@@ -1,6 +1,6 @@
 #include "tests/unit/reports.h"
 
-#include "launcher/sched/allocate.h"
+#include "launcher/allocate/allocate.h"
 #include "tests/unit/support.h"
 
 const char *finding_codes(const struct findings *findings)
@@ -18,19 +18,19 @@ const char *finding_codes(const struct findings *findings)
     return text_get(&text);
 }
 
-struct grant *lease_for(struct census *census, const struct inventory *inventory, const char *user,
-                        const char *id, const char *gres)
+struct grant *lease_for(struct all_records *records, const struct inventory *inventory,
+                        const char *user, const char *id, const char *gres)
 {
     struct ledger ledger = ledger_new(scratch, inventory);
     struct allocation allocation;
     struct demand demand;
 
-    EACH_GRANT (grant, census)
+    EACH_GRANT (grant, records)
         ledger_book(&ledger, grant);
     expect_ok(demand_of_request(scratch, &(struct request){.gres = gres}, &demand, &problem));
     assert_int_equal(allocate(scratch, &ledger, &demand, &allocation), SHORT_OF_NOTHING);
 
-    struct holdings *holdings = census_user(scratch, census, (uid_t)*user);
+    struct holdings *holdings = all_records_of_user(scratch, records, (uid_t)*user);
     struct grant *lease = PUSH(scratch, holdings->grants, holdings->n_grants);
     *lease = (struct grant){.id = id,
                             .uid = holdings->uid,

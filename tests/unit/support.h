@@ -6,11 +6,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "pam_gres/base/error.h"
+
+/* cmocka has a fail() too. */
+#pragma push_macro("fail")
+#undef fail
 #include <cmocka.h>
-#undef fail /* error.h has its own */
+#pragma pop_macro("fail")
 
 #include "launcher/inventory/inventory.h"
-#include "launcher/util/memory.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/policy/policy.h"
 
 /* Defines a test and adds it to those that main() runs. */

@@ -1,7 +1,7 @@
 /* Which GRES and cores a request gets. Each core here is one CPU, with the same number. */
 #include "tests/unit/support.h"
 
-#include "launcher/sched/cores.h"
+#include "launcher/allocate/pick_cores.h"
 
 #define TWO_SOCKETS "pack:2 core:8 pu:1"
 #define FOUR_GPUS \
@@ -174,14 +174,10 @@ TEST(quotas)
     expect(lease("gpu:tesla"), FAILS "over your limit");
     expect(lease("gpu"), "gpu1 @0-3");
 
-    /* A user who waits for a lease of his or her own to end holds nobody back. */
     quota_spend(&inventory.gres, &quota, last.gres, 1);
     expect_ok(demand_of_request(scratch, &(struct request){.gres = "gpu:2"}, &demand, &problem));
     demand.quota = quota;
     assert_int_equal(allocate(scratch, &ledger, &demand, &allocation), SHORT_OF_QUOTA);
-    ledger_await(&ledger, &demand, SHORT_OF_QUOTA);
-    quota.n = 0;
-    expect(lease("gpu:2"), "gpu2 gpu3 @8-15");
 }
 
 static const char *kept(const char *shared_cores)

@@ -1,7 +1,9 @@
 /* What `gres check` finds in gres.conf, slurm.conf, the controller's answer and maui.cfg. */
-#include "launcher/check/findings.h"
 #include "tests/unit/reports.h"
 #include "tests/unit/support.h"
+
+#include "launcher/check/checks.h"
+#include "launcher/show/finding_list.h"
 
 /* The kernel numbers a core's threads 8 apart: socket 0 has CPUs 0-3,8-11. */
 #define NODE "pack:2 core:4 pu:2(indexes=0,8,1,9,2,10,3,11,4,12,5,13,6,14,7,15)"
@@ -287,7 +289,7 @@ TEST(maui_cfg)
         {"NODECFG[n1] GRES=gpu:4\nNODECFG[n1] GRES=tape:2", "E:maui-count@1 W:maui-count@2"},
         {"NODECFG[n1] GRES=gpu GRES=tape:8", "E:maui-count@1"},
         {"NODECFG[n1] RESOURCES=gpu:2,tape:8,matlab:1", "W:maui-unknown@1"},
-        {"NODECFG[n1] RESOURCES=gpu:2,tape:8\nNODECFG[n2] RESOURCES=a:1,b:1", "W:maui-names@2"},
+        {"NODECFG[n1] RESOURCES=gpu:2,tape:8\nNODECFG[n2] RESOURCES=a:1,b:1", "E:maui-names@2"},
         {"NODECFG[DEFAULT] GRES=gpu:2\nNODECFG[n1] GRES=tape:8", "W:maui-default@1 W:maui-missing"},
         {"NODECFG[n1] GRES=gpu:a100:2 GRES=tape:8", "E:maui-syntax@1 W:maui-missing"},
         {"NODECFG[n1] GRES = gpu:2 GRES=tape:8", "E:maui-syntax@1 W:maui-missing"},

@@ -2,6 +2,8 @@
 #include "tests/unit/reports.h"
 #include "tests/unit/support.h"
 
+#include "launcher/check/checks.h"
+
 static struct findings found;
 
 static const char *judge(const char *text)

@@ -129,11 +129,54 @@ TEST(grants_that_no_login_may_join)
 {
     start_over(SOURCE_SLURM);
     add_job("1", 1, "1", "")->state = GRANT_REPORTED;
-    add_job("2", 1, "1", "")->state = GRANT_BOOKED;
+    add_job("2", 1, "1", "")->state = GRANT_UNFENCED;
     add_job("3", 1, "1", "")->state = GRANT_ENDING;
     add_job("L4", 1, "1", "")->kind = GRANT_RUN;
     add_job("L5", 1, "1", "")->kind = GRANT_LOGIN;
     held.choice = "L4";
     expect(decide("Several=all"), "deny");
     expect(decide(""), "deny");
+}
+
+TEST(a_job_is_called_what_its_scheduler_calls_it)
+{
+    struct grant task = {.id = "7", .name = "6_2"}, pbs = {.id = "16.server"};
+
+    assert_true(grant_is_called(&task, "7") && grant_is_called(&task, "6_2"));
+    assert_false(grant_is_called(&task, "6") || grant_is_called(&task, "6_"));
+    assert_true(grant_is_called(&pbs, "16") && !grant_is_called(&pbs, "1"));
+    assert_true(grant_name_valid("10+1") && !grant_id_valid("10+1") && !grant_name_valid("+1"));
+}
+
+TEST(scope_job_says_why_it_cannot_serve)
+{
+    start_over(SOURCE_SLURM);
+    add_job("1", 10, "0-1", "")->source = SOURCE_SLURM;
+    add_job("2", 20, "2-3", "")->source = SOURCE_SLURM;
+    node.step_sockets = "/spool/n1_";
+
+    (void)decide_as("sshd", "Scope=job");
+    assert_true(!decision.in_job && strstr(decision.beside_job, "ConstrainDevices=no"));
+    node.slurm_confines = true;
+    (void)decide_as("sshd", "Scope=job");
+    assert_true(decision.in_job && !decision.beside_job);
+    (void)decide_as("sshd", "Scope=job Several=all");
+    assert_true(!decision.in_job && strstr(decision.beside_job, "Several=all"));
+    (void)decide_as("cron", "Scope=job");
+    assert_false(decision.in_job);
+    (void)decide_as("sshd", "");
+    assert_true(!decision.in_job && !decision.beside_job);
+}
+
+TEST(shared_memory_is_a_size_or_a_percentage)
+{
+    struct policy policy;
+
+    expect_ok(policy_of("SharedMemory=2G", &policy));
+    assert_int_equal(settings_shared_memory(&policy.everyone), INT64_C(2) << 30);
+    expect_ok(policy_of("SharedMemory=100%", &policy));
+    assert_int_equal(settings_shared_memory(&policy.everyone),
+                     sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    expect_error(policy_of("SharedMemory=0%", &policy), "from 1% to 100%");
+    expect_error(policy_of("SharedMemory=12.5%", &policy), "whole percentage");
 }

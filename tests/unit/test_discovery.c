@@ -1,7 +1,9 @@
 /* Finding GPUs, in /proc and /sys trees that have the shapes which the drivers publish. */
 #include "tests/unit/support.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 
 #include "launcher/inventory/discover.h"
 #include "launcher/inventory/nvml.h"
@@ -65,22 +67,35 @@ static void kfd_node(int node, int minor, int location, int unique)
                     location, minor, unique));
 }
 
-static const char *stand_in(const char *devices)
+static struct drivers ask(const char *devices, struct drivers last)
 {
-    assert_int_equal(devices ? setenv("NVML_STAND_IN", devices, 1) : unsetenv("NVML_STAND_IN"), 0);
-    return format("%s/build/unit/" NVML_LIBRARY, repository);
+    struct drivers drivers = {0};
+
+    assert_int_equal(setenv("FAKE_GPU", absolute("gpu"), 1), 0);
+    if (devices)
+        put_file("gpu/devices", devices);
+    else
+        (void)unlink("gpu/devices");
+    drivers_keep_identities(&last);
+    nvidia_query(scratch, absolute("root"), format("%s/build/tools/" NVML_LIBRARY, repository),
+                 &last, &drivers);
+    amd_query(scratch, absolute("root"), &drivers);
+    return drivers;
+}
+
+static const char *discover_with(struct drivers drivers)
+{
+    expect_ok(topology_load(scratch, TOPOLOGY, (struct counting){0}, &topology, &problem));
+    found = (struct discovery){
+        .pool = scratch, .root = absolute("root"), .drivers = drivers, .topology = &topology};
+    discover_gpus(&found);
+    return gres_text(found.gpus.at, found.gpus.n);
 }
 
 /* With NULL, NVML is installed but finds no driver. */
 static const char *discover(const char *nvml_devices)
 {
-    expect_ok(topology_load(scratch, TOPOLOGY, SOCKET_PACKAGE, &topology, &problem));
-    found = (struct discovery){.pool = scratch,
-                               .root = absolute("root"),
-                               .nvml = stand_in(nvml_devices),
-                               .topology = &topology};
-    discover_gpus(&found);
-    return gres_text(found.gpus.at, found.gpus.n);
+    return discover_with(ask(nvml_devices, (struct drivers){0}));
 }
 
 static const char *identities(const struct gres_list *list)
@@ -166,17 +181,159 @@ TEST(a_gpu_in_mig_mode_without_slices_is_closed_to_all)
     expect(joined(found.unowned), "/dev/nvidia4 /dev/dri/card0 /dev/dri/renderD128");
 }
 
-TEST(nvml_reports_load_and_memory)
+/* The context lasts as long as the test program. */
+static void context(const char *uuid, pid_t pid, const char *kind)
 {
-    struct nvml_devices devices = nvml_query(scratch, stand_in("gpu 3 0 u A\ngpu 1 1 v B"));
+    const char *path = format("gpu/contexts/%s.%d.%s", uuid, pid, kind);
 
-    assert_int_equal(devices.n, 2);
-    assert_int_equal(devices.at[0].load, 13);
-    assert_int_equal(devices.at[0].memory_used, INT64_C(4) << 30);
-    assert_int_equal(devices.at[0].memory_total, INT64_C(80) << 30);
-    assert_int_equal(devices.at[1].load, -1);
-    assert_int_equal(nvml_query(scratch, absolute("missing.so")).n, 0);
-    assert_int_equal(nvml_query(scratch, "libm.so.6").n, 0);
+    put_file(path, "");
+    assert_int_equal(flock(open(path, O_RDONLY | O_CLOEXEC), LOCK_EX), 0);
+}
+
+static const char *contexts_of(struct drivers drivers)
+{
+    struct strv each = {0};
+
+    EACH (one, drivers.contexts, drivers.n_contexts)
+        strv_add(scratch, &each,
+                 format("%s:%s:%d%s", basename(one->file),
+                        one->pid == getpid() ? "me" : format("%d", one->pid),
+                        (int)(one->memory >> 20), one->only_draws ? ":draws" : ""));
+    strv_sort(&each);
+    return joined(each);
+}
+
+TEST(nvml_reports_loads_and_contexts)
+{
+    static const char devices[] = "gpu 3 0 u A\ngpu 1 1 v B\nslice 1 0 w B MIG 1g";
+
+    nvidia_gpu("0000:1b:00.0", 3, SOCKET_0, NULL);
+    mig_instance(1, 1, 0);
+    put_file("gpu/load.3", "13\n");
+    context("u", getpid(), "C.300");
+    context("u", getpid(), "G.20");
+    context("u", 1, "G.0");
+    context("w", getpid(), "M.7");
+    struct drivers drivers = ask(devices, (struct drivers){0});
+
+    assert_int_equal(drivers.n_gpus, 3);
+    assert_int_equal(drivers.gpus[0].load, 13);
+    assert_int_equal(drivers.gpus[0].memory_used, 320 << 20);
+    assert_int_equal(drivers.gpus[0].memory_total, INT64_C(80) << 30);
+    assert_true(drivers.gpus[0].lists && !drivers.gpus[0].orphaned);
+    assert_true(!drivers.gpus[1].lists && drivers.gpus[2].lists && drivers.gpus[2].load == -1);
+    expect(contexts_of(drivers), "nvidia-cap148:me:7 nvidia3:1:0:draws nvidia3:me:300");
+
+    context("u", 1, "C.5");
+    put_file("gpu/wide", "1");
+    expect(contexts_of(ask(devices, (struct drivers){0})),
+           "nvidia-cap148:me:7 nvidia3:1:5 nvidia3:me:300");
+}
+
+TEST(a_long_list_is_read_whole_and_its_dead_pids_are_noticed)
+{
+    nvidia_gpu("0000:1b:00.0", 0, SOCKET_0, NULL);
+    for (pid_t pid = 5000000; pid < 5000200; pid++)
+        context("u", pid, "C.1");
+    struct drivers drivers = ask("gpu 0 0 u A", (struct drivers){0});
+
+    assert_int_equal(drivers.n_contexts, 200);
+    assert_true(drivers.gpus->lists && drivers.gpus->orphaned);
+}
+
+TEST(a_library_that_is_not_nvml_tells_nothing)
+{
+    struct drivers drivers = {0};
+
+    nvml_query(scratch, "", absolute("missing.so"), &drivers);
+    nvml_query(scratch, "", "libm.so.6", &drivers);
+    assert_true(!drivers.n_gpus && !drivers.complete);
+}
+
+#define TWO_CARDS "gpu 0 0 GPU-a A100\ngpu 1 1 GPU-b A100\nslice 1 0 MIG-c A100 MIG 1g.5gb"
+
+static struct drivers two_cards(void)
+{
+    nvidia_gpu("0000:1b:00.0", 0, SOCKET_0, NULL);
+    nvidia_gpu("0000:9a:00.0", 1, SOCKET_1, NULL);
+    mig_instance(1, 1, 0);
+    return ask(TWO_CARDS, (struct drivers){0});
+}
+
+TEST(a_lost_card_keeps_its_place_and_a_broken_library_loses_none)
+{
+    struct drivers well = two_cards(), lost = ask("gpu 0 0 GPU-a A100\nlost", well);
+    const char *before = discover_with(well);
+
+    expect(discover_with(lost), before);
+    assert_true(!drivers_have_lost(&lost, &found.gpus.at[0]) &&
+                drivers_have_lost(&lost, &found.gpus.at[1]));
+    for (const char *const *answer = (const char *[]){"gpu 0 0 GPU-a A100\ndenied", NULL};;
+         answer++) {
+        struct drivers unsure = ask(*answer, well);
+        expect(discover_with(unsure), before);
+        assert_false(drivers_have_lost(&unsure, &found.gpus.at[1]) ||
+                     drivers_know_users(&unsure, &found.gpus.at[1]));
+        if (!*answer)
+            break;
+    }
+    struct drivers back = ask(TWO_CARDS, lost);
+    assert_false(drivers_have_lost(&back, &found.gpus.at[1]));
+}
+
+TEST(the_identity_changes_with_the_mig_mode_and_with_nothing_else)
+{
+    struct drivers first = two_cards();
+    uint32_t identity = drivers_identity(scratch, &first), stamp = discovery_stamp(scratch, "root");
+
+    context("GPU-a", getpid(), "C.1");
+    put_file("gpu/load.0", "50");
+    await_clock_tick();
+    assert_int_equal(chmod(NVIDIA "/capabilities/gpu1/mig/gi1/ci0", 0700), 0);
+    struct drivers busy = ask(TWO_CARDS, first), lost = ask("lost\nlost", first),
+                   changed = ask(
+                       "gpu 0 1 GPU-a A100\ngpu 1 1 GPU-b A100\nslice 1 0 MIG-c A100 MIG 1g.5gb",
+                       first);
+    assert_int_equal(discovery_stamp(scratch, "root"), stamp);
+    assert_int_equal(drivers_identity(scratch, &busy), identity);
+    assert_int_equal(drivers_identity(scratch, &lost), identity);
+    assert_int_not_equal(drivers_identity(scratch, &changed), identity);
+}
+
+#define KFD "root/sys/class/kfd/kfd"
+
+TEST(kfd_lists_who_has_memory_or_a_queue)
+{
+    for (int gpu = 1; gpu <= 2; gpu++) {
+        kfd_node(gpu, 128 + gpu, 0, 0);
+        put_file(format(KFD "/topology/nodes/%d/gpu_id", gpu), format("%d000\n", gpu));
+        drm_nodes(pci_device(format("0000:c%d:00.0", gpu), "0x1002", SOCKET_1), gpu);
+        for (int pid = 7; pid <= 9; pid++)
+            put_file(format(KFD "/proc/%d/vram_%d000", pid, gpu),
+                     pid == 7 && gpu == 1 ? "2097152\n" : "0\n");
+    }
+    put_file(KFD "/proc/8/queues/0/gpuid", "2000");
+    put_file("root/sys/class/drm/renderD129/device/gpu_busy_percent", "7\n");
+    struct drivers drivers = ask(NULL, (struct drivers){0});
+
+    expect(contexts_of(drivers), "renderD129:7:2 renderD130:8:0");
+    assert_true(drivers.gpus[0].lists && drivers.gpus[0].load == 7 && drivers.gpus[1].load == -1);
+
+    /* Memory that kfd does not account for is that of a Vulkan program. */
+    put_file("root/sys/class/drm/renderD129/device/mem_info_vram_used", "4294967296\n");
+    put_file("root/sys/class/drm/renderD130/device/mem_info_vram_used", "300000000\n");
+    drivers = ask(NULL, (struct drivers){0});
+    assert_true(drivers.gpus[0].orphaned && !drivers.gpus[1].orphaned);
+}
+
+TEST(amd_integrated_graphics_count_only_alone)
+{
+    put_file(KFD "/topology/nodes/1/properties",
+             "gfx_target_version 100306\ndrm_render_minor 128\n");
+    drm_nodes(pci_device("0000:10:00.0", "0x1002", SOCKET_0), 0);
+    expect(discover(NULL), "gpu0:gfx1036=/dev/dri/renderD128,/dev/dri/card0@0-3");
+    nvidia_gpu("0000:9a:00.0", 0, SOCKET_1, NULL);
+    expect(discover(NULL), "gpu0:nvidia_x9_80gb=/dev/nvidia0@4-7");
 }
 
 TEST(the_stamp_changes_with_mig)
@@ -292,7 +449,7 @@ static const char *autodetected(const char *script)
 {
     put_file("root/etc/slurm/slurm.conf", "GresTypes=gpu\nNodeName=n1 Gres=gpu:2");
     put_file("root/etc/slurm/gres.conf", "\nAutoDetect=nvml");
-    put_program("slurmd", format("[ \"$*\" = '-G -N n1' ] || exit 9\n%s", script));
+    put_program("slurmd", format("[ \"$*\" = '-G -D -N n1' ] || exit 9\n%s", script));
     return build(true);
 }
 

@@ -19,7 +19,7 @@ static const char *variables(const char *prefix, struct visibility visibility)
     struct strv all = {0}, set = {0};
 
     assert_int_equal(grant_environment(scratch, &grant, visibility, &all), 0);
-    assert_int_equal(all.n, 11); /* each that is not set is removed */
+    assert_int_equal(all.n, 12); /* each that is not set is removed */
     EACH_STRING (entry, all)
         if (strchr(*entry, '=') && after_prefix(*entry, prefix))
             strv_add(scratch, &set, *entry);
@@ -98,4 +98,32 @@ TEST(when_uuids_are_used)
     gpu->uuid = "MIG-a";
     add_gpu("gpu", 4, NULL, ENV_NVIDIA);
     expect(cuda((struct visibility){.style = VISIBLE_UUID}), "0,1");
+}
+
+TEST(srun_gets_the_first_component_of_a_heterogeneous_job)
+{
+    grant =
+        (struct grant){.id = "11,7", .name = "10+1,6_2", .source = SOURCE_SLURM, .components = 2};
+    expect(variables("", usual), "GRES_GRANT=11,7 SLURM_JOB_ID=10 SLURM_HET_SIZE=2");
+    grant = (struct grant){.id = "7,11", .name = "6_2,10+1", .source = SOURCE_SLURM};
+    expect(variables("", usual), "GRES_GRANT=7,11 SLURM_JOB_ID=7");
+}
+
+TEST(env_uuid_names_gpus_as_the_job_has_them)
+{
+    grant = (struct grant){.id = "7"};
+    add_gpu("gpu", 3, "GPU-3", ENV_NVIDIA | ENV_BY_UUID);
+    expect(cuda(usual), "GPU-3");
+}
+
+TEST(a_part_of_a_job_counts_among_all_that_the_driver_sees)
+{
+    grant = (struct grant){.id = "7"};
+    add_gpu("gpu", 5, NULL, ENV_NVIDIA);
+    add_gpu("gpu", 2, NULL, ENV_NVIDIA);
+    add_gpu("gpu", 1, NULL, ENV_AMD);
+    struct grant whole = grant;
+
+    grant.n_gres = 1;
+    expect(cuda((struct visibility){.among = &whole}), "1");
 }

@@ -56,4 +56,7 @@ TEST(maui_gets_a_key_for_each_name)
                      NODE);
 
     expect(export_maui(scratch, &inventory), "NODECFG[n1] GRES=gpu:2 GRES=tape:4");
+    inventory = inventory_of(
+        "Name=a Count=1\nName=b Count=2\nName=c Count=3\nName=gpu File=/dev/nvidia[0-3]", NODE);
+    expect(export_maui(scratch, &inventory), "NODECFG[n1] GRES=gpu:4 GRES=a:1 GRES=b:2");
 }

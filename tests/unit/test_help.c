@@ -1,12 +1,16 @@
-/* The help of build/gres, and the completion that is made from it. */
+/* The help of build/gres, the completion that is made from it, and its installation. */
+#include <limits.h>
+
 #include "launcher/cli/cli.h"
 #include "tests/unit/support.h"
 
 /* In the order of `gres --help`. */
 static const struct command *const commands[] = {
-    &run_command,   &shell_command,   &reserve_command, &extend_command,    &release_command,
-    &use_command,   &status_command,  &info_command,    &inventory_command, &topo_command,
-    &check_command, &explain_command, &report_command,  &setup_command,     &hook_command,
+    &run_command,     &shell_command,  &submit_command,    &logs_command,    &wait_command,
+    &reserve_command, &extend_command, &release_command,   &use_command,     &env_command,
+    &status_command,  &info_command,   &inventory_command, &topo_command,    &check_command,
+    &explain_command, &report_command, &history_command,   &metrics_command, &drain_command,
+    &resume_command,  &fence_command,  &setup_command,     &hook_command,
 };
 
 static const char *output_of(const char *const *argv)
@@ -83,7 +87,50 @@ TEST(the_commands_are_completed)
         strv_add(scratch, &names, (*command)->name);
     expect(joined(completions("gres ")), format("%s --help --version", joined(names)));
     expect(joined(completions("gres help ")), joined(names));
-    expect(joined(completions("gres re")), "reserve release report");
+    expect(joined(completions("gres re")), "reserve release report resume");
+}
+
+/* zsh completes only on a terminal. The result is the line as it then stands. */
+static const char *zsh_completes(const char *line)
+{
+    static const char script[] =
+        "zmodload zsh/zpty; zpty shell zsh -fi\n"
+        "zpty -w shell \"path+=($1/build) fpath+=($PWD/share/zsh/site-functions); autoload "
+        "compinit; compinit -uD\"\n"
+        "zpty -w shell 'show() { BUFFER=\"print -r \\<\\<${(q)BUFFER}\\>\\>; exit\"; zle "
+        "accept-line }; zle -N show; bindkey -e; bindkey ^X show; print A$?B'\n"
+        "zpty -r shell seen '*A0B*'; zpty -wn shell \"$2\"$'\\t\\C-x'\n"
+        "zpty -r shell seen '*<<gres*>>*'; print -rn -- ${${seen##*<<}%%>>*}";
+
+    return output_of(ARGV("zsh", "-fc", script, "zsh", repository, line));
+}
+
+static void install_here(void)
+{
+    const char *here = pool_strdup(scratch, getcwd((char[PATH_MAX]){0}, PATH_MAX));
+
+    (void)output_of(ARGV("make", "-s", "-C", repository, "-o", "all", "install",
+                         format("DESTDIR=%s", here), "prefix=/", "pamdir=/pam"));
+}
+
+TEST(zsh_completes_commands_options_and_values)
+{
+    install_here();
+    (void)output_of(ARGV("sed", "-i", "s|//share/|share/|", "share/zsh/site-functions/_gres"));
+    expect(zsh_completes("gres hist"), "gres history ");
+    expect(zsh_completes("gres check --qu"), "gres check --quiet ");
+    expect(zsh_completes("gres setup --scheduler=sl"), "gres setup --scheduler=slurm ");
+}
+
+TEST(make_install_keeps_an_edited_hook)
+{
+    install_here();
+    put_file("etc/gres/slurm-hook", "mine");
+    put_file("etc/gres/torque-prologue", "of the last release");
+    put_file("var/lib/pam-gres/torque-prologue", "of the last release");
+    install_here();
+    expect(file_value(scratch, "etc/gres/slurm-hook"), "mine");
+    assert_non_null(strstr(file_value(scratch, "etc/gres/torque-prologue"), "gres=//bin/gres"));
 }
 
 TEST(each_command_completes_exactly_its_long_options)

@@ -1,27 +1,24 @@
 /*
- * The allocator over random histories of requests, releases and restarts. As in gresd, the ledger
- * is made anew from the grants' records, and the queue is served in order.
+ * The real queue over random histories of requests, releases, lost askers and edits of gres.conf.
  * $HISTORIES sets how many are tried; history N always has the seed N.
  */
-#include "tests/unit/support.h"
+#include "tests/unit/fake/node.h"
 
 #include <stdlib.h>
 
-#include "launcher/sched/cores.h"
+#include "launcher/allocate/pick_cores.h"
+#include "launcher/enforce/end_grant.h"
+#include "launcher/leases/forecast.h"
+#include "launcher/state/runs.h"
+#include "launcher/state/turns.h"
+#include "launcher/upkeep/tick.h"
 
 #define STEPS 40
 #define MOST_GPUS 6
-
-struct world {
-    struct inventory inventory;
-    struct idset kept;
-    struct grant grants[STEPS];
-    struct demand queue[STEPS];
-    size_t n_grants, n_queued;
-};
+#define TOPOLOGY "pack:2 core:4 pu:2"
 
 static unsigned seed, state_of_dice;
-static int n_granted, n_waited, n_refused;
+static int n_granted, n_waited, n_refused, n_outlived, n_contested;
 
 #define require(condition) require_at(__LINE__, #condition, (condition))
 
@@ -42,7 +39,7 @@ static int roll(size_t sides)
 #define ONE_OF(...) \
     ((const char *[]){__VA_ARGS__})[roll(sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *))]
 
-static void make_node(struct world *world)
+static const char *random_gres_conf(void)
 {
     struct text conf = {.pool = scratch};
     int gpus = 1 + roll(MOST_GPUS);
@@ -50,23 +47,24 @@ static void make_node(struct world *world)
     for (int i = 0; i < gpus; i++) {
         const char *type = ONE_OF("a", "b");
         const char *cores = ONE_OF("", "Cores=0-3", "Cores=4-7", "Cores=2-5", "Cores=7");
-        text_add(&conf,
-                 roll(4) ? "Name=gpu Type=%s %s File=/d%d\n"
-                         : "Name=gpu Type=%s %s MultipleFiles=/p,/dev/nvidia-caps/%d\n",
-                 type, cores, i);
+        const char *files =
+            roll(3)   ? format("File=/d%d", i)
+            : roll(2) ? format("MultipleFiles=/d%d,/e%d", i, i)
+                      : format("MultipleFiles=/d%d,/dev/nvidia-caps/%d", MOST_GPUS - 1, i);
+        /* A GPU is either sliced or whole. */
+        if (i < MOST_GPUS - 1 || !strstr(text_get(&conf), "caps"))
+            text_add(&conf, "Name=gpu Type=%s %s %s\n", type, cores, files);
     }
     text_add(&conf, "%s\n", ONE_OF("", "Name=shard Count=12", "Name=shard Count=4 File=/d0"));
     text_add(&conf, "%s\n", ONE_OF("", "Name=mps Count=12"));
     text_add(&conf, "Name=fpga File=/f\nName=seat Count=3");
-    world->inventory = inventory_of(text_get(&conf), "pack:2 core:4 pu:2");
-    world->kept = ids(ONE_OF("", "", "0,4", "0-3"));
+    return text_get(&conf);
 }
 
-static struct demand random_demand(void)
+static struct request random_request(void)
 {
     struct request request = {0};
     struct text gres = {.pool = scratch};
-    struct demand demand;
 
     request.cpus = roll(2) ? 0 : 1 + roll(10);
     request.binding = roll(2) ? BINDING_PREFER : (enum binding)roll(3);
@@ -78,37 +76,9 @@ static struct demand random_demand(void)
     request.gres = gres.data;
     if (!request.gres && roll(2))
         idset_add(&request.indexes, roll(4));
-    expect_ok(demand_of_request(scratch, &request, &demand, &problem));
-    return demand;
-}
-
-static struct ledger ledger_of(const struct world *world)
-{
-    struct ledger ledger = ledger_new(scratch, &world->inventory);
-
-    ledger.kept = world->kept;
-    EACH (grant, world->grants, world->n_grants)
-        ledger_book(&ledger, grant);
-    return ledger;
-}
-
-/* From the grants alone, so that a fault of the ledger cannot hide one of the allocator. */
-static void check_nothing_is_booked_twice(const struct world *world)
-{
-    EACH (entry, world->inventory.gres.at, world->inventory.gres.n) {
-        int64_t held = 0;
-        bool used_otherwise = false;
-        EACH (grant, world->grants, world->n_grants) {
-            EACH (gres, grant->gres, grant->n_gres) {
-                bool same_name = streq(gres->name, entry->name);
-                held += same_name && gres->index == entry->index ? gres->count : 0;
-                used_otherwise |= !same_name && gres->files.n && entry->files.n &&
-                                  streq(joined(gres->files), joined(entry->files));
-            }
-        }
-        require(held <= entry->count);
-        require(!held || !used_otherwise);
-    }
+    request.cpus += !request_asks(&request);
+    request.time = roll(4) ? 100000 * (1 + roll(9)) : 0;
+    return request;
 }
 
 static void check_gres(const struct demand *demand, const struct grant *grant)
@@ -154,56 +124,79 @@ static void check_cores(const struct ledger *before, const struct demand *demand
     require(!grant->unbound || demand->binding != BINDING_ENFORCE);
 }
 
-/* A later request may not take what one that waits before it could use. */
-static void check_fairness(const struct demand *waiting, size_t n_waiting,
-                           const struct grant *grant)
+/* Every allocation that the queue makes, or only weighs, is held against its demand. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+__typeof__(allocate) __wrap_allocate, __real_allocate;
+enum shortage __wrap_allocate(struct pool *pool, const struct ledger *ledger,
+                              const struct demand *demand, struct allocation *ret)
 {
-    EACH (earlier, waiting, n_waiting)
-        EACH (want, earlier->wants.at, earlier->wants.n)
-            EACH (gres, grant->gres, grant->n_gres)
-                require(!streq(want->name, gres->name) ||
-                        (want->type && !streq(want->type, gres->type)) ||
-                        (!idset_empty(&earlier->indexes) &&
-                         !idset_has(&earlier->indexes, gres->index)));
+    enum shortage shortage = __real_allocate(pool, ledger, demand, ret);
+    struct grant grant = {0};
+
+    if (shortage)
+        return shortage;
+    allocation_fill(scratch, ledger->inventory, ret, &grant);
+    check_gres(demand, &grant);
+    check_cores(ledger, demand, &grant);
+    return shortage;
 }
 
-static void serve_queue(struct world *world)
+/* From the files alone, so that no fault of the ledger can hide one of the allocator. */
+static void check_pair(const struct gres *a, const struct gres *b)
 {
-    struct ledger ledger = ledger_of(world);
-    size_t n_waiting = 0;
+    bool shared =
+        gres_is_shared(a) && streq(a->name, b->name) && streq(joined(a->files), joined(b->files));
 
-    for (size_t i = 0; i < world->n_queued; i++) {
-        struct demand demand = world->queue[i];
-        struct allocation allocation;
-        enum shortage shortage = allocate(scratch, &ledger, &demand, &allocation);
-        if (shortage) {
-            ledger_await(&ledger, &demand, shortage);
-            world->queue[n_waiting++] = demand;
-            n_waited++;
-            continue;
-        }
-        struct grant *grant = &world->grants[world->n_grants++];
-        *grant = (struct grant){.id = format("L%d", ++n_granted), .user = "ana", .uid = 1001};
-        allocation_fill(scratch, &world->inventory, &allocation, grant);
-        check_gres(&demand, grant);
-        check_cores(&ledger, &demand, grant);
-        check_fairness(world->queue, n_waiting, grant);
-        ledger_book(&ledger, grant);
-        check_nothing_is_booked_twice(world);
+    EACH_STRING (file, a->files) {
+        bool parent = gres_is_slice(a) && gres_is_slice(b) && !strstr(*file, "caps");
+        require(!strv_has(&b->files, *file) || shared || parent);
     }
-    world->n_queued = n_waiting;
-    require(world->n_grants || !world->n_queued);
 }
 
-/* Only the records are left. */
-static void restart(struct world *world)
+static void check_no_file_is_in_two_grants(const struct all_records *records, bool was_edited)
 {
-    EACH (grant, world->grants, world->n_grants) {
-        struct text body = {.pool = scratch};
-        struct record record;
-        grant_write(&body, grant);
-        expect_ok(record_parse(scratch, "grant", record_seal(&body), &record, &problem));
-        expect_ok(grant_read(&record, grant, &problem));
+    EACH_GRANT (grant, records) {
+        EACH (gres, grant->gres, grant->n_gres) {
+            int64_t held = 0;
+            n_outlived += inventory_position(&view->inventory, gres) < 0;
+            EACH_GRANT (other, records) {
+                EACH (theirs, other->gres, other->n_gres) {
+                    held += gres_same(gres, theirs) ? theirs->count : 0;
+                    if (other != grant)
+                        check_pair(gres, theirs);
+                }
+            }
+            require(held <= gres->capacity || was_edited); /* an edit can lower a count */
+        }
+    }
+}
+
+/*
+ * A later request may not take what one could use that waits before it, for others' leases that all
+ * have an end; unless it is over before one of those is.
+ */
+static void check_fairness(struct all_records *records, const struct grant *grant)
+{
+    bool excused = view->policy.everyone.of[SET_QUEUE].value == QUEUE_FAIR;
+    struct demand earlier;
+
+    EACH_GRANT (other, records)
+        excused |= other != grant &&
+                   (lease_is_endless(other) || (grant->passed && grant->end < other->end));
+    EACH (ticket, records->tickets, excused ? 0 : records->n_tickets) {
+        bool holds = false;
+        EACH_GRANT (own, records)
+            holds |= own->uid == ticket->uid;
+        if (holds || strverscmp(ticket->id, grant->id) > 0)
+            continue;
+        n_contested++;
+        expect_ok(demand_of_request(scratch, &ticket->request, &earlier, &problem));
+        EACH (want, earlier.wants.at, earlier.wants.n)
+            EACH (gres, grant->gres, grant->n_gres)
+                require(
+                    !streq(want->name, gres->name) ||
+                    (want->type && !streq(want->type, gres->type)) ||
+                    (!idset_empty(&earlier.indexes) && !idset_has(&earlier.indexes, gres->index)));
     }
 }
 
@@ -219,56 +212,140 @@ static void check_refusal(const struct ledger *ledger, struct demand demand)
     }
 }
 
-static void submit(struct world *world)
+static void submit(const struct all_records *records)
 {
-    struct ledger ledger = ledger_of(world);
+    struct request request = random_request();
+    struct ledger ledger = ledger_of_records(view, records);
+    struct demand demand;
 
-    world->queue[world->n_queued] = random_demand();
-    if (demand_check(scratch, &ledger, &world->queue[world->n_queued], &problem) >= 0) {
-        world->n_queued++;
+    const char *outcome = fake_reserve(ANA + (uid_t)roll(3), request);
+    n_waited += outcome && strstr(outcome, "waits");
+    if (outcome)
         return;
-    }
-    check_refusal(&ledger, world->queue[world->n_queued]);
+    expect_ok(demand_of_request(scratch, &request, &demand, &problem));
+    check_refusal(&ledger, demand);
     n_refused++;
 }
 
-static void release(struct world *world)
+/* Returns false if there is none. */
+static bool release_one(const struct all_records *records)
 {
-    struct grant *ended = &world->grants[roll(world->n_grants)];
-    *ended = world->grants[--world->n_grants];
+    const struct grant *grants[STEPS];
+    size_t count = 0;
+
+    EACH_GRANT (grant, records)
+        grants[count++] = grant;
+    if (count)
+        require(grant_end(view, grants[roll(count)], "released") >= 0);
+    return count;
+}
+
+static void serve_and_check(struct all_records *records, bool was_edited)
+{
+    struct all_records before = *records;
+
+    tick(view, &(struct wakeups){0});
+    expect_ok(all_records_load(&view->store, records, &problem));
+    expect_ok(tickets_load(view, records, &problem));
+    check_no_file_is_in_two_grants(records, was_edited);
+    EACH_GRANT (grant, records) {
+        require(grant->state == GRANT_ACTIVE);
+        if (all_records_find(&before, grant->id))
+            continue;
+        check_fairness(records, grant);
+        n_granted++;
+    }
 }
 
 static void live_history(void)
 {
-    struct world world = {0};
+    struct all_records records = {0};
+    bool was_edited = false;
 
-    make_node(&world);
+    fake_boot(THREE_GPUS, ONE_OF("", "", "Queue=fair", "SharedCores=0,4", "SharedCores=0-3"));
+    fake_change_inventory(random_gres_conf(), TOPOLOGY);
     for (int step = 0; step < STEPS; step++) {
-        int event = roll(10);
-        if (event < 6)
-            submit(&world);
-        else if (event == 6)
-            restart(&world);
-        else if (world.n_grants)
-            release(&world);
-        serve_queue(&world);
+        int event = roll(20);
+        was_edited |= event < 2;
+        if (event < 2)
+            fake_change_inventory(random_gres_conf(), TOPOLOGY);
+        else if (event == 2 && fake.n_processes)
+            fake.processes[roll(fake.n_processes)].alive = false;
+        else if (event < 14)
+            submit(&records);
+        else
+            (void)release_one(&records);
+        serve_and_check(&records, was_edited);
     }
-    /* Everything that was accepted is served in the end. */
-    while (world.n_grants) {
-        release(&world);
-        serve_queue(&world);
+    /* Everything that was accepted is served or refused in the end. */
+    while (release_one(&records))
+        serve_and_check(&records, was_edited);
+    require(!records.n_tickets);
+}
+
+static unsigned try_histories(void (*live)(void), unsigned divisor)
+{
+    unsigned count = (unsigned)strtoul(or_else(getenv("HISTORIES"), "100"), NULL, 10) / divisor;
+
+    for (seed = 1; seed <= count; seed++) {
+        state_of_dice = seed * 2654435761U;
+        put_file(format("%u/.keep", seed), "");
+        assert_int_equal(chdir(format("%u", seed)), 0);
+        live();
+        assert_int_equal(chdir(".."), 0);
+        pool_free(scratch);
     }
+    return count;
+}
+
+/*
+ * Each hour, runs of up to four hours come faster than they can be served, the short ones always
+ * with a limit, so that they try to pass. Each user's first large request must start all the same.
+ */
+static void flood(void)
+{
+    const char *large[3] = {0};
+    struct all_records records;
+    struct run run;
+    int started = 0;
+
+    fake_boot(THREE_GPUS, ONE_OF("", "Queue=fair"));
+    for (int hour = 0; started < 3; hour++) {
+        require(hour < 40);
+        for (int i = 0; i < 3; i++) {
+            if (hour == 1)
+                large[i] =
+                    fake_submit(ANA + (uid_t)i,
+                                (struct request){.gres = ONE_OF("gpu:3", "gpu:2", "gpu:a100:2")});
+            fake_submit(ANA + (uid_t)roll(3), (struct request){.gres = ONE_OF("gpu", "gpu:a100"),
+                                                               .time = 3000 + 3600 * roll(4)});
+        }
+        tick(view, &(struct wakeups){0});
+        fake_wait(3600);
+        expect_ok(all_records_load(&view->store, &records, &problem));
+        EACH_GRANT (grant, &records) {
+            require(run_load_open(view, grant->id, &run) >= 0);
+            run.start = grant->start; /* as its supervisor would have it */
+            require(run_save(view, &run) >= 0);
+            if (!grant->end || grant->end <= time(NULL) || !roll(4))
+                require(grant_end(view, grant, "done") >= 0);
+        }
+        started = 0;
+        for (int i = 0; i < 3; i++)
+            started += large[i] && run_load(view, ANA + (uid_t)i, large[i], &run) >= 0 && run.end;
+    }
+}
+
+TEST(nothing_starves)
+{
+    (void)try_histories(flood, 4);
 }
 
 TEST(random_histories)
 {
-    unsigned count = (unsigned)strtoul(or_else(getenv("HISTORIES"), "200"), NULL, 10);
+    unsigned count = try_histories(live_history, 1);
 
-    for (seed = 1; seed <= count; seed++) {
-        state_of_dice = seed * 2654435761U;
-        live_history();
-        pool_free(scratch);
-    }
     /* The histories must reach every outcome to prove anything. */
-    assert_true(n_granted > (int)count && n_waited > (int)count && n_refused > (int)count);
+    assert_true(n_granted > (int)count && n_waited > (int)count && n_refused > (int)count &&
+                n_outlived > (int)count && n_contested > 0);
 }

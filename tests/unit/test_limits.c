@@ -5,10 +5,10 @@
 
 static struct node test_node(void)
 {
-    static struct device devices[] = {{"/dev/a", "/dev/char/195:0"},
-                                      {"/dev/alias", "/dev/char/195:0"},
-                                      {"/dev/b", "/dev/char/195:1"},
-                                      {"/dev/late", NULL}};
+    static struct device devices[] = {{.path = "/dev/a", .number = "/dev/char/195:0"},
+                                      {.path = "/dev/alias", .number = "/dev/char/195:0"},
+                                      {.path = "/dev/b", .number = "/dev/char/195:1"},
+                                      {.path = "/dev/late", .number = NULL}};
 
     return (struct node){.shared_cpus = ids("0-1"),
                          .open_devices = split(scratch, "char-1 block-*", " "),
@@ -41,7 +41,7 @@ TEST(fence_is_the_union_of_live_grants)
 
     expect(fence_of(&held, false), " [0-1]");
     add_grant(&held, GRANT_ACTIVE, "parent cap1", "4-5");
-    add_grant(&held, GRANT_BOOKED, "parent cap2", "6");
+    add_grant(&held, GRANT_UNFENCED, "parent cap2", "6");
     add_grant(&held, GRANT_ENDING, "parent cap3", "7");
     add_grant(&held, GRANT_REPORTED, "other", "");
     add_grant(&held, GRANT_ACTIVE, "cap4", "9")->withheld = true;
@@ -86,4 +86,49 @@ TEST(scope_opens_its_own_files_by_number)
     scope.files.n = 0;
     assert_int_equal(limits_of_scope(scratch, &node, &scope, &limits), 0);
     expect(joined(limits.devices), "char-1 block-*");
+}
+
+static int64_t memory_of(int64_t first, int64_t second, struct scope scope, bool has_shared,
+                         struct memory_terms terms)
+{
+    struct grant grants[] = {{.id = "1", .state = GRANT_ACTIVE, .memory = first},
+                             {.id = "2", .state = GRANT_ENDING, .memory = second},
+                             {.id = "3", .state = GRANT_REPORTED, .partial = true}};
+
+    scope.grants = split(scratch, scope.unit, ",");
+    return fence_memory(&(struct holdings){.grants = grants, .n_grants = ARRAY_SIZE(grants)},
+                        &(struct scopes){&scope, 1}, has_shared, terms);
+}
+
+TEST(the_fences_memory_is_a_sum_that_one_unlimited_term_lifts)
+{
+    struct memory_terms none = {0}, capped = {.login = 40, .shared = 7};
+    struct scope no_scope = {0};
+
+    assert_int_equal(memory_of(100, 30, no_scope, false, none), 130);
+    assert_int_equal(memory_of(100, 0, no_scope, false, none), 0);
+    assert_int_equal(memory_of(100, 30, no_scope, true, none), 0);
+    assert_int_equal(memory_of(100, 30, no_scope, true, capped), 77);
+    assert_int_equal(memory_of(100, 0, no_scope, false, capped), 80);
+    assert_int_equal(memory_of(100, 30, (struct scope){.unit = "1", .memory = 100}, false, capped),
+                     130);
+    assert_int_equal(memory_of(100, 30, (struct scope){.unit = "1", .in_job = true}, false, capped),
+                     70);
+    assert_int_equal(memory_of(100, 0, (struct scope){.unit = "2", .command = true}, false, capped),
+                     0);
+    assert_int_equal(memory_of(100, 30, (struct scope){.unit = "1", .cgroup = "/system.slice/job"},
+                               false, capped),
+                     70);
+    assert_int_equal(memory_of(INT64_MAX, 30, no_scope, false, none), 0);
+}
+
+TEST(a_limit_comes_down_no_faster_than_the_use)
+{
+    assert_int_equal(fence_memory_step(550, 150, 100, 0), 150);
+    assert_int_equal(fence_memory_step(550, 150, 330, 0), 480);
+    assert_int_equal(fence_memory_step(480, 150, 470, 0), 480);
+    assert_int_equal(fence_memory_step(550, 150, 80, 60), 210);
+    assert_int_equal(fence_memory_step(0, 150, 330, 0), 480);
+    assert_int_equal(fence_memory_step(100, 150, 330, 0), 150);
+    assert_int_equal(fence_memory_step(100, 0, 330, 0), 0);
 }

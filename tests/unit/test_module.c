@@ -123,7 +123,7 @@ static int run(int (*phase)(pam_handle_t *, int), struct attempt attempt)
 static void describe(enum source source, const char *policy_text, struct grant grant)
 {
     struct store store = {scratch, absolute("state")};
-    struct node node = {.name = "n1", .source = source, .set_up = true, .surveyed = true};
+    struct node node = {.name = "n1", .source = source, .set_up = true, .has_inventory = true};
     struct holdings holdings = {.grants = &grant, .n_grants = grant.id != NULL};
     struct text body = {.pool = scratch};
     struct policy policy;

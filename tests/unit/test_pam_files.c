@@ -5,7 +5,7 @@
 #include <pwd.h>
 #include <security/pam_appl.h>
 
-#include "launcher/setup/pam_files.h"
+#include "launcher/pamfiles/pam_files.h"
 
 #define STOCK "account required pam_permit.so\nsession required pam_permit.so\n"
 #define BEGIN "# BEGIN pam_gres\n"

@@ -67,8 +67,10 @@ TEST(every_setting)
          "MaxTime=86400@1 DefaultTime=1800@1 IdleTime=0@1"},
         {"Scope=own VisibleDevices=uuid KillGrace=3s",
          "Scope=1@1 VisibleDevices=2@1 KillGrace=3@1"},
+        {"IdleLoad=10", "IdleLoad=10@1"},
+        {"KillGrace=10m Queue=fair", "KillGrace=600@1 Queue=1@1"},
         {"Scheduler=none", "Scheduler=0@1"},
-        {"Scheduler=torque Mode=audit", "Scheduler=2@1 Mode=1@1"},
+        {"Scheduler=torque Mode=audit", "Scheduler=3@1 Mode=1@1"},
         {"Scheduler=auto", "Scheduler=-1@1"},
         {"SharedCores=2/socket", "SharedCores=2@1"},
         {"SharedCores=unbound", "SharedCores=-1@1"},
@@ -88,8 +90,9 @@ TEST(defaults)
 
     EACH (setting, settings.of, N_SETTINGS)
         strv_add(scratch, &texts, setting->text);
-    expect(joined(texts), "no auto newest allocation job none none none none auto auto 10s auto "
-                          "enforce auto auto auto");
+    expect(joined(texts),
+           "no auto newest allocation job none none none none none none auto auto 10s auto "
+           "enforce auto auto auto auto none arrival");
     assert_int_equal(settings.of[SET_KILL_GRACE].value, 10);
     assert_null(setting_text(&settings, SET_MAX_GRES));
 }
@@ -100,9 +103,12 @@ TEST(errors_name_file_and_line)
         {"\nPinn=off", FAILS "policy:2: Pinn=: there is no such key"},
         {"Pin=of", FAILS "policy:1: Pin=: 'of' is not one of: allocation, near, off"},
         {"Pin=off\nPin=of", FAILS "policy:2: "},
+        {"IdleLoad=101", FAILS "policy:1: IdleLoad="},
+        {"Match User=ada Monitors=btop", FAILS "for the whole node"},
         {"NoGrant=lease:", FAILS "not a GRES list"},
         {"NoGrant=allow", FAILS "not deny, shared"},
         {"KillGrace=10", FAILS "a bare number is minutes"},
+        {"KillGrace=61m", FAILS "over the limit of 1h"},
         {"SharedCores=0/socket", FAILS "like 2/socket"},
         {"SlurmConf=slurm.conf", FAILS "not an absolute path"},
         {"User=ada Pin=off", FAILS "start the line with Match"},

@@ -183,3 +183,24 @@ TEST(the_stamp_follows_the_node_and_one_user)
     expect_ok(file_write("stamped/node", "two", 0644, &problem));
     assert_int_not_equal(settled_stamp(&store), second);
 }
+
+TEST(each_type_of_record_has_its_own_version)
+{
+    static const struct field fields[] = {{"Number", FIELD_INT, 0, NULL}};
+    static const struct row_type old = RECORD_TYPE("Thing", 1, int, fields),
+                                 newer = RECORD_TYPE("Thing", 2, int, fields);
+    struct store store = {scratch, "."};
+    int number = 7;
+
+    expect_ok(row_save(scratch, "thing", &newer, &number, &problem));
+    expect_error(row_load(scratch, "thing", &old, &number, &problem), "has version 2");
+    expect_ok(row_save(scratch, "thing", &old, &number, &problem));
+    expect_ok(row_load(scratch, "thing", &newer, &number, &problem));
+
+    struct holdings holdings;
+    store.directory = absolute("state");
+    put_file("state/users/7/grant.L1", "Version=2\nGrant Id=L1 Uid=7 User=a Kind=new\nEnd\n");
+    put_file("state/users/7/grant.L2", "Version=1\nGrant Id=L2 Uid=7 User=a\nEnd\n");
+    expect_ok(store_load_holdings(&store, 7, &holdings, &problem));
+    assert_true(holdings.n_grants == 1 && holdings.damaged_ids.n == 1);
+}

@@ -1,8 +1,10 @@
-/* The sums of `gres report`, and the times that it takes. */
+/* The sums of `gres report`, the list of `gres history`, their CSV and their periods. */
 #include <stdlib.h>
 
-#include "launcher/broker/report.h"
 #include "launcher/cli/moment.h"
+#include "launcher/show/csv.h"
+#include "launcher/state/gpu_hours.h"
+#include "launcher/state/history.h"
 #include "tests/unit/support.h"
 
 #define A100 "a100:1/1"
@@ -13,7 +15,7 @@
 static struct sighting seen(enum sighting_kind kind, const char *user, const char *id,
                             const char *usage, int64_t start, int64_t time)
 {
-    return (struct sighting){kind, (uid_t)*user, user, id, "now", usage, start, time, 0};
+    return (struct sighting){kind, (uid_t)*user, user, id, "now", usage, start, .time = time};
 }
 
 static struct sighting before_reboot(struct sighting sighting, int64_t boot_end)
@@ -127,4 +129,78 @@ TEST(moments)
         {"-", FAILS "is not a time"},
     };
     expect_each(moment, examples);
+}
+
+TEST(a_lease_over_which_the_clock_was_set_back_counts_once)
+{
+    struct sighting sightings[] = {seen(SEEN_GRANTED, "ana", "L1", "a100:1/1", 9000, 9000),
+                                   seen(SEEN_ENDED, "ana", "L1", "a100:1/1", 1800, 1810)};
+    struct report report = {.until = 10000};
+
+    sightings[1].order = 1;
+    report_sum(scratch, sightings, ARRAY_SIZE(sightings), &report);
+    assert_true(report.n_totals == 1 && report.totals[0].milliseconds == 10000 && !report.unknown);
+}
+
+static struct sighting holding(struct sighting sighting, const char *list, const char *reason)
+{
+    sighting.list = list;
+    sighting.reason = reason;
+    return sighting;
+}
+
+static const char *listed(const char *user, const char *indexes)
+{
+    struct sighting sightings[] = {
+        holding(seen(SEEN_LIVE, "ana", "L9", A100, 900, 1000), "gpu 12 (a100), nic 2", NULL),
+        holding(seen(SEEN_ENDED, "bob", "L2", A100, 300, 400), "2 tape, 3 shard of gpu 2 (t4)",
+                "idle"),
+        holding(seen(SEEN_ENDED, "bob", "L1", A100, 10, 20), "gpu 2", "before the period"),
+        holding(before_reboot(seen(SEEN_GRANTED, "ana", "L2", A100, 50, 50), 200), "gpu 1, gpu 2",
+                "run"),
+        holding(seen(SEEN_GRANTED, "cy", "L3", "", 500, 500), NULL, "run"),
+    };
+    struct history history = {.since = 100, .until = 1000};
+    struct text text = {.pool = scratch};
+    struct idset gpus = {0};
+
+    if (indexes)
+        expect_ok(idset_parse(indexes, &gpus, &problem));
+    history_select(scratch, spans_of(scratch, sightings, ARRAY_SIZE(sightings)), user, &gpus,
+                   &history);
+    EACH (entry, history.entries, history.n_entries) {
+        text_separate(&text, "; ");
+        text_add(&text, "%s %s %d %s", entry->user, entry->name, (int)entry->end,
+                 or_else(entry->reason, history_state_names[entry->state]));
+    }
+    return text_get(&text);
+}
+
+TEST(history_is_by_start_and_tells_why)
+{
+    expect(listed(NULL, NULL), "ana L2 200 the node went down; bob L2 400 idle; cy L3 0 the "
+                               "journal does not have its end; ana L9 0 live");
+    expect(listed(NULL, "2"), "ana L2 200 the node went down; bob L2 400 idle");
+    expect(listed("ana", "3,12"), "ana L9 0 live");
+}
+
+TEST(history_keeps_the_newest)
+{
+    struct sighting *sightings = pool_alloc(scratch, HISTORY_LIMIT + 2, sizeof(*sightings));
+    struct history history = {.until = INT32_MAX};
+
+    for (int i = 0; i < HISTORY_LIMIT + 2; i++)
+        sightings[i] = seen(SEEN_ENDED, "ana", format("%d", i), A100, i + 1, i + 2);
+    history_select(scratch, spans_of(scratch, sightings, HISTORY_LIMIT + 2), NULL,
+                   &(struct idset){0}, &history);
+    assert_int_equal(history.left_out, 2);
+    expect(history.entries[0].id, "2");
+}
+
+TEST(csv_has_no_formulas)
+{
+    struct text csv = {.pool = scratch};
+
+    CSV_ROW(&csv, "ana@lab", "=1+1", " @SUM(A1)", "a;-2", "say \"x\", y", NULL, "a\nb");
+    expect(text_get(&csv), "ana@lab,'=1+1,\" '@SUM(A1)\",\"a;'-2\",\"say \"\"x\"\", y\",,a?b\r\n");
 }

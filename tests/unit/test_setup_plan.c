@@ -1,7 +1,8 @@
 /* The edits of `gres setup`, on PAM directories of the test's own. */
 #include "tests/unit/support.h"
 
-#include "launcher/setup/plan.h"
+#include "launcher/admin/pam_plan.h"
+#include "launcher/admin/policy_text.h"
 
 #define ACCOUNT "account required pam_unix.so\n"
 #define SESSION "session optional pam_systemd.so\n"
@@ -181,4 +182,26 @@ TEST(differences_show_only_what_changes)
            "  - b\n  + x\n  + y\n");
     expect(edit_difference(scratch, &(struct edit){"f", NULL, "a\n"}), "  + a\n");
     expect(edit_difference(scratch, &(struct edit){"f", "a\na\n", "a\n"}), "  - a\n");
+}
+
+static const char *with_torque(const char *text)
+{
+    struct policy policy;
+
+    expect_ok(policy_of(text, &policy));
+    const char *after = policy_with_scheduler(scratch, &policy, "torque");
+    expect_ok(policy_of(after, &policy));
+    expect(policy.everyone.of[SET_SCHEDULER].text, "torque");
+    return after;
+}
+
+TEST(the_scheduler_is_set_and_the_rest_of_the_policy_stays)
+{
+    static const struct example examples[] = {
+        {"Pin=off", "Pin=off\n\nScheduler=torque\n"},
+        {"#Scheduler=none\r\nSchedulerPath=/none scheduler = \"none\" # why\r\n",
+         "#Scheduler=none\r\nSchedulerPath=/none scheduler = \"torque\" # why\r\n"},
+        {"Scheduler=\\\nnone\n", "Scheduler=torque\nScheduler=\\\nnone\n"},
+    };
+    expect_each(with_torque, examples);
 }

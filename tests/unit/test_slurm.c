@@ -1,7 +1,8 @@
 /* Slurm as a source: what squeue and scontrol print, and how they are asked. */
 #include "tests/unit/support.h"
 
-#include "launcher/sched/slurm_parse.h"
+#include "launcher/scheduler/slurm_cgroup.h"
+#include "launcher/scheduler/slurm_parse.h"
 
 #define GRES_CONF \
     "Name=gpu Type=a File=/d[0-2]\nName=gpu Type=3090 File=/d3\nName=shard Count=16\n" \
@@ -13,11 +14,12 @@ static const char *jobs_text(const struct jobs *jobs)
     struct strv each = {0};
 
     EACH (job, jobs->at, jobs->n)
-        strv_add(scratch, &each,
-                 job->pending
-                     ? format("%s pending", job->id)
-                     : format("%s=%s uid %u run %d %lld-%lld", job->id, job->handle, job->uid,
-                              job->run, (long long)job->start, (long long)job->end));
+        strv_add(
+            scratch, &each,
+            job->state != JOB_RUNS_HERE
+                ? format("%s %s", job->id, ARGV("", "pending", "over", "forgotten")[job->state])
+                : format("%s=%s uid %u run %d %lld-%lld", job->id, or_else(job->name, job->id),
+                         job->uid, job->run, (long long)job->start, (long long)job->end));
     return strv_join(scratch, &each, ", ");
 }
 
@@ -31,18 +33,34 @@ TEST(squeue_lines)
 {
     static const struct example examples[] = {
         {"", ""},
-        {"7|5_2|1001|RUNNING|2|100|200|n[0-3]|\n", "7=5_2 uid 1001 run 3 100-200"},
-        {"7|7|1|SUSPENDED|0|100|NONE|n1|\n8|8_[1-9]|1|PENDING|0|N/A|N/A||\n",
+        {"7|5_2|1001|RUNNING|2|100|200|n[0-3]|N/A|\n", "7=5_2 uid 1001 run 3 100-200"},
+        {"7|7|1|SUSPENDED|0|100|NONE|n1|N/A|\n8|8_[1-9]|1|PENDING|0|N/A|N/A||N/A|\n",
          "7=7 uid 1 run 1 100-0, 8 pending"},
-        {"7|7|1|RUNNING|0|100|31536100|n1|\n", "7=7 uid 1 run 1 100-0"},
-        {"7|7|1|A_NEW_STATE|0|1|2|n1|\n", "7=7 uid 1 run 1 1-2"},
-        {"7|7|1|RUNNING|0|1|2|n10|\n8|8|1|COMPLETING|0|1|2|n1|\n9|9|1|TIMEOUT|0|1|2|n1|\n", ""},
+        {"7|7|1|RUNNING|0|100|31536100|n1|N/A|\n", "7=7 uid 1 run 1 100-0"},
+        {"7|7|1|A_NEW_STATE|0|1|2|n1|N/A|\n", "7=7 uid 1 run 1 1-2"},
+        {"7|7|1|RUNNING|0|1|2|n10|N/A|\n8|8|1|COMPLETING|0|1|2|n1|N/A|\n9|9|1|TIMEOUT|0|1|2|n1|N/"
+         "A|\n",
+         "7 over, 8 over, 9 over"},
+        {"7|7|1|STAGE_OUT|0|1|2|n1|N/A|\n8|8|1|REQUEUE_HOLD|1|N/A|N/A||N/A|\n",
+         "7 over, 8 pending"},
+        {"11|10+1|-1294967296|RUNNING|0|1|2|n1|10-11|\n", "11=10+1 uid 3000000000 run 1 1-2"},
         {"7|7|1|RUNNING|0|1|2|n1", FAILS "a line that we cannot read"},
-        {"7|7|1|RUNNING|0|1|2|n1|more|\n", FAILS "a line that we cannot read"},
+        {"7|7|1|RUNNING|0|1|2|n1|N/A|more|\n", FAILS "a line that we cannot read"},
         {"slurm_load_jobs error: Unable to contact\n", FAILS "a line that we cannot read"},
-        {"7|7|1|RUNNING|0|1|2|n[1-|\n", FAILS "bad bracket"},
+        {"7|7|1|RUNNING|0|1|2|n[1-|N/A|\n", FAILS "bad bracket"},
     };
     expect_each(squeue, examples);
+}
+
+TEST(a_heterogeneous_job_has_a_size)
+{
+    struct jobs jobs;
+
+    expect_ok(squeue_parse(scratch,
+                           "11|10+1|1|RUNNING|0|1|2|n1|10-11,14|\n7|7|1|RUNNING|0|1|2|n1|N/A|\n",
+                           "n1", &jobs, &problem));
+    assert_int_equal(jobs.at[0].components, 3);
+    assert_int_equal(jobs.at[1].components, 0);
 }
 
 static const char *share_text(const struct slurm_share *share)
@@ -212,52 +230,115 @@ TEST(slurm_numbers_become_the_kernels)
     expect(cpus_for("CPUs=16", "2-4", ""), "1-2,9");
 }
 
-TEST(job_of_a_cgroup)
+#define SLUID_JOB "/gpu.slice/slurmstepd.scope/s0123456789ABZ"
+
+static void put_job(const char *cgroup, bool populated)
 {
-    expect(slurm_job_of_cgroup(scratch, "/system.slice/n1_slurmstepd.scope/job_12/step_0"), "12");
-    assert_null(slurm_job_of_cgroup(scratch, "/user.slice/user-1.slice/job_12"));
-    assert_null(slurm_job_of_cgroup(scratch, NULL));
+    put_file(format("root/sys/fs/cgroup%s/cgroup.events", cgroup),
+             format("populated %d\n", populated));
 }
 
-static struct source_context context_with(const char *program, const char *script)
+static const char *job_of(const char *cgroup)
+{
+    return or_else(slurm_job_of_cgroup(scratch, "root", cgroup), "none");
+}
+
+TEST(jobs_by_their_cgroups)
+{
+    static const struct example examples[] = {
+        {"/system.slice/n1_slurmstepd.scope/job_12/step_0", "12"},
+        {SLUID_JOB "/step_0/user/task_0", "41"},
+        {"/system.slice/slurmstepd.scope/system", "none"},
+        {"/system.slice/slurmstepd.scope/job_12x", "none"},
+        {"/user.slice/user-1.slice/user@1.service/slurmstepd.scope/job_12", "none"},
+    };
+    struct strv listed = {0};
+
+    put_file("root/sys/fs/cgroup" SLUID_JOB "/step_extern/slurm/cgroup.procs", "70\n71\n");
+    put_file("root/proc/71/cmdline", "slurmstepd: [41.extern]");
+    put_file("root/sys/fs/cgroup" SLUID_JOB "/step_0/user/cgroup.procs", "69\n");
+    put_file("root/proc/69/cmdline", "slurmstepd: [666.0]");
+    expect_each(job_of, examples);
+    expect(job_of(NULL), "none");
+
+    put_job(SLUID_JOB, true);
+    put_job("/system.slice/n1_slurmstepd.scope/job_12", true);
+    put_job("/system.slice/n1_slurmstepd.scope/job_13", false);
+    put_job("/system.slice/n2_slurmstepd.scope/job_14", true);
+    put_job("/system.slice/n1_slurmstepd.scope/system", true);
+    struct slurm_cgroups cgroups = slurm_cgroups_list(scratch, "root", "n1");
+    EACH (cgroup, cgroups.at, cgroups.n)
+        strv_add(scratch, &listed, format("%s=%s", cgroup->job, cgroup->path));
+    expect(joined(listed), "12=/system.slice/n1_slurmstepd.scope/job_12 41=" SLUID_JOB);
+}
+
+static struct scheduler_context context_with(const char *program, const char *script)
 {
     static struct inventory inventory;
+    static const struct slurmd slurmd;
 
     inventory = inventory_of(GRES_CONF, "core:8 pu:1");
-    return (struct source_context){.pool = scratch,
-                                   .tools = {.path = put_program(program, script),
-                                             .deadline = monotonic_usec() + 60 * USEC_PER_SEC},
-                                   .inventory = &inventory};
+    return (struct scheduler_context){.pool = scratch,
+                                      .tools = {.path = put_program(program, script),
+                                                .deadline = monotonic_usec() + 60 * USEC_PER_SEC},
+                                      .inventory = &inventory,
+                                      .slurmd = &slurmd};
+}
+
+static const char *ask_about_7(const char *script)
+{
+    struct scheduler_context context = context_with(
+        "squeue", format("case $* in --local*--jobs=7\\ *) %s ;; *) exit 9 ;; esac", script));
+    struct job job;
+
+    return slurm_scheduler.ask_job(&context, "7", &job, &problem) < 0
+               ? NULL
+               : jobs_text(&(struct jobs){&job, 1});
 }
 
 TEST(only_an_answer_is_proof)
 {
-    struct source_context context = context_with(
-        "squeue", "case $* in *--user=5*) echo '7|7|5|RUNNING|0|1|2|n1|' ;; *) exit 9 ;; esac");
+    static const struct example examples[] = {
+        {"echo '8|7_1|5|COMPLETED|0|1|2|n1|N/A|'; echo '7|7_2|5|RUNNING|0|1|2|n1|N/A|'",
+         "7=7_2 uid 5 run 1 1-2"},
+        {"echo >&2 'slurm_load_jobs error: Invalid job id specified'; exit 1", "7 forgotten"},
+        {"true", FAILS "squeue said nothing of job 7"},
+        {"echo >&2 'Unable to contact slurm controller'; exit 1", FAILS "Unable to contact"},
+        {"printf >&2 'warning\\nerror: cause\\nerror: more\\nfatal: effect'; exit 1",
+         FAILS "status 1: error: cause, then fatal: effect"},
+    };
+    expect_each(ask_about_7, examples);
+
+    struct scheduler_context context = context_with("squeue", "exec sleep 60");
+    context.tools.deadline = monotonic_usec() + USEC_PER_SEC / 20;
+    expect_error(slurm_scheduler.ask_job(&context, "7", &(struct job){0}, &problem),
+                 "did not answer in time");
+}
+
+TEST(a_question_about_a_user_never_becomes_one_about_all)
+{
+    struct scheduler_context context = context_with(
+        "squeue", "case $* in --local*--user=ana\\ *) echo '7|7|5|RUNNING|0|1|2|n1|N/A|' ;;\n"
+                  "*) echo >&2 'squeue: error: Invalid user' ;; esac");
     struct jobs jobs;
 
-    expect_ok(slurm_source.list(&context, &(uid_t){5}, NULL, &jobs, &problem));
+    expect_ok(slurm_scheduler.ask_user(&context, "ana", &jobs, &problem));
     expect(jobs_text(&jobs), "7=7 uid 5 run 1 1-2");
-
-    context = context_with("squeue", "echo >&2 'Unable to contact slurm controller'; exit 1");
-    expect_error(slurm_source.list(&context, NULL, NULL, &jobs, &problem), "Unable to contact");
-
-    context = context_with("squeue", "exec sleep 60");
-    context.tools.deadline = monotonic_usec() + USEC_PER_SEC / 20;
-    expect_error(slurm_source.list(&context, NULL, NULL, &jobs, &problem),
-                 "did not answer in time");
+    expect_error(slurm_scheduler.ask_user(&context, "unknown", &jobs, &problem), "Invalid user");
+    expect_ok(slurm_scheduler.ask_user(&context, "root", &jobs, &problem));
 }
 
 static const char *complete(const char *json_script)
 {
-    struct source_context context = context_with(
-        "scontrol", format("case $* in '--json show job 5_2') %s ;; '-d show job 5_2')\n"
-                           "echo 'Nodes=n1 CPU_IDs=1 Mem=2 GRES=gpu:1(IDX:1)' ;; *) exit 9 ;; esac",
-                           json_script));
-    struct job job = {.id = "7", .handle = "5_2", .hosts = "n1"};
+    struct scheduler_context context = context_with(
+        "scontrol",
+        format("case $* in '--local --json show job 7_2') %s ;; '--local -d show job 7_2')\n"
+               "echo 'Nodes=n1 CPU_IDs=1 Mem=2 GRES=gpu:1(IDX:1)' ;; *) exit 9 ;; esac",
+               json_script));
+    struct job job = {.id = "7", .name = "7_2", .hosts = "n1"};
     struct grant grant = {.id = "7"};
 
-    if (slurm_source.complete(&context, &job, &grant, &problem) < 0)
+    if (slurm_scheduler.complete(&context, &job, &grant, &problem) < 0)
         return NULL;
     return format("%s %s %lld", gres_text(grant.gres, grant.n_gres), ids_text(grant.cpus),
                   (long long)grant.memory >> 20);

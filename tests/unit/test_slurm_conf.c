@@ -110,6 +110,8 @@ TEST(finding_the_node)
         {"NodeName=g NodeHostname=n1 Gres=seat:4\nNodeName=n1 NodeHostname=h", "n1 "},
         {"NodeName=n0 Reason=\"fan \xe2\x80\x93 loud\"\nNodeName=n1 Gres=seat", "n1 seat"},
         {"JobCompLoc=\nsome words\nPartitionName=p Nodes=ALL\nNodeName=n1", "n1 "},
+        {"NodeName=n0 Reason=5\"disk\nNodeName+=n1 Gres += seat:2", "n1 seat*2"},
+        {"NodeName=n1 Gres=\"\" Sockets=0x2 CoresPerSocket=+04 CpuSpecList=all", "n1 "},
         {"NodeName=n2", FAILS "no NodeName= line has n1, so it is no Slurm node"},
         {"NodeName=n[1", FAILS "slurm.conf:2: 'n[1' has a bad bracket"},
         {"NodeName=\"n1 Gres=seat\"", FAILS "slurm.conf:2: the value of NodeName= holds another"},
@@ -127,7 +129,9 @@ TEST(gres_conf_goes_by_node_name_and_not_by_host_name)
 TEST(include_with_the_cluster_name)
 {
     put_file("etc/nodes-east.conf", "\xef\xbb\xbf\r\nNodeName=n1 \\\r\n Gres=seat:7\r\n");
-    expect(node_of("ClusterName=east\nInclude nodes-%c.conf"), "n1 seat*7");
+    put_file("etc/east/east.conf", "Include nodes-%c.conf");
+    expect(node_of("Include *.conf"), FAILS "slurm.conf:2: Slurm does not expand the *");
+    expect(node_of("ClusterName=East\nInclude %c/%c.conf"), "n1 seat*7");
     expect(inventory.slurm.place.path, "etc/nodes-east.conf");
     assert_int_equal(inventory.slurm.place.line, 2);
 }
@@ -161,6 +165,8 @@ TEST(reserved_cores)
         {"CoreSpecCount=1", "7"},
         {"CoreSpecCount=3", "3,6-7"},
         {"CpuSpecList=0-1,9", "0,4"},
+        {"CpuSpecList=0-1 CoreSpecCount=1", "0"},
+        {"CoreSpecCount=3\nSchedulerParameters=bf_continue,spec_cores_first", "0-1,4"},
     };
     expect_each(reserved, examples);
 }
@@ -191,6 +197,8 @@ TEST(what_its_line_lacks_follows_from_its_cpus)
         {"CPUs=96 Sockets=2 ThreadsPerCore=2", "2 sockets, 48 cores"},
         {"CPUs=96 CoresPerSocket=12 ThreadsPerCore=2", "4 sockets, 48 cores"},
         {"CoresPerSocket=12", "1 sockets, 12 cores"},
+        {"CPUs=4096", "4096 sockets, 4096 cores"},
+        {"Sockets=4096 CoresPerSocket=2", FAILS "the limit of 4096 CPUs"},
     };
     expect_each(geometry_of, examples);
 }
@@ -214,6 +222,129 @@ TEST(whether_slurm_confines_its_steps)
     assert_true(inventory.slurm_confines);
     expect(read_conf("TaskPlugin=task/affinity\nNodeName=n1"), "");
     assert_false(inventory.slurm_confines);
+
+    const char *spellings[] = {"True", "1", "up", "\"yes\"", "no", "false", "0", "down"};
+    for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
+        put_file("etc/cgroup.conf", format("ConstrainDevices=%s", spellings[i]));
+        expect(read_conf("TaskPlugin=cgroup\nNodeName=n1"), "");
+        assert_int_equal(inventory.slurm_confines, i < 4);
+    }
+}
+
+TEST(paths_as_slurmd_expands_them)
+{
+    expect(read_conf("SlurmdPidFile=/run/%n/%h-%n.pid\nSlurmdSpoolDir=/spool/%n\nProlog=site.sh\n"
+                     "Prolog=/p/*\nNodeName=n1"),
+           "");
+    assert_true(strv_has(&inventory.inputs, format("/run/n1/%s-%%n.pid", short_hostname(scratch))));
+    expect(inventory.slurm_spool, "/spool/n1");
+    expect(joined(inventory.slurm.prologs), "etc/site.sh /p/*");
+}
+
+/* What a release makes of some lines: its prologs, and whether they run at allocation. */
+static const char *prologs_of(const char *lines, int release)
+{
+    struct slurm_conf slurm = {.node = "n1", .release = release};
+    struct conf conf;
+
+    put_file("slurm.conf", format("%s\nNodeName=n1", lines));
+    if (conf_read(scratch, "slurm.conf", false, &conf, &problem) < 0 ||
+        slurm_conf_parse(scratch, &conf, &slurm, &problem) < 0)
+        return NULL;
+    return format("%s%s", joined(slurm.prologs), slurm.prolog_at_allocation ? "early" : "");
+}
+
+TEST(prologs_by_release)
+{
+    expect(prologs_of("Prolog=/a\nProlog=/b", 2311), "/b");
+    expect(prologs_of("Prolog=/a\nProlog=/b", 2405), "/a /b");
+    expect(prologs_of("PrologFlags=Serial,DeferBatch", 2411), "");
+    expect(prologs_of("PrologFlags=DeferBatch", 2605), "early");
+    expect(prologs_of("PrologFlags=nohold", 2205), "early");
+    expect(prologs_of("PrologFlags=ForceRequeueOnFail", 2302), "early");
+}
+
+static const char *host_under(const char *lines, struct slurmd slurmd, const char *policy_name)
+{
+    put_file("root/etc/slurm/slurm.conf", format("GresTypes=seat\n%s", lines));
+    const char *gres = build((struct inventory_query){.slurm = true,
+                                                      .root = absolute("root"),
+                                                      .topology = "pack:2 core:4 pu:2",
+                                                      .slurmd = slurmd,
+                                                      .own_node = policy_name});
+    return gres ? format("%s %s", inventory.node, gres) : NULL;
+}
+
+TEST(this_host_is_found_as_slurmd_finds_it)
+{
+    const char *host = short_hostname(scratch);
+    const char *swapped =
+        format("NodeName=%s NodeHostname=far\nNodeName=g NodeHostname=%s", host, host);
+    const char *several = "NodeName=localhost Gres=seat\nNodeName=q[1-2] Gres=seat:2";
+    struct slurmd plain = {0}, named = {.name = "q2"};
+
+    expect(host_under(swapped, plain, NULL), "g ");
+    expect(host_under(several, plain, NULL), "localhost seat");
+    expect(host_under("NodeName=g NodeHostname=localhost", plain, NULL), "g ");
+    expect(host_under(several, named, NULL), "q2 seat*2");
+    expect(host_under(several, named, "q1"), "q1 seat*2");
+    expect(host_under(several, plain, "q3"), FAILS "no NodeName= line has q3");
+    expect(host_under("NodeName=q1", plain, NULL), FAILS "start slurmd first if it has -N or -Z");
+}
+
+TEST(a_dynamic_node_has_its_line_from_slurmd)
+{
+    struct slurmd slurmd = {
+        .kind = SLURMD_DYNAMIC, .name = "d1", .node_line = "Gres=seat:3 Feature=big"};
+
+    expect(host_under("NodeName=DEFAULT CPUs=2\nNodeName=localhost", slurmd, NULL), "d1 seat*3");
+    assert_true(inventory.slurm_threads == 2 && inventory.slurm_cores == 8);
+    slurmd.node_line = "CPUs=4";
+    expect(host_under("NodeName=DEFAULT Gres=seat", slurmd, NULL), "d1 seat");
+    assert_true(inventory.slurm_threads == 1 && inventory.slurm_cores == 4);
+    slurmd.node_line = "CPUs=many";
+    expect(host_under("", slurmd, NULL), FAILS "slurmd --conf: CPUs=many");
+}
+
+TEST(slurm_under_a_prefix_has_its_files_there)
+{
+    put_file("root/opt/slurm/etc/slurm.conf", "NodeName=own NodeHostname=localhost");
+    expect(host_under("NodeName=localhost", (struct slurmd){.program = "/opt/slurm/sbin/slurmd"},
+                      NULL),
+           "own ");
+    expect(host_under("NodeName=localhost", (struct slurmd){.program = "/usr/sbin/slurmd"}, NULL),
+           "localhost ");
+}
+
+TEST(lines_that_slurmd_dies_of_are_errors_under_autodetect_too)
+{
+    put_file("etc/gres.conf", "AutoDetect=nvml\nName=gpu\nName=gpu");
+    expect(with_gres("gpu:2"), FAILS "gres.conf:3: gpu is already counted on line 2");
+    assert_false(inventory.undetected);
+}
+
+TEST(a_pattern_in_an_include_of_gres_conf)
+{
+    put_file("etc/gres.conf", "Include gres.d/*\nName=gpu File=/a");
+    expect(with_gres("gpu:1"), FAILS "gres.conf:1: Slurm does not expand the *");
+    expect(with_gres("gpu:1\nDebugFlags=GLOB_SILENCE"), "gpu0=/a");
+}
+
+static const char *variables_of(const char *gres_conf)
+{
+    put_file("etc/gres.conf", gres_conf);
+    return with_gres("gpu:2") ? format("%u %u", inventory.gres.at[0].env, inventory.gres.at[1].env)
+                              : NULL;
+}
+
+TEST(flags_of_the_newest_slurm)
+{
+    static const struct example examples[] = {
+        {"Name=gpu File=/a\nName=gpu File=/b Flags=explicit", "15 15"},
+        {"Name=gpu File=/a Flags=env_uuid\nName=gpu File=/b", "31 31"},
+        {"Name=gpu File=/a\nName=gpu File=/b Flags=amd_gpu_env", FAILS ":2: Flags= differs"},
+    };
+    expect_each(variables_of, examples);
 }
 
 TEST(inventory_survives_its_record_and_notices_edits)

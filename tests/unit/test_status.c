@@ -20,9 +20,8 @@ static struct status idle_node(void)
 
 static struct status busy_node(void)
 {
-    static struct load load = {0, 97, 3 * GIB / 2, 16 * GIB};
+    static struct load load = {0, 97, 3 * GIB / 2, 16 * GIB, true};
     static struct ticket tickets[] = {
-        {.id = "L4", .user = "cy", .refusal = "over the quota"},
         {.id = "L5",
          .user = "di",
          .request = {.gres = "gpu:3"},
@@ -30,17 +29,18 @@ static struct status busy_node(void)
          .waits_for = "gpu 0"},
     };
     static const char *file = "/dev/nvidia1";
-    static struct stray stray = {42, 0, "eve", "python", {&file, 1}};
+    static struct gres_process stray = {42, 0, "eve", "python", .files = {&file, 1}},
+                               user = {7, 0, "ana", "train", .memory = GIB};
     struct status status = idle_node();
 
-    struct grant *lease = lease_for(&status.census, &inventory, "ana", "L1", "gpu");
+    struct grant *lease = lease_for(&status.records, &inventory, "ana", "L1", "gpu");
     lease->end = 8200;
     lease->note = "a\033[2J\n\xff";
-    lease_for(&status.census, &inventory, "日本語日本", "L2", "shard:2");
-    lease_for(&status.census, &inventory, "bob", "L3", "shard,tape")->state = GRANT_ENDING;
-    status.census.tickets = tickets;
-    status.census.n_tickets = ARRAY_SIZE(tickets);
-    status.usage = (struct usage){&load, 1, &stray, 1};
+    lease_for(&status.records, &inventory, "日本語日本", "L2", "shard:2");
+    lease_for(&status.records, &inventory, "bob", "L3", "shard,tape")->state = GRANT_ENDING;
+    status.records.tickets = tickets;
+    status.records.n_tickets = ARRAY_SIZE(tickets);
+    status.usage = (struct usage){NULL, &load, 1, .users = {&user, 1}, .strays = {&stray, 1}};
     return status;
 }
 
@@ -75,6 +75,9 @@ TEST(holders_queue_and_strays)
         "shard 2  t4    1/4 free  日本語日本 (2)  L2     1     no limit\n"
         "                         bob (1)         L3     2       ending\n"
         "tape           1/2 free  bob (1)         L3     2       ending\n"
+        "\nProcesses\n"
+        "GRES   PID  USER  COMMAND  MEMORY\n"
+        "gpu 0    7  ana   train        1G\n"
         "\nQueue\n"
         "#  ID  USER  REQUEST  WAITED  WAITS FOR\n"
         "1  L5  di    gpu:3     1m30s  gpu 0\n"
@@ -90,7 +93,7 @@ TEST(a_long_note_ends_at_the_edge)
     struct screen screen = {.text = {.pool = scratch}, .width = 71};
     struct status status = idle_node();
 
-    lease_for(&status.census, &inventory, "ana", "L1", "gpu")->note = "長い長い長い長い長いメモ";
+    lease_for(&status.records, &inventory, "ana", "L1", "gpu")->note = "長い長い長い長い長いメモ";
     status_draw(&screen, &status);
     assert_non_null(strstr(text_get(&screen.text), "no limit  長い長い長い...\n"));
     assert_non_null(strstr(drawn(status, false), "いメモ\n"));
@@ -100,7 +103,7 @@ TEST(what_the_inventory_has_lost_is_still_shown)
 {
     struct status status = idle_node();
 
-    lease_for(&status.census, &inventory, "ana", "L1", "gpu")->gres->withheld = true;
+    lease_for(&status.records, &inventory, "ana", "L1", "gpu")->gres->withheld = true;
     assert_non_null(strstr(drawn(status, false), "\ngpu 0    t4    free\n"));
     assert_non_null(strstr(drawn(status, false), "\ngpu 0    t4    withheld  ana"));
 }
@@ -128,6 +131,10 @@ TEST(as_json)
     expect(member(object, "gres", 0, "holders"),
            "[{\"grant\":\"L1\",\"user\":\"ana\",\"count\":1}]");
     expect(member(object, "gres", 0, "load"), "97");
+    expect(member(object, "gres", 0, "processes"),
+           "[{\"pid\":7,\"user\":\"ana\",\"uid\":0,\"command\":\"train\",\"container\":null,"
+           "\"memory\":1073741824}]");
+    expect(member(object, "gres", 1, "processes"), "null");
     expect(member(object, "gres", 2, "free"), "0");
     expect(member(object, "gres", 4, "index"), "null");
     expect(member(object, "queue", 0, "id"), "\"L5\"");
@@ -135,35 +142,49 @@ TEST(as_json)
     json_decref(object);
 }
 
-TEST(loads_go_by_minor_uuid_and_render_node)
+TEST(idle_time_outages_and_a_silent_driver)
+{
+    struct status status = idle_node();
+    struct grant *lease = lease_for(&status.records, &inventory, "ana", "L1", "gpu");
+
+    lease->idle = true;
+    lease->last_used = 700;
+    status.outages = (struct outage[5]){[1] = {OUTAGE_DRAINED, "fan\033[2J", 940}};
+    status.usage.silence = "the GPU driver has not answered for 9s";
+    expect(drawn(status, false),
+           "n1: local leases\n"
+           "Loads and processes are not known: the GPU driver has not answered for 9s.\n\n"
+           "GRES     TYPE  STATE     HOLDER  GRANT  CPUS      LEFT  IDLE\n"
+           "gpu 0    t4    held      ana     L1     0     no limit    5m\n"
+           "gpu 1    t4    drained\n"
+           "gpu 2    t4    free\n"
+           "shard 2  t4    4/4 free\n"
+           "tape           2/2 free\n"
+           "\nOut of service\n"
+           "GRES   STATE    FOR  REASON\n"
+           "gpu 1  drained   1m  fan?[2J\n");
+}
+
+TEST(loads_go_by_file_and_a_slice_has_not_its_parents)
 {
     struct inventory mixed =
         inventory_of("Name=gpu File=/dev/nvidia1\n"
                      "Name=gpu MultipleFiles=/dev/nvidia0,/dev/nvidia-caps/nvidia-cap[21-22]\n"
                      "Name=gpu File=/dev/dri/renderD[128-129]",
                      "core:2 pu:1");
-    struct nvml_device devices[] = {
-        {.minor = 0, .mig_enabled = true, .load = -1, .memory_total = 40},
-        {.minor = 0, .is_slice = true, .uuid = "MIG-other", .load = -1, .memory_total = 10},
-        {.minor = 0,
-         .is_slice = true,
-         .uuid = "MIG-ours",
-         .load = -1,
-         .memory_used = 1,
-         .memory_total = 5},
-        {.minor = 1, .load = 50, .memory_used = 2, .memory_total = 16},
+    struct driver_gpu gpus[] = {
+        {"/dev/nvidia0", .mig_enabled = true, .load = -1, .memory_total = 40},
+        {"/dev/nvidia-caps/nvidia-cap31", .is_slice = true, .load = -1, .memory_total = 10},
+        {"/dev/nvidia-caps/nvidia-cap22", .is_slice = true, .load = -1, .memory_total = 5},
+        {"/dev/nvidia1", .load = 50, .memory_total = 16},
+        {"/dev/dri/renderD129", .load = 7, .memory_total = 64},
     };
     struct text text = {.pool = scratch};
     struct usage usage = {0};
 
-    mixed.gres.at[1].uuid = "MIG-ours";
-    put_file("sys/class/drm/renderD129/device/gpu_busy_percent", "7\n");
-    put_file("sys/class/drm/renderD129/device/mem_info_vram_used", "3\n");
-    put_file("sys/class/drm/renderD129/device/mem_info_vram_total", "64\n");
-    usage_add_loads(scratch, &mixed.gres, &(struct nvml_devices){devices, ARRAY_SIZE(devices)}, ".",
+    usage_add_loads(scratch, &mixed.gres, &(struct drivers){.gpus = gpus, ARRAY_SIZE(gpus)},
                     &usage);
     EACH (load, usage.loads, usage.n_loads)
-        text_add(&text, "%d:%d%%,%d/%d ", load->index, load->percent, (int)load->memory_used,
-                 (int)load->memory_total);
-    expect(text_get(&text), "0:50%,2/16 1:-1%,1/5 3:7%,3/64 ");
+        text_add(&text, "%d:%d%%,%d ", load->index, load->percent, (int)load->memory_total);
+    expect(text_get(&text), "0:50%,16 1:-1%,5 3:7%,64 ");
 }

@@ -21,11 +21,11 @@ TEST(a_small_node)
                      "Name=shard Count=3 File=/dev/nvidia1\nName=tape Count=20",
                      "pack:2 numa:1 core:3 pu:1");
     struct idset shared = ids("5");
-    struct census census = {0};
+    struct all_records records = {0};
 
-    lease_for(&census, &inventory, "ana", "L1", "gpu:a100")->end = 3600;
-    lease_for(&census, &inventory, "bob", "L2", "shard:2,tape:5");
-    struct diagram diagram = diagram_build(scratch, &inventory, &census, &shared, 0);
+    lease_for(&records, &inventory, "ana", "L1", "gpu:a100")->end = 3600;
+    lease_for(&records, &inventory, "bob", "L2", "shard:2,tape:5");
+    struct diagram diagram = diagram_build(scratch, &inventory, &records, &shared, 0);
     expect(drawn(&diagram, 80, false),
            "n1: 2 sockets, 2 NUMA nodes, 6 cores, 6 CPUs\n"
            "gpu:a100:1(S:0),gpu:t4:1(S:1),shard:3(S:1),tape:20\n\n"
@@ -68,11 +68,11 @@ static struct inventory sliced_node(void)
 TEST(a_large_node_fits_the_terminal)
 {
     struct inventory inventory = sliced_node();
-    struct census census = {0};
+    struct all_records records = {0};
 
     for (int i = 0; i < 56; i++)
-        lease_for(&census, &inventory, i % 2 ? "ana" : "bob", format("L%d", i), "gpu");
-    struct diagram diagram = diagram_build(scratch, &inventory, &census, &(struct idset){0}, 0);
+        lease_for(&records, &inventory, i % 2 ? "ana" : "bob", format("L%d", i), "gpu");
+    struct diagram diagram = diagram_build(scratch, &inventory, &records, &(struct idset){0}, 0);
     assert_int_equal(diagram.n_lanes, 8);
     expect(diagram.lanes[7].label, "gpu 49-55 1g.10gb");
 
@@ -96,10 +96,10 @@ TEST(names_stay_text_in_the_picture)
     struct inventory inventory =
         inventory_of("Name=gpu Type=<b>&]]> File=/dev/nvidia0 Cores=0,99", "core:2 pu:1");
     struct text words = {.pool = scratch};
-    struct census census = {0};
+    struct all_records records = {0};
 
-    lease_for(&census, &inventory, "</text><script>\033\xff", "L1", "gpu");
-    struct diagram diagram = diagram_build(scratch, &inventory, &census, &(struct idset){0}, 0);
+    lease_for(&records, &inventory, "</text><script>\033\xff", "L1", "gpu");
+    struct diagram diagram = diagram_build(scratch, &inventory, &records, &(struct idset){0}, 0);
     const char *svg = diagram_svg(scratch, &diagram);
 
     XML_Parser parser = XML_ParserCreate(NULL);
@@ -110,4 +110,15 @@ TEST(names_stay_text_in_the_picture)
     assert_non_null(strstr(text_get(&words), "gpu 0 <b>&]]>"));
     assert_non_null(strstr(text_get(&words), "</text><script>??, lease L1: gpu 0, core 0"));
     assert_null(strchr(drawn(&diagram, 80, true), '\033'));
+}
+
+TEST(sockets_of_one_core_share_a_box)
+{
+    struct inventory inventory = inventory_of("", "pack:48 core:1 pu:2");
+    struct diagram diagram =
+        diagram_build(scratch, &inventory, &(struct all_records){0}, &(struct idset){0}, 0);
+    const char *text = drawn(&diagram, 100, false);
+
+    assert_non_null(strstr(text, "Sockets 0-47: cores 0-47, CPUs 0-95"));
+    assert_int_equal(split(scratch, text, "\n").n, 8);
 }

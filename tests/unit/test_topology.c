@@ -11,7 +11,8 @@ static struct topology topology;
 
 static int load(const char *description, enum socket_kind kind)
 {
-    return topology_load(scratch, description, kind, &topology, &problem);
+    return topology_load(scratch, description, (struct counting){.socket = kind}, &topology,
+                         &problem);
 }
 
 static const char *cpus_of(const char *list)
@@ -66,6 +67,71 @@ TEST(what_counts_as_a_socket)
     }
 }
 
+TEST(a_numa_node_without_cores_is_no_socket)
+{
+    expect_ok(load("pack:2 [numa] [numa] core:4 pu:1", SOCKET_NUMA));
+    assert_int_equal(topology_count_sockets(&topology), 2);
+    expect(ids_text(topology_socket_cores(&topology, 1)), "4-7");
+}
+
+/* Four cores, of which the first two are for performance, in the XML of this version. */
+static const char *hybrid_machine(const char *version)
+{
+    struct text xml = {.pool = scratch};
+
+#define OBJECT(type, index, cpus, end) \
+    text_add(&xml, \
+             "<object type=\"%s\" os_index=\"%d\" cpuset=\"0x%x\" complete_cpuset=\"0x%x\" " \
+             "nodeset=\"0x1\" complete_nodeset=\"0x1\"%s>\n", \
+             type, index, cpus, cpus, end)
+    text_add(&xml, "<?xml version=\"1.0\"?>\n<topology version=\"%s\">\n", version);
+    OBJECT("Machine", 0, 0xf, " allowed_cpuset=\"0xf\" allowed_nodeset=\"0x1\"");
+    OBJECT("NUMANode", 0, 0xf, "/");
+    for (int core = 0; core < 4; core++) {
+        OBJECT("Core", core, 1 << core, "");
+        OBJECT("PU", core, 1 << core, "/");
+        text_add(&xml, "</object>\n");
+    }
+    text_add(&xml,
+             "</object>\n"
+             "<cpukind cpuset=\"0xc\"><info name=\"CoreType\" value=\"IntelAtom\"/></cpukind>\n"
+             "<cpukind cpuset=\"0x3\"><info name=\"CoreType\" value=\"IntelCore\"/></cpukind>\n"
+             "</topology>\n");
+    put_file("hybrid.xml", text_get(&xml));
+    return "hybrid.xml";
+}
+
+static const char *cores_under_slurm(const char *lines)
+{
+    struct inventory_query query = {
+        .directory = "etc", .node = "n1", .topology = hybrid_machine("2.0")};
+    struct inventory inventory;
+
+    put_file("etc/slurm.conf", lines);
+    return inventory_build(scratch, &query, &inventory, &problem) < 0
+               ? NULL
+               : ids_text(topology_all_cores(&inventory.topology));
+}
+
+TEST(slurm_leaves_efficiency_cores_out)
+{
+    static const struct example examples[] = {
+        {"NodeName=n1 Sockets=1 CoresPerSocket=2", "0-1"},
+        {"NodeName=n1", "0-1"},
+        {"SlurmdParameters=Allow_ECores\nNodeName=n1", "0-3"},
+        {"NodeName=n1 Parameters=allow_ecores", "0-3"},
+        {"NodeName=n1 Sockets=1 CoresPerSocket=4", "0-3"}, /* so it is a Slurm that counts them */
+    };
+    expect_each(cores_under_slurm, examples);
+    expect_ok(load(hybrid_machine("2.0"), SOCKET_PACKAGE));
+    assert_int_equal(topology.n_cores, 4);
+}
+
+TEST(xml_of_a_newer_hwloc)
+{
+    expect_error(load(hybrid_machine("9.0"), SOCKET_PACKAGE), "from hwloc 9, which is newer than");
+}
+
 TEST(without_cores_each_cpu_is_one)
 {
     expect_ok(load("pack:2 pu:3", SOCKET_PACKAGE));
@@ -105,4 +171,17 @@ TEST(the_environment_cannot_swap_the_machine)
     assert_int_equal(setenv("HWLOC_SYNTHETIC", format("core:%zu pu:1", real + 1), 1), 0);
     expect_ok(load(NULL, SOCKET_PACKAGE));
     assert_int_equal(topology.n_cores, real);
+}
+
+TEST(cores_keep_their_numbers_while_cpus_are_offline)
+{
+    struct topology last, now = {(struct core[]){{.cpus = ids("0-1")}, {.cpus = ids("4")}}, 2};
+    struct idset online = ids("0-1,4"), more = ids("0-2,4");
+
+    expect_ok(topology_make(scratch, 1, 3, 2, &last, &problem));
+    topology_keep_numbers(scratch, &now, &last, &more); /* so this is another machine */
+    assert_int_equal(now.n_cores, 2);
+    topology_keep_numbers(scratch, &now, &last, &online);
+    expect(ids_text(topology_online_cores(&now)), "0,2");
+    expect(ids_text(now.cores[2].cpus), "4-5");
 }

@@ -1,7 +1,8 @@
 /* Torque and Maui as a source: `qstat -x`, and the demand that a job makes on this node. */
 #include "tests/unit/support.h"
 
-#include "launcher/sched/torque.h"
+#include "launcher/scheduler/peers.h"
+#include "launcher/scheduler/torque.h"
 
 #define HEAD "<?xml version=\"1.0\"?>\n"
 #define JOB(id, state, more) \
@@ -112,37 +113,36 @@ TEST(torque_names_gpus_by_minor)
     expect(demand(.exec_gpus = "n1-gpu/3"), FAILS "GPU 3, which can never be met: n1 has gpu:3");
 }
 
-TEST(scope_names_escape_arrays)
-{
-    expect(torque_scope_name(scratch, "4[2].head"), "gres-job-4\\x5b2\\x5d.head.scope");
-}
-
 static const char *still_running(const char *known)
 {
     struct strv asked = split(scratch, known, " "), running = {0};
-    struct source_context context = {
+    struct scheduler_context context = {
         .pool = scratch,
+        .inventory = &(struct inventory){.node = "n1"},
         .tools = {.path = put_program("qstat", "[ \"$1\" = -x ] || exit 9\n"
                                                "[ \"$2\" != down ] || exit 111\n"
                                                "cat \"$2\" || exit 153"),
                   .deadline = monotonic_usec() + 60 * USEC_PER_SEC}};
-    struct jobs jobs;
+    struct job answer;
 
-    if (torque_source.list(&context, NULL, &asked, &jobs, &problem) < 0)
-        return NULL;
-    EACH (listed, jobs.at, jobs.n)
-        strv_add(scratch, &running, listed->id);
+    EACH_STRING (id, asked) {
+        if (torque_scheduler.ask_job(&context, *id, &answer, &problem) < 0)
+            return NULL;
+        if (answer.state == JOB_RUNS_HERE)
+            strv_add(scratch, &running, answer.id);
+    }
     return joined(running);
 }
 
 TEST(only_an_answer_is_proof)
 {
     static const struct example examples[] = {
-        {"running exiting completed requeued unknown", "running exiting"},
+        {"running exiting completed requeued moved unknown", "running exiting"},
         {"running down", FAILS "qstat exited with status 111"},
         {"empty", FAILS "did not describe job empty"},
     };
-    put_file("running", "<Data>" JOB("running", "R", "") "</Data>");
+    put_file("running", "<Data>" JOB("running", "R", "<exec_host>n2/0+n1/0</exec_host>") "</Data>");
+    put_file("moved", "<Data>" JOB("moved", "R", "<exec_host>n10/0</exec_host>") "</Data>");
     put_file("exiting", "<Data>" JOB("exiting", "E", "") "</Data>");
     put_file("completed", "<Data>" JOB("completed", "C", "") "</Data>");
     put_file("requeued", "<Data>" JOB("requeued", "Q", "") "</Data>");

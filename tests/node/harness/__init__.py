@@ -13,3 +13,11 @@ def long(function):
     """Decorates a test that a run with no names leaves out, to stay within its time."""
     function.long = True
     return function
+
+
+def only_on(*suites):
+    """Decorates a test of something that only these Debian releases have."""
+    def decorate(function):
+        function.suites = suites
+        return function
+    return decorate

@@ -11,7 +11,7 @@ from pathlib import Path
 TREE = Path(__file__).resolve().parents[3]
 RECIPE = TREE / "tests/node/image"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pam_gres"
-SUITES = ("bookworm", "trixie")
+SUITES = ("bookworm", "trixie", "forky", "enterprise", "containers")
 
 
 def recipe_hash():

@@ -57,5 +57,7 @@ def push(node, build):
     """Replaces the installed programs with those of a build directory."""
     upload(node, {"/usr/bin/gres": build / "gres", "/usr/sbin/gresd": build / "gresd",
                   "/usr/libexec/pam-gres/gres-slurm-hook": build / "gres-slurm-hook",
+                  "/usr/libexec/pam-gres/gres-docker": build / "gres-docker",
+                  "/usr/libexec/pam-gres/gres-admin": build / "gres-admin",
                   f"{MODULE_DIRECTORY}/pam_gres.so": build / "pam_gres.so"})
     node.root("systemctl reset-failed; systemctl restart gresd")

@@ -20,10 +20,11 @@ IDLE_SAMPLE = 0.1
 # Most of these spare the emulator work; without norandmaps it translates libc anew for every
 # process. fbcon=map:7 keeps the console off the frame buffers. panic=1 boots again if the kernel
 # crashes, as it now and then does under the emulator while it patches itself at boot.
-KERNEL_OPTIONS = ("root=/dev/vda rw console=ttyS0 quiet panic=1 norandmaps mitigations=off audit=0 "
-                  "lsm=yama nowatchdog numa_balancing=disable cgroup.memory=nokmem psi=0 "
+KERNEL_OPTIONS = ("root=/dev/vda rw console=ttyS0 quiet panic=1 norandmaps mitigations=off "
+                  "nowatchdog numa_balancing=disable cgroup.memory=nokmem psi=0 "
                   "init_on_alloc=0 hardened_usercopy=off tsc=reliable cryptomgr.notests fbcon=map:7 "
                   "systemd.mask=serial-getty@ttyS0.service systemd.mask=getty-static.service")
+SECURITY_OPTIONS = {"enterprise": "lsm=yama,selinux audit=1"}
 
 
 @contextlib.contextmanager
@@ -50,13 +51,14 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def qemu_command(directory, port):
+def qemu_command(suite, directory, port):
+    security = SECURITY_OPTIONS.get(suite, "lsm=yama audit=0")
     command = [
         "qemu-system-x86_64", "-machine", "q35,i8042=off,sata=off,smbus=off", "-nodefaults",
         "-display", "none", "-accel", "tcg,thread=multi,tb-size=1024", "-cpu", "Nehalem",
         "-smp", "8,sockets=2,cores=2,threads=2", "-m", "3G",
         "-kernel", directory / "kernel", "-initrd", directory / "initrd",
-        "-append", KERNEL_OPTIONS, "-serial", f"file:{STATE / 'console.log'}",
+        "-append", f"{KERNEL_OPTIONS} {security}", "-serial", f"file:{STATE / 'console.log'}",
         "-drive", f"file={directory / 'disk'},format=raw,if=none,id=disk,snapshot=on",
         "-device", "virtio-blk-pci,drive=disk,bus=pcie.0",
         "-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22",
@@ -103,8 +105,8 @@ class Machine:
         directory, port = image.ensure(suite), free_port()
         guard = [] if keep else ["setpriv", "--pdeathsig", "KILL"]
         with (STATE / "qemu.log").open("w") as log:
-            qemu = subprocess.Popen(guard + qemu_command(directory, port), stdout=log, stderr=log,
-                                    stdin=subprocess.DEVNULL, start_new_session=True)
+            qemu = subprocess.Popen(guard + qemu_command(suite, directory, port), stdout=log,
+                                    stderr=log, stdin=subprocess.DEVNULL, start_new_session=True)
         machine = cls(suite, directory, port, qemu.pid, start_time(qemu.pid))
         (STATE / "machine.json").write_text(json.dumps(vars(machine), default=str))
         machine.disconnect()  # from a node that has just been stopped

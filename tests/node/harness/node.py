@@ -134,9 +134,10 @@ class Node:
         matches = [f"GRES_{key.upper()}={value}" for key, value in fields.items()]
         return [entry for entry in self.journal(shlex.join(matches)) if "GRES_EVENT" in entry]
 
-    def reboot(self):
-        """A crash, less the loss of unwritten data. Slurm is not started again."""
-        self.root("sync")
+    def reboot(self, sync=True):
+        """A crash; with `sync`, less the loss of unwritten data. Slurm is not started again."""
+        if sync:
+            self.root("sync")
         # The answer never comes: the connection dies with the kernel.
         with contextlib.suppress(AssertionError):
             self.try_root("echo b >/proc/sysrq-trigger", seconds=3)

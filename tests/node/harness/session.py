@@ -23,7 +23,8 @@ class Session:
         self.seen = 0
         self.marks = itertools.count()
         argv = node.machine.ssh(user, "-tt" if terminal else "-T", *options)
-        argv += [command] if command else [] if terminal else ["exec bash"]
+        # ssh keeps no order between its two streams, so run()'s mark could overtake an error.
+        argv += [command] if command else [] if terminal else ["exec bash 2>&1"]
         if terminal:
             self.input, far = pty.openpty()
             self.printed = os.dup(self.input)

@@ -1,6 +1,8 @@
 """Real Slurm jobs. Each leaves its own view, which is the oracle for a login's."""
 
+import re
 import shlex
+from collections import Counter
 
 from .layout import SCRATCH
 from .view import View
@@ -64,6 +66,18 @@ def without_hooks(node):
     return lambda: node.root(undo)
 
 
+def end_jobs_first(node):
+    """After the test, every job ends before what has been changed so far is undone."""
+    node.defer("squeue -h -o %A | xargs -r scancel --quiet; await 60 '! squeue -h | grep .'")
+
+
+def start_second_node(node):
+    """A slurmd plays gpu002 until the test ends."""
+    node.defer("systemctl stop gpu002")
+    end_jobs_first(node)
+    node.root("/opt/node/second-node")
+
+
 def restart(node):
     """Restarts both daemons, after a change to their configuration."""
     node.root("/opt/node/restart-slurm")
@@ -75,3 +89,10 @@ def reconfigure(node, files):
     for name, text in files.items():
         node.write(f"/etc/slurm/{name}", text)
     restart(node)
+
+
+def questions(node):
+    """How often the controller has been asked for jobs, nodes or partitions, by kind of call."""
+    counts = re.findall(r"REQUEST_(\w*(?:INFO|STATE)\w*) .* count:(\d+)", node.root("sdiag"))
+    node.transcript.pop()
+    return Counter({kind: int(count) for kind, count in counts if kind != "STATS_INFO"})

@@ -24,6 +24,10 @@ def reserve(node, user, request):
     return node.root(f"as-user {user} gres reserve {request}").strip()
 
 
+def submit(node, user, request, script):
+    return node.root(f"as-user {user} gres submit {request} -- sh -c {shlex.quote(script)}").strip()
+
+
 def refused(node, user, arguments, status, *words):
     result = gres(node, user, arguments)
     expect.equal(result.status, status, f"the exit status of gres {arguments}")

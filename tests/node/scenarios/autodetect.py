@@ -49,6 +49,7 @@ def test_indexes_are_slurmds(node):
     expect.contains(node.refused("alice"), "AutoDetect", "slurmd -G")
 
 
+@long
 def test_slurmd_accepts_our_gres_conf(node):
     def inventory():
         listed = json.loads(node.root("gres inventory --json"))["gres"]

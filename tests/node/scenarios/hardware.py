@@ -3,39 +3,12 @@
 import json
 
 from harness import expect
-from harness.layout import CAP, GPUS, SCRATCH, TESLA
+from harness.layout import CAP, GPUS, TESLA
 
+from ._driver import CAPS_MAJOR, DRIVER, UUIDS, add_slice, load_driver
 from ._leases import leases, reserve, run
 
 MODE = "none"
-
-DRIVER = "/proc/driver/nvidia"
-CAPS_MAJOR = 400
-
-
-def put(node, path, text):
-    node.root(f"install -D -m 444 /dev/stdin {DRIVER}/{path}", stdin=text)
-
-
-def add_slice(node, instance, first_capability):
-    for n, path in enumerate([f"gi{instance}", f"gi{instance}/ci0"]):
-        put(node, f"capabilities/gpu3/mig/{path}/access", f"DeviceFileMinor: {first_capability + n}\n")
-
-
-def load_driver(node):
-    """The node's four GPUs as NVIDIA's driver would show them, and a gres.conf that asks it."""
-    node.defer("umount /proc/driver /proc/devices; systemctl restart gresd")
-    node.root(f"sed '1a {CAPS_MAJOR} nvidia-caps' /proc/devices >{SCRATCH}/devices && "
-              f"mount --bind {SCRATCH}/devices /proc/devices && mount -t tmpfs driver /proc/driver")
-    for minor, model in enumerate(["A100", "A100", "Tesla", "A100"]):
-        put(node, f"gpus/0000:0{minor + 1}:00.0/information",
-            f"Model: \t{model}\nGPU UUID: \tGPU-{minor}\nDevice Minor: \t{minor}\n")
-    add_slice(node, 1, 21)
-    add_slice(node, 2, 30)
-    put(node, "params", "ModifyDeviceFiles: 1\nDeviceFileUID: 0\nDeviceFileGID: 0\n"
-                        "DeviceFileMode: 438\n")
-    node.write("/etc/gres/gres.conf", "AutoDetect=nvml\nName=nic File=/dev/nic[0-1]\n")
-    node.root("systemctl restart gresd")
 
 
 def test_lazy_files_are_created(node):
@@ -43,7 +16,7 @@ def test_lazy_files_are_created(node):
     node.defer("rm -f /dev/nvidia-modeset /dev/nvidia-uvm-tools " + " ".join(lazy) + "".join(
         f"; mknod -m 666 {path} c {number}" for path, number in lazy.items()))
     node.root(f"rm {' '.join(lazy)}")
-    load_driver(node)
+    load_driver(node, libraries=False)
 
     run(node, "alice", "-G tesla:1").expect(TESLA)
     run(node, "alice", "-G mig:2").expect(GPUS[3] | GPUS[4])
@@ -66,7 +39,7 @@ def test_a_later_device_opens_in_an_open_login(node):
 
 
 def test_a_changed_slice_is_withheld(node):
-    load_driver(node)
+    load_driver(node, libraries=False)
     lease = reserve(node, "alice", "-G mig:2")
     shell = node.session("alice")
     shell.probe().expect(GPUS[3] | GPUS[4])
@@ -79,4 +52,4 @@ def test_a_changed_slice_is_withheld(node):
     expect.equal([gres.get("withheld", False) for gres in leases(node)[lease]["gres"]], [False, True])
     uuids = [gres["uuid"] for gres in json.loads(node.root("gres inventory --json"))["gres"]
              if gres["type"] == "mig"]
-    expect.equal(uuids, ["MIG-GPU-3/1/0", "MIG-GPU-3/5/0"], "the slices")
+    expect.equal(uuids, [f"MIG-{UUIDS[3]}/1/0", f"MIG-{UUIDS[3]}/5/0"], "the slices")

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import expect, slurm
+from harness import expect, long, slurm
 from harness.layout import SCRATCH
 from harness.view import View
 
@@ -50,6 +50,7 @@ def fail_each_call(node, job):
     assert refused and injected > 0.9 * len(chosen), "the faults do not reach the module"
 
 
+@long
 def test_every_error_path(node):
     # With two jobs, the fence alone is too wide. The open login keeps the user's manager up.
     _, job = slurm.submit_all(node, ("alice", "--gres=gpu:a100:1"), ("alice", "--gres=gpu:tesla:1"))

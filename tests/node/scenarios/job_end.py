@@ -58,6 +58,7 @@ def test_one_of_two_slices(node):
     assert left.gres <= GPUS[4] and left.widest <= second.job.view.cpus, left
 
 
+@long
 def test_one_of_two_shards(node):
     node.policy(QUICK_KILL)
     first = Work(node, gres="shard:1", files=GPUS[1])
@@ -93,6 +94,7 @@ def test_time_limit_and_shared_memory(node):
     work.expect_gone()
 
 
+@long
 def test_cores_leave_an_idle_slice(node):
     """A job with no GRES: its cores must be gone from the fence by the user's next cron job."""
     def fence():

@@ -1,8 +1,9 @@
 """How a lease ends, and what lives on."""
 
-from harness import expect
+from harness import expect, long
 from harness.layout import GPUS, NICS, TESLA
 
+from ._driver import load_driver, work
 from ._leases import Command, await_no_lease, gres, leases, refused, reserve, run
 
 MODE = "none"
@@ -10,6 +11,7 @@ MODE = "none"
 
 def test_reserve_and_release(node):
     node.policy("KillGrace=1s")
+    load_driver(node, autodetect=False)
     early = node.session("alice")
     early.probe().expect(set())
     editor = int(early.run("nohup sleep 1000 >/dev/null 2>&1 & echo $!"))
@@ -19,7 +21,7 @@ def test_reserve_and_release(node):
     early.probe().expect(TESLA | NICS[0])
     late = node.session("alice")
     expect.equal(late.probe().expect(TESLA | NICS[0]).env["GRES_GRANT"], lease)
-    holders = [early.hold("/dev/nvidia2", "-s"), late.hold("/dev/nic0", "-m")]
+    holders = [early.hold("/dev/nvidia2", "-s"), late.hold("/dev/nic0", "-m"), *work(late, "-w 0")]
     command = Command(node, "alice", f"-j {lease}")
     command.started().expect(TESLA | NICS[0])
 
@@ -69,6 +71,7 @@ def test_ends_with_the_last_process(node):
     expect.equal(gres(node, "bob", "run -I -G tesla:1 true").status, 0)
 
 
+@long
 def test_a_holder_that_keeps_forking(node):
     node.policy("KillGrace=1s")
     lease = reserve(node, "alice", "-G tesla:1")

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import expect, slurm
+from harness import expect, long, slurm
 from harness.layout import GPUS, NICS, SCRATCH, TESLA, UIDS
 from harness.node import together
 from harness.view import View
@@ -17,6 +17,7 @@ def compare_in_every_stack(node, cases):
     jobs = slurm.submit_all(node, *(case[:2] for case in cases))
     for job, (_, _, files) in zip(jobs, cases):
         job.view.expect(files)
+    node.status()  # has Slurm asked now: several logins that all do can outlast their time-out here
 
     def compare(scope_prefix):
         for job, view in zip(jobs, together(lambda job: node.probe(job.user), jobs)):
@@ -43,6 +44,7 @@ def test_whole_gpus_and_other_gres(node):
     ])
 
 
+@long
 def test_slices_shards_and_no_gpu(node):
     compare_in_every_stack(node, [
         ("alice", "--gres=gpu:1g.5gb:1", GPUS[3]),
@@ -53,6 +55,11 @@ def test_slices_shards_and_no_gpu(node):
 
 
 def test_every_way_in(node):
+    every_way_in(node)
+
+
+def every_way_in(node, unit=""):
+    """`unit` is a part of the cgroup that each login has to be in."""
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
     node.defer("systemctl stop krb5-kdc; systemctl restart ssh")
     node.preserve("/etc/ssh", "/etc/shadow", "/etc/krb5.conf", "/etc/krb5.keytab", "/etc/krb5kdc",
@@ -64,7 +71,7 @@ def test_every_way_in(node):
         "password", "keyboard-interactive", f"publickey -oIdentitiesOnly=yes -i {SCRATCH}/signed",
         "hostbased -oHostbasedAuthentication=yes", "gssapi-with-mic -oGSSAPIAuthentication=yes")]
     for output in together(node.root, ways):
-        View.of(output).expect_like(job)
+        expect.contains(View.of(output).expect_like(job).cgroup, unit)
 
     # Nothing of ours may get into the stream of a file transfer.
     node.root(f"cd {SCRATCH} && head -c 50000 /dev/urandom >data")
@@ -77,7 +84,7 @@ def test_every_way_in(node):
     node.root("systemd-run --quiet --collect -p StandardInput=tty -p TTYPath=/dev/tty2 "
               "login -f alice")
     node.wait_until(f"[ -s {SCRATCH}/console ]")
-    View.of(node.root(f"cat {SCRATCH}/console")).expect_like(job)
+    expect.contains(View.of(node.root(f"cat {SCRATCH}/console")).expect_like(job).cgroup, unit)
 
 
 def expect_variables(view, job):
@@ -126,7 +133,6 @@ def test_tmux_outlives_the_login(node):
     node.write("/etc/systemd/logind.conf.d/90-quick.conf", "[Login]\nUserStopDelaySec=0\n")
     node.defer("rm /etc/systemd/logind.conf.d/90-quick.conf; systemctl restart systemd-logind")
     node.root("systemctl restart systemd-logind")
-    # On Debian 13 each pane has a scope of its own, under the user's manager.
     node.login("alice", f"tmux new -d 'until [ -e {SCRATCH}/go ]; do sleep 0.3; done; "
                f"probe >{SCRATCH}/pane; sleep infinity'")
     node.wait_until("! pgrep -u alice sshd && loginctl show-user alice -p State | grep closing")
@@ -152,6 +158,7 @@ def test_no_running_job(node):
     admin.expect_unconfined()
 
 
+@long
 def test_job_from_before_the_setup(node):
     node.defer("systemctl start gresd; gres setup --exempt hpcadmin")
     node.root("gres setup --undo && systemctl stop gresd")

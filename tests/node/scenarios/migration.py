@@ -1,5 +1,7 @@
 """Coming from pam_slurm_adopt, and leaving again, while jobs run."""
 
+import json
+
 from harness import expect, long, slurm
 from harness.install import NODE_DEB
 from harness.node import together
@@ -9,6 +11,7 @@ from ._common import Work, grant_ids, remove_pam_systemd
 MODE = "slurm"
 
 
+@long
 def test_audit_beside_pam_slurm_adopt(node):
     node.policy("Mode=audit")
     remove_pam_systemd(node)
@@ -16,7 +19,7 @@ def test_audit_beside_pam_slurm_adopt(node):
                node.root("cat /etc/pam.d/sshd") + "account required pam_slurm_adopt.so\n")
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
     adopted = node.probe("alice").expect_like(job)
-    expect.contains(adopted.cgroup, f"/job_{job.id}/step_extern")
+    expect.contains(adopted.cgroup, job.view.cgroup.partition("/step_")[0] + "/step_extern")
     assert "GRES_GRANT" not in adopted.env, "audit mode set a variable"
     refusal = node.refused("bob")
     assert "pam_slurm_adopt" in refusal and "pam_gres" not in refusal, refusal
@@ -25,9 +28,55 @@ def test_audit_beside_pam_slurm_adopt(node):
     expect.equal([(entry["GRES_USER"], entry["GRES_EVENT"]) for entry in entries],
                  [("alice", "admit"), ("bob", "refuse")], "what audit mode would have done")
 
+    # pam_slurm_adopt refused bob too. Without it he gets in, and would be locked out.
+    node.root("sed -i /pam_slurm_adopt/d /etc/pam.d/sshd")
+    node.login("bob", "true")
+    expect.equal([entry["GRES_USER"] for entry in node.events(event="lockout")], ["bob"])
+    node.root("echo 'account required pam_slurm_adopt.so' >>/etc/pam.d/sshd")
+
     node.policy()
     result = node.try_root("gres setup --exempt hpcadmin")
     assert result.status == 1 and "pam_slurm_adopt" in result.text, result
+
+
+def errors(node):
+    result = node.try_root("gres check --json")
+    found = {finding["code"]: f"{finding['cause']}; {finding['fix']}"
+             for finding in json.loads(result.out)["findings"] if finding["severity"] == "error"}
+    expect.equal(result.status, int(bool(found)), "the exit status of gres check")
+    return found
+
+
+@long
+def test_a_login_from_the_audit_is_named(node):
+    remove_pam_systemd(node)
+    node.policy("Mode=audit")
+    early, admin = node.session("bob"), node.session("admin")
+    pid = early.run("echo $$").strip()
+    admin.run("true")
+    node.policy()
+    early.probe().expect_unconfined()
+    expect.contains(errors(node)["login-unfenced"], "bob", pid)
+    expect.contains(node.root("gres setup"), "bob has processes")
+    early.logout()
+    expect.eventually(lambda: not errors(node), "gres check is content")
+
+
+@long
+def test_pam_access_left_behind(node):
+    job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+    node.write("/etc/security/access.conf", "+:root (hpcadmin):ALL\n-:ALL:ALL\n")
+    node.write("/etc/pam.d/sshd", "account required pam_access.so\n" + node.root("cat /etc/pam.d/sshd"))
+    node.refused("alice")
+    expect.contains(errors(node)["locked-out"], "pam_access", "alice")
+    result = node.try_root("gres explain --user alice")
+    assert result.status == 1 and "pam_access.so at /etc/pam.d/sshd:1" in result.out, result
+
+    node.write("/etc/security/access.conf", "+:root (hpcadmin) alice:ALL\n-:ALL:ALL\n")
+    node.probe("alice").expect_like(job)
+    expect.equal(errors(node), {}, "errors")
+    expect.contains(node.root("gres check"), "warning: /etc/pam.d/sshd:1: pam_access.so can refuse")
+    node.root("gres explain --user alice")
 
 
 def test_audit_to_enforce_and_back(node):

@@ -1,6 +1,6 @@
 """The package's life, and `make install` in its place. migration.py upgrades under Slurm."""
 
-from harness import expect, in_mode, slurm
+from harness import expect, in_mode, long, slurm
 from harness.install import NODE_DEB
 from harness.layout import POLICY, TESLA
 
@@ -15,6 +15,7 @@ def gresd_pid(node):
     return int(node.root("systemctl show --value -p MainPID gresd"))
 
 
+@long
 def test_upgrade_purge_and_install(node):
     node.defer(f"dpkg -s pam-gres >/dev/null || {INSTALL}; /opt/node/mode none")
     node.preserve("/etc/gres/torque-epilogue")
@@ -39,12 +40,14 @@ def test_upgrade_purge_and_install(node):
     node.root("/etc/gres/slurm-hook epilog")
 
     node.root(f"{INSTALL} && systemctl is-enabled gresd && systemctl is-active gresd")
-    expect.equal(node.root("ls /etc/gres").split(), ["gres.conf", *HOOKS], "/etc/gres")
+    expect.equal(node.root("ls /etc/gres").split(),
+                 sorted(["gres.conf", "pbs-hook", "torque-starter", *HOOKS]), "/etc/gres")
     node.probe("bob").expect_unconfined()
     shell.probe().expect_unconfined()
 
 
 @in_mode("slurm")
+@long
 def test_make_install(node):
     node.defer(f"{INSTALL}; /opt/node/mode slurm")
     node.root("dpkg --purge pam-gres; rm /etc/gres/slurm-hook")

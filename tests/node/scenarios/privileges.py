@@ -8,8 +8,8 @@ from ._leases import Command, leases, refused, reserve, run
 
 MODE = "none"
 
-CAPABILITIES = {"chown": 0, "dac_override": 1, "kill": 5, "setgid": 6, "net_admin": 12,
-                "sys_ptrace": 19, "mknod": 27}
+CAPABILITIES = {"chown": 0, "dac_override": 1, "kill": 5, "setgid": 6, "net_bind_service": 10,
+                "net_admin": 12, "sys_ptrace": 19, "sys_resource": 24, "mknod": 27}
 
 
 def capability_sets(status):
@@ -67,7 +67,7 @@ def test_a_request_names_nobody_else(node):
 
 
 def test_requests_per_user_are_limited(node):
-    node.write("/etc/gres/gres.conf", "Name=tape Count=100 Flags=CountOnly\n")
+    node.write("/etc/gres/gres.conf", "Name=gpu File=/dev/nvidia0\nName=tape Count=100 Flags=CountOnly\n")
     first = reserve(node, "alice", "--gres=tape")
     node.root(f"cd /run/gres/users/1001; record=$(<grant.{first}); for n in $(seq 9001 9063); do "
               f'echo "${{record/Id={first}/Id=L$n}}" >grant.L$n; done')

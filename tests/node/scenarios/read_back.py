@@ -1,6 +1,6 @@
 """systemd reports success when a limit does not take. The login must be refused all the same."""
 
-from harness import expect, slurm
+from harness import expect, long, slurm
 from harness.layout import UIDS
 
 from ._common import QUICK_KILL, Work, grant_ids
@@ -48,8 +48,9 @@ def test_cpuset(node):
     node.probe("alice").expect_like(job)
 
 
+@long
 def test_a_fence_that_does_not_narrow(node):
-    """The node is not drained for that. Until it does narrow, whoever opens the GPU is ended."""
+    """Slurm must not reuse the GPU, so the epilog fails. Whoever opens it meanwhile is ended."""
     node.policy(QUICK_KILL)
     kept, ending = slurm.submit_all(node, ("alice", "--gres=gpu:a100:1"),
                                     ("alice", "--gres=gpu:tesla:1"))
@@ -58,8 +59,12 @@ def test_a_fence_that_does_not_narrow(node):
     unblock = f"block_filters off {USERS}"
     node.defer(unblock)
     node.root(f"block_filters on {USERS}")
+    node.defer("scontrol update NodeName=gpu001 State=RESUME")
 
     ending.cancel()
+    node.wait_until("sinfo -h -n gpu001 -o %T | grep drain")
+    expect.contains(" ".join(entry["MESSAGE"] for entry in node.journal("-t gresd")),
+                    "alice may still use gpu 2 (tesla): the device filter did not take")
     expect.equal(node.alive(work.holder), set(), "holders after the epilog")
     node.root(f"grep State=ending /run/gres/users/{UIDS['alice']}/grant.{ending.id}")
     late = work.shell.hold("/dev/nvidia2")

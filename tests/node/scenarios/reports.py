@@ -54,7 +54,7 @@ def test_status_info_and_topo(node):
 
     expect.equal(completions(node, "alice", "gres re", "gres release ", "gres run -G t",
                              "gres run --gres=tape,gpu:a", "gres status --w"),
-                 ["reserve release report", lease, "tesla", "a100", "--watch"], "the completions")
+                 ["reserve release report resume", lease, "tesla", "a100", "--watch"], "the completions")
 
     node.defer("systemctl unmask --runtime gresd; systemctl start gresd")
     node.root("systemctl mask --runtime --now gresd")

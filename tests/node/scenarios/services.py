@@ -1,6 +1,6 @@
 """The other ways to run something as a user: cron, at, su and sudo. And who is exempt."""
 
-from harness import slurm
+from harness import expect, long, slurm
 from harness.layout import SCRATCH
 from harness.view import View
 
@@ -23,20 +23,49 @@ def test_cron_and_at(node):
         bobs.expect(set())
 
 
+def start_at_job_in_a_stopping_slice(node):
+    """Holds the stop of bob's slice, which is otherwise a moment, until SCRATCH/go exists."""
+    node.defer(f"touch {SCRATCH}/go; systemctl stop user-1002.slice")
+    node.root(f"systemd-run --quiet --collect --slice=user-1002.slice -p RemainAfterExit=yes "
+              f"-p 'ExecStop=/bin/sh -c \"until [ -e {SCRATCH}/go ]; do sleep 0.1; done\"' "
+              f"-p Type=oneshot true && systemctl stop --no-block user-1002.slice && "
+              f"echo 'probe >{SCRATCH}/at.bob' | as-user bob at now")
+
+
+def test_a_session_waits_for_its_slice_to_stop(node):
+    start_at_job_in_a_stopping_slice(node)
+    node.wait_until(f"journalctl -q --cursor='{node.cursor}' | grep -q 'is destructive'", 90)
+    node.root(f"touch {SCRATCH}/go")
+    node.wait_until(f"[ -s {SCRATCH}/at.bob ]")
+    View.of(node.root(f"cat {SCRATCH}/at.bob")).expect(set())
+
+
+@long
+def test_a_slice_that_never_stops_refuses_a_session(node):
+    start_at_job_in_a_stopping_slice(node)
+    refusals = expect.eventually(lambda: node.events(event="refuse", user="bob"), "bob is refused")
+    expect.contains(refusals[0]["MESSAGE"], "'stop' job queued")
+    node.root(f"[ ! -e {SCRATCH}/at.bob ]")
+
+
+@long
 def test_su_and_sudo(node):
     node.write("/etc/sudoers.d/test", "alice,admin ALL=(ALL) NOPASSWD: ALL\n", "440")
-    node.write("/etc/pam.d/su", "auth sufficient pam_permit.so\n" + node.root("cat /etc/pam.d/su"))
+    for path in ("/etc/pam.d/su", "/etc/pam.d/su-l"):
+        node.write(path, "auth sufficient pam_permit.so\n" + node.root(f"cat {path}"))
+    probe = "/usr/local/bin/probe"  # which Debian testing's sudo does not find by itself
     job, _ = slurm.submit_all(node, ("alice", "--gres=gpu:tesla:1"), ("bob", "--gres=gpu:a100:1"))
-    views = View.all_in(node.login("alice", "sudo probe; sudo -i probe; su - bob -c probe"))
+    views = View.all_in(node.login("alice", f"sudo {probe}; sudo -i probe; su - bob -c probe"))
     assert [view.uid for view in views] == [0, 0, 1002], views
     for view in views:
         view.expect_like(job)
 
-    node.probe("admin", "sudo").expect_unconfined()
+    node.probe("admin", "sudo -i").expect_unconfined()
     node.probe("root", "su - alice -c true &&").expect_unconfined()
     node.probe("alice").expect_like(job)
 
 
+@long
 def test_becoming_exempt_and_back(node):
     work = Work(node)
     fence = "systemd-run --user --quiet --scope"

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import expect, in_mode, slurm
+from harness import expect, in_mode, long, slurm
 from harness.install import MODULE_DIRECTORY
 from harness.layout import GPUS, POLICY, SCRATCH, TESLA
 from harness.node import together
@@ -147,7 +147,8 @@ def test_under_slurm(node):
     expect.contains(result.out, "gpu001", f"{SCRATCH}/slurm.conf")
 
     expect.contains(node.root(f"rm {POLICY}; {SETUP}"), "Prolog=/etc/gres/slurm-hook")
-    expect.equal(node.root(f"grep '^[^#]' {POLICY}"), "Scheduler=slurm\n", "the new policy")
+    expect.equal(node.root(f"grep '^[^#]' {POLICY}"),
+                 "SharedMemory=25%\nQueue=fair\nScheduler=slurm\n", "the new policy")
 
     # Only the prolog has spoken of this job, so explain has to ask for its CPUs.
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
@@ -155,3 +156,51 @@ def test_under_slurm(node):
     cpus = f"{min(job.view.widest)}-{max(job.view.widest)}"
     expect.equal((grant["id"], set(grant["gres"][0]["files"]), grant["cpus"]),
                  (job.id, job.view.gres, cpus), "the grant")
+
+
+def test_offline_in_an_image(node):
+    image = f"{SCRATCH}/image"
+    node.defer(f"umount -q {image}/usr; true")
+    node.root(f"mkdir -p {image}/usr && cd {image} && cp -a /etc /bin /sbin /lib /lib64 . && "
+              "mount --bind -o ro /usr usr")
+    in_image = f"chroot {image} gres setup"
+    before = configuration(node)
+    node.root(f"{in_image} --undo --offline && rm {image}{POLICY} && ! grep -r pam_gres {image}/etc/pam.d")
+
+    result = node.try_root(in_image)
+    assert result.status == 1 and "--offline" in result.err, result
+    for changed in (True, False):
+        done = json.loads(node.root(f"{in_image} --offline --json --scheduler=slurm --exempt hpcadmin"))
+        expect.equal((done["changed"], done["scheduler"]), (changed, "slurm"), "what setup did")
+    node.root(f"diff -r /etc/pam.d {image}/etc/pam.d && grep -x Scheduler=slurm {image}{POLICY}")
+    expect.equal(configuration(node), before, "the configuration outside the image")
+
+
+@long
+def test_says_whom_it_admits(node):
+    """slurmd is installed here, and does not run."""
+    node.preserve(POLICY)
+    said = node.root(f"rm {POLICY}; {SETUP}")
+    expect.contains(said, "slurmd does not run", "only users who have a Slurm job", "hpcadmin",
+                    "--scheduler=none")
+    expect.contains(node.refused("alice"), "Slurm")
+
+    expect.contains(node.root(f"{SETUP} --scheduler=none"), "admit everyone")
+    expect.equal(node.root(f"grep '^[^#]' {POLICY}"), "SharedMemory=25%\nQueue=fair\nScheduler=none\n", "the policy")
+    node.probe("alice").expect(set())
+
+
+def test_no_leases_beside_a_schedulers_daemon(node):
+    node.preserve(POLICY, "/usr/sbin/slurmd")
+    node.defer("systemctl stop execd; systemctl restart gresd")
+    node.root("systemctl stop '*slurmstepd.scope'")  # slurmd leaves a process there
+    node.root(f"rm -f {POLICY} /usr/sbin/slurmd /run/gres/slurmd; cp /bin/sleep {SCRATCH}/sge_execd; "
+              f"systemd-run -q --collect --unit execd -p Type=exec {SCRATCH}/sge_execd infinity")
+    result = node.try_root(f"{SETUP} --json")
+    assert result.status == 1 and "sge_execd" in json.loads(result.out)["error"], result
+    node.root(f"[ ! -e {POLICY} ]")
+
+    # The same program is no daemon when a user runs it.
+    node.root(f"systemctl stop execd; systemd-run -q --collect --unit execd -p Type=exec --uid alice "
+              f"{SCRATCH}/sge_execd infinity")
+    expect.equal(json.loads(node.root(f"{SETUP} --json"))["scheduler"], "none")

@@ -1,6 +1,6 @@
 """Which job a login gets when its user has more than one on the node."""
 
-from harness import expect, slurm
+from harness import expect, long, slurm
 from harness.view import View
 
 from ._common import QUICK_KILL
@@ -8,6 +8,7 @@ from ._common import QUICK_KILL
 MODE = "slurm"
 
 
+@long
 def test_policy_and_the_users_choice(node):
     old, new, bobs = slurm.submit_all(node, ("alice", "--gres=gpu:tesla:1"),
                                       ("alice", "--gres=gpu:a100:1"), ("bob", "--gres=nic:1"))
@@ -49,10 +50,9 @@ def test_a_command_needs_only_its_own_job(node):
     expect.equal(node.alive(holder), set(), "the command")
 
 
+@long
 def test_login_from_a_host_of_one_job(node):
-    node.defer("scancel --quiet --partition=both; await 60 '! squeue -h -p both | grep .'; "
-               "systemctl stop gpu002")
-    node.root("/opt/node/second-node")
+    slurm.start_second_node(node)
     spanning, newer = slurm.submit_all(node, ("alice", "--partition=both --nodes=2"),
                                        ("alice", "--gres=gpu:tesla:1"))
     View.of(node.root("ssh -b gpu002 alice@gpu001 probe")).expect_like(spanning)

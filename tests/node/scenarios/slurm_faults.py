@@ -26,6 +26,7 @@ def timed_refusal(node, user):
     return result.err, float(result.err.split()[-1])
 
 
+@long
 def test_slurm_daemons(node):
     work = Work(node)
     _, usual = timed_refusal(node, "bob")
@@ -47,6 +48,7 @@ def test_slurm_daemons(node):
     work.expect_gone()
 
 
+@long
 def test_broken_configuration(node):
     work = Work(node)
     node.defer("systemctl start slurmctld slurmd")
@@ -86,6 +88,7 @@ def test_longer_limit_and_suspension(node):
     work.expect_intact()
 
 
+@long
 def test_requeue(node):
     node.policy(QUICK_KILL)
     work = Work(node, gres="gpu:a100:1", files=GPUS[0])
@@ -128,6 +131,7 @@ def test_job_name_that_imitates_scontrol(node):
     confined_or_refused(node, slurm.submit(node, "bob", f"--job-name={shlex.quote(name)}"))
 
 
+@long
 def test_systemd_reloads(node):
     job, other = slurm.submit_all(node, ("alice", "--gres=gpu:a100:1"),
                                   ("alice", "--gres=gpu:tesla:1"))
@@ -147,6 +151,7 @@ def test_a_known_job_needs_no_bus(node):
             ).expect_like(work.job)
 
 
+@long
 def test_only_a_plain_prolog_takes_the_short_cut(node):
     def hook(phase, job, gpu):
         return node.root(f"SLURM_JOB_ID={job} SLURM_JOB_UID=1002 SLURM_JOB_GPUS={gpu} "
@@ -161,6 +166,7 @@ def test_only_a_plain_prolog_takes_the_short_cut(node):
     expect.equal(node.root("cd /run/gres/users/1002; ls grant.*").split(), ["grant.900001"])
 
 
+@long
 def test_damaged_records(node):
     work = Work(node)
     record = f"/run/gres/users/1001/grant.{work.job.id}"
@@ -175,6 +181,7 @@ def test_damaged_records(node):
     work.expect_gone()
 
 
+@long
 def test_full_run(node):
     node.policy(QUICK_KILL)
     work = Work(node)
@@ -203,6 +210,7 @@ def kill_gresd_at(node, call, step, action):
                          f"grep -A1 '{call}(' {log} | grep '= ?'").status == 0
 
 
+@long
 def test_gresd_killed_at_each_step(node):
     """One real job's grant is made and ended repeatedly, beside one that must not feel it."""
     node.policy(QUICK_KILL)
@@ -220,7 +228,7 @@ def test_gresd_killed_at_each_step(node):
         node.root(f"sed -i s/State=active/State=ending/ {record}; touch /run/gres/wake")
         node.wait_until(f"[ ! -e {record} ] || {killed}")
 
-    # A record is written before and after each call to systemd. rename is last: it leaves drafts.
+    # A record is written before and after each call to systemd.
     for call in ("sendmsg", "unlink", "rename") if FULL else ("rename",):
         for step in itertools.count(1):
             hit = kill_gresd_at(node, call, step, log_in)
@@ -235,6 +243,6 @@ def test_gresd_killed_at_each_step(node):
     bystander.expect_intact()
 
     drafts = "/run/gres/users/1001/.draft-*"
-    node.root(f"ls {drafts} && touch -d '1 hour ago' {drafts}")
+    node.root(f"touch {drafts[:-1]}killed && touch -d '1 hour ago' {drafts}")
     reconcile(node)
     node.wait_until(f"! ls {drafts}")

@@ -1,6 +1,6 @@
 """The launcher under Slurm: `srun --pty gres shell`, and no leases."""
 
-from harness import expect, slurm
+from harness import expect, long, slurm
 from harness.layout import GPUS, GRES_FILES, TESLA
 from harness.view import View
 
@@ -33,7 +33,7 @@ def expect_a_working_terminal(shell):
 def test_stays_in_a_confined_step(node):
     shell = start(node, "srun --gres=gpu:tesla:1 --pty gres shell")
     view = shell.probe().expect(TESLA)
-    expect.contains(view.cgroup, "slurmstepd.scope/job_")
+    expect.contains(view.cgroup, "slurmstepd.scope/", "/step_0/")
     expect.equal(view.env["CUDA_VISIBLE_DEVICES"], "0")
 
     expect.contains(shell.run("gres reserve -G1", status=1), "salloc")
@@ -43,6 +43,7 @@ def test_stays_in_a_confined_step(node):
     expect_a_working_terminal(shell)
 
 
+@long
 def test_confines_what_slurm_does_not(node):
     node.policy(QUICK_KILL)
     slurm.reconfigure(node, {

@@ -4,7 +4,7 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import expect, in_mode, slurm
+from harness import expect, in_mode, long, slurm
 from harness.layout import TESLA
 from harness.node import together
 from harness.view import View
@@ -35,6 +35,7 @@ def expect_nothing_left(node, descriptors):
                       f"gresd's pid and descriptors are {descriptors} again")
 
 
+@long
 def test_at_once(node):
     descriptors = gresd_descriptors(node)
     jobs = slurm.submit_all(node, ("alice", "--gres=gpu:tesla:1"), ("bob", "--gres=gpu:1g.5gb:1"))
@@ -89,12 +90,14 @@ def race(node, start_grant):
     expect_nothing_left(node, descriptors)
 
 
+@long
 def test_racing_the_end_of_jobs(node):
     node.policy(QUICK_KILL)
     race(node, lambda: slurm.submit(node, "alice", "--gres=gpu:tesla:1").cancel)
 
 
 @in_mode("none")
+@long
 def test_racing_the_end_of_leases(node):
     def reserve():
         lease = node.root("as-user alice gres reserve --gres=gpu:tesla:1").split()[0]

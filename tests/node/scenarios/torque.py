@@ -51,6 +51,7 @@ class Job:
 def prepare(node):
     node.defer("/opt/node/pbs-mom stop")
     node.policy("KillGrace=1s")
+    node.root("touch /tmp/trqauthd-unix")
 
 
 def test_requests_become_devices(node):
@@ -82,6 +83,8 @@ def test_logins_follow_the_job(node):
     # On a sister node the hook's parent is pbs_mom itself, which must stay where it is.
     job.start("sister").expect_unconfined()
 
+    task = View.of(node.root(f"/opt/node/pbs-mom task {job.id} alice probe"))
+    expect.equal(task.expect(GPUS[0], {0, 1}).env["CUDA_VISIBLE_DEVICES"], "0")
     shell = node.session("alice")
     view = shell.probe().expect(GPUS[0], {0, 1})
     expect.equal((view.env["PBS_JOBID"], view.env["CUDA_VISIBLE_DEVICES"]), (job.id, "0"))
@@ -103,9 +106,11 @@ def test_requeue_and_abort(node):
         expect.equal((result.status, View.all_in(result.out)), (status, []), "the outcome")
         expect.contains(result.err, *words)
 
+    node.write("/usr/local/bin/qalter", f'#!/bin/sh\necho "$@" >{SERVER}/altered\n', "755")
     rival = Job(node, "bob", exec_gpus="gpu001-gpu/2")
-    fails(rival, REQUEUE, "still in use")
+    fails(rival, REQUEUE, "GPU number 2", "still in use")
     fails(Job(node, "bob", x="GRES:gpu@9"), ABORT, "never", "gpu:a100:2")
+    expect.contains(node.root(f"cat {SERVER}/altered"), "-W comment=pam_gres: gpu:9 can never")
     for trouble, words in [("down", "Connection refused"), ("frozen", "in time")]:
         node.root(f"echo {trouble} >{SERVER}/trouble")
         fails(rival, REQUEUE, "could not ask Torque", words)
@@ -116,5 +121,9 @@ def test_requeue_and_abort(node):
     assert rival.start().expect(TESLA).cpus <= SOCKETS[1]
     expect.equal(node.alive(holder.pid), set(), "what the first job left behind")
 
-    node.root(f"rm {SERVER}/{rival.id}.xml; systemctl kill --kill-whom=main -s HUP gresd")
-    expect.eventually(lambda: not leases(node), "reconciling ends a job that Torque has forgotten")
+    forgotten, moved = rival, Job(node, "carol", x="GRES:gpu@1")
+    moved.start().expect(GPUS[0])
+    moved.tell_server(exec_host="gpu002/0", start_count=2)
+    node.root(f"rm {SERVER}/{forgotten.id}.xml; systemctl kill --kill-whom=main -s HUP gresd")
+    expect.eventually(lambda: not leases(node), "gresd ends the jobs that are no longer here")
+    expect.equal(node.alive(forgotten.pid, moved.pid), set(), "what they left behind")

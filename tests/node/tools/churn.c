@@ -21,9 +21,9 @@ int main(int argc, char **argv)
         struct call call = {
             .request.gres = argv[2], .kind = GRANT_RESERVATION, .immediate = true, .token = left};
         struct reply reply;
-        if (broker_call(&pool, &bus, "Lease", &call, TIMEOUT, &reply, NULL, &error) < 0 ||
-            broker_call(&pool, &bus, "Release", &(struct call){.id = reply.id}, TIMEOUT, &reply,
-                        NULL, &error) < 0)
+        if (gresd_call(&pool, &bus, "Lease", &call, TIMEOUT, &reply, NULL, &error) < 0 ||
+            gresd_call(&pool, &bus, "Release", &(struct call){.id = reply.id}, TIMEOUT, &reply,
+                       NULL, &error) < 0)
             errx(1, "%s", error.text);
     }
     return 0;

@@ -1,7 +1,7 @@
 /*
  * Runs a command, and kills gresd with all its workers when they change their Nth record.
  * It prints "killed after NAME", or "finished" if alice's lease came and went in fewer steps.
- * Usage: kill_at_step N COMMAND...
+ * Usage: kill_at_step [--disk] N COMMAND...      --disk counts the records of submitted runs too
  */
 #include <err.h>
 #include <fcntl.h>
@@ -49,12 +49,19 @@ int main(int argc, char **argv)
     int killer =
         open("/sys/fs/cgroup/system.slice/gresd.service/cgroup.kill", O_WRONLY | O_CLOEXEC);
 
+    int on_disk = argc > 1 && strcmp(argv[1], "--disk") == 0;
+    argc -= on_disk;
+    argv += on_disk;
     if (argc < 3)
         errx(2, "usage: kill_at_step N COMMAND...");
     (void)mkdir(USER_RECORDS, 0755);
-    if (killer < 0 || inotify_add_watch(inotify, "/run/gres", IN_MOVED_TO | IN_DELETE) < 0 ||
+    if (killer < 0 ||
+        inotify_add_watch(inotify, on_disk ? "/var/lib/gres/runs" : "/run/gres",
+                          IN_MOVED_TO | IN_DELETE) < 0 ||
         inotify_add_watch(inotify, USER_RECORDS, IN_MOVED_TO | IN_DELETE) < 0)
         err(2, "cannot watch gresd");
+    if (on_disk && inotify_add_watch(inotify, "/var/lib/gres/ended/1001", IN_MOVED_TO) < 0)
+        err(2, "cannot watch the runs that have ended");
     if (fork() == 0) {
         execvp(argv[2], argv + 2);
         err(2, "%s", argv[2]);

@@ -17,7 +17,7 @@ static void send_request(sd_bus *bus, const char *method, const char *row)
     AUTO_BUS_ERROR sd_bus_error refusal = SD_BUS_ERROR_NULL;
     AUTO_POOL struct pool pool = {0};
 
-    if (sd_bus_call_method(bus, BROKER_NAME, BROKER_PATH, BROKER_NAME, method, &refusal, NULL, "sh",
+    if (sd_bus_call_method(bus, GRESD_NAME, GRESD_PATH, GRESD_NAME, method, &refusal, NULL, "sh",
                            pool_printf(&pool, "Version=1\n%s\nEnd\n", row),
                            memfd_create("proof", MFD_CLOEXEC)) < 0)
         warnx("%s", refusal.message);

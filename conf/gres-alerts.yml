@@ -1,0 +1,33 @@
+# Prometheus's alert rules for the metrics of pam_gres.
+groups:
+  - name: pam_gres
+    rules:
+      - alert: GresNotEnforced
+        expr: gres_logins_enforced == 0
+        for: 5m
+        annotations:
+          summary: "Logins to {{ $labels.instance }} may reach any GPU; run gres check there"
+      - alert: GresCheckFails
+        expr: gres_check_errors > 0
+        for: 5m
+        annotations:
+          summary: "gres check finds {{ $labels.code }} on {{ $labels.instance }}"
+      - alert: GresStrays
+        expr: gres_stray_processes > 0
+        for: 15m
+        annotations:
+          summary: "A process uses a GRES of {{ $labels.instance }} without a grant; see gres status"
+      - alert: GresDriverSilent
+        expr: gres_driver_silent == 1
+        for: 5m
+        annotations:
+          summary: "The GPU driver of {{ $labels.instance }} does not answer"
+      - alert: GresSchedulerUnanswered
+        expr: gres_scheduler_unanswered == 1 and increase(gres_refused_logins_total[15m]) > 0
+        for: 5m
+        annotations:
+          summary: "{{ $labels.instance }} refuses logins, and could not ask its scheduler"
+      - alert: GresMetricsStale
+        expr: time() - node_textfile_mtime_seconds{file=~".*gres.prom"} > 600
+        annotations:
+          summary: "gres-metrics.timer has stopped on {{ $labels.instance }}"

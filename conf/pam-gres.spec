@@ -1,0 +1,93 @@
+# For Enterprise Linux 9 and 10. `make rpm` builds it, and gives it the version and the release.
+Name:           pam-gres
+Version:        %{gres_version}
+Release:        %{gres_release}%{?dist}
+Summary:        Confine logins to the GPUs and cores that their user holds
+License:        MIT
+Source0:        pam-gres-%{version}.tar.gz
+
+BuildRequires:  gcc make gawk pam-devel http-parser-devel
+BuildRequires:  pkgconfig(libsystemd) pkgconfig(libcap) pkgconfig(hwloc)
+BuildRequires:  pkgconfig(jansson) pkgconfig(expat)
+Requires:       pam%{?_isa} >= 1.4
+Requires:       systemd >= 252
+Requires:       dbus
+Requires(post): coreutils diffutils systemd
+Requires(preun): grep systemd
+Recommends:     systemd-pam
+# The policy has to be there before the module is added to it.
+OrderWithRequires(post): policycoreutils selinux-policy-targeted
+
+%global unitdir /usr/lib/systemd/system
+%global pamdir /usr/lib64/security
+%global steps /usr/libexec/pam-gres
+%global directories prefix=/usr pamdir=%{pamdir} unitdir=%{unitdir}
+
+%description
+A PAM module puts each login in a systemd scope that can open only the GPUs of
+its user's Slurm job, PBS job or local reservation, and that runs on the
+cores that go with them. The gres command, which needs no setuid bit, runs
+commands the same way, and queues reservations on a server with no scheduler.
+
+Installing this package changes no login; "gres setup" does.
+
+%prep
+%setup -q
+
+%build
+%{?set_build_flags}
+%make_build %{directories}
+
+%install
+%make_install %{directories} for_package=yes
+# rpm finds the needs of, and strips, only what is executable.
+chmod 755 %{buildroot}%{pamdir}/pam_gres.so
+
+# The presets would leave gresd disabled, and it changes no login by itself.
+%post
+%{steps}/package-step installed
+[ "$1" != 1 ] || systemctl --quiet --no-reload enable gresd.service || :
+if [ -d /run/systemd/system ]; then
+	systemctl daemon-reload || :
+	# dbus-broker rereads its policy only a moment after a file changes.
+	systemctl --quiet reload dbus.service || :
+	if [ "$1" = 1 ] || systemctl --quiet is-active gresd.service; then
+		systemctl restart gresd.service || :
+	fi
+	systemctl try-restart gres-docker.service || :
+fi
+
+%preun
+[ "$1" = 0 ] || exit 0
+%{steps}/package-step removing || exit
+systemctl --quiet --no-reload disable gresd.service gres-metrics.timer || :
+[ ! -d /run/systemd/system ] || systemctl stop gres-metrics.timer gresd.service || :
+
+%postun
+[ "$1" = 0 ] || exit 0
+if [ -d /run/systemd/system ]; then
+	systemctl stop gresd.service 2>/dev/null
+	systemctl daemon-reload || :
+	rm -rf /run/gres
+fi
+rm -rf /var/lib/gres/reservations /var/lib/gres/runs
+
+%files
+%license LICENSE
+%doc /usr/share/doc/pam-gres
+/usr/bin/gres
+/usr/sbin/gresd
+%{pamdir}/pam_gres.so
+%{steps}
+%{unitdir}/gresd.service
+%{unitdir}/gres-docker.service
+%{unitdir}/gres-docker.socket
+%{unitdir}/gres-metrics.service
+%{unitdir}/gres-metrics.timer
+/usr/share/bash-completion/completions/gres
+/usr/share/dbus-1/system.d/org.pam_gres.Broker1.conf
+/usr/share/dbus-1/system-services/org.pam_gres.Broker1.service
+/usr/share/man/man*/*gres*
+/usr/share/pam-gres
+/usr/share/selinux/packages/pam_gres.cil
+/usr/share/zsh/site-functions/_gres

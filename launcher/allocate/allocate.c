@@ -1,0 +1,93 @@
+#include "launcher/allocate/allocate.h"
+
+#include "launcher/allocate/pick_cores.h"
+#include "launcher/allocate/pick_gres.h"
+
+enum shortage allocate(struct pool *pool, const struct ledger *ledger, const struct demand *demand,
+                       struct allocation *ret)
+{
+    *ret = (struct allocation){.counts = pick_gres(pool, ledger, demand, demand->quota)};
+    if (ret->counts)
+        return cores_pick(ledger, demand, ret) ? SHORT_OF_NOTHING : SHORT_OF_CORES;
+
+    struct ledger idle = ledger_new(pool, ledger->inventory);
+    return demand->quota.n && !pick_gres(pool, &idle, demand, demand->quota) &&
+                   pick_gres(pool, &idle, demand, (struct wants){0})
+               ? SHORT_OF_QUOTA
+               : SHORT_OF_GRES;
+}
+
+int demand_check(struct pool *pool, const struct ledger *ledger, const struct demand *demand,
+                 struct error *error)
+{
+    const struct inventory *inventory = ledger->inventory;
+    struct ledger idle = ledger_new(pool, inventory);
+    const char *asked = wants_format(pool, &demand->wants);
+    struct allocation unused;
+
+    idle.kept = ledger->kept;
+    struct idset cores = cores_free(&idle), cpus = topology_cpus_of(&inventory->topology, &cores);
+    if (!idset_empty(&demand->indexes))
+        asked = pool_printf(pool, "%s at index %s", asked, idset_format(pool, &demand->indexes));
+
+    switch (allocate(pool, &idle, demand, &unused)) {
+    case SHORT_OF_GRES:
+        return fail(error, ENODEV, "%s can never be met: %s has %s", asked, inventory->node,
+                    inventory->gres.n ? inventory_summary(pool, inventory, false) : "no GRES");
+    case SHORT_OF_QUOTA:
+        return fail(error, ENODEV, "%s is over your limit of MaxGRES=%s", asked,
+                    wants_format(pool, &demand->quota));
+    case SHORT_OF_CORES:
+        return fail(error, ENODEV, "the CPUs can never be had: %s has %d to lease%s",
+                    inventory->node, idset_count(&cpus),
+                    demand->binding == BINDING_ENFORCE
+                        ? ", and too few of them are bound to these GRES"
+                        : "");
+    default:
+        return 0;
+    }
+}
+
+void grant_take(struct pool *pool, struct grant *grant, const struct gres *gres, int64_t count)
+{
+    struct gres *held = PUSH(pool, grant->gres, grant->n_gres);
+
+    *held = *gres;
+    held->capacity = max_of(gres->capacity, gres->count);
+    held->count = count;
+}
+
+void allocation_fill(struct pool *pool, const struct inventory *inventory,
+                     const struct allocation *allocation, struct grant *grant)
+{
+    for (size_t i = 0; i < inventory->gres.n; i++)
+        if (allocation->counts[i])
+            grant_take(pool, grant, &inventory->gres.at[i], allocation->counts[i]);
+    grant->cpus = topology_cpus_of(&inventory->topology, &allocation->cores);
+    grant->unbound = allocation->unbound;
+}
+
+bool grant_replace_offline_cores(struct pool *pool, const struct ledger *ledger,
+                                 struct grant *grant)
+{
+    const struct inventory *inventory = ledger->inventory;
+    struct idset held = topology_cores_of(&inventory->topology, &grant->cpus);
+    struct idset online = topology_online_cores(&inventory->topology);
+    struct demand demand = {.cpus = idset_count(&grant->cpus), .cpus_may_share = true};
+    struct allocation allocation = {.counts = pool_alloc(pool, inventory->gres.n, sizeof(int64_t))};
+    bool picks = scheduler_info(grant->source)->picks_gres;
+
+    if (idset_within(&held, &online) || (picks && idset_overlap(&held, &online)))
+        return false;
+    EACH (gres, grant->gres, grant->n_gres) {
+        int position = inventory_position(inventory, gres);
+        if (position >= 0)
+            allocation.counts[position] += gres->count;
+    }
+    /* Where the scheduler picks the cores, only the shared ones are ours to give. */
+    if (!picks)
+        (void)cores_pick(ledger, &demand, &allocation);
+    grant->cpus = topology_cpus_of(&inventory->topology, &allocation.cores);
+    grant->unbound = allocation.unbound;
+    return true;
+}

@@ -1,0 +1,27 @@
+/* Picks GRES and cores for a request. Pure: the caller says what is in use. */
+#pragma once
+
+#include "launcher/allocate/ledger.h"
+#include "launcher/inventory/inventory.h"
+
+/* All or nothing. */
+enum shortage allocate(struct pool *pool, const struct ledger *ledger, const struct demand *demand,
+                       struct allocation *ret);
+
+/* Fails, saying what the node has, if the demand could not be met even on an idle node. */
+int demand_check(struct pool *pool, const struct ledger *ledger, const struct demand *demand,
+                 struct error *error);
+
+/* Puts the allocation's GRES and CPUs in the grant. */
+void allocation_fill(struct pool *pool, const struct inventory *inventory,
+                     const struct allocation *allocation, struct grant *grant);
+
+/* Adds `count` of an inventory entry to the grant. */
+void grant_take(struct pool *pool, struct grant *grant, const struct gres *gres, int64_t count);
+
+/*
+ * Gives other CPUs to a grant that has lost cores to their going offline; the ledger must not have
+ * the grant. Returns whether it changed anything.
+ */
+bool grant_replace_offline_cores(struct pool *pool, const struct ledger *ledger,
+                                 struct grant *grant);

@@ -1,0 +1,55 @@
+/* What is taken on a node, and what a request demands of it. Pure. */
+#pragma once
+
+#include "launcher/inventory/inventory.h"
+#include "pam_gres/grant/request.h"
+
+/* What is taken. Each array runs parallel to the inventory's GRES, or to its cores. */
+struct ledger {
+    const struct inventory *inventory;
+    int64_t *used;
+    bool *closed; /* not to be had: a stray has it, a grant from an older inventory, or a waiter */
+    int *core_users;
+    struct idset kept;          /* SharedCores=: never leased */
+    struct idset cores_awaited; /* those that an earlier request waits for */
+};
+
+struct demand {
+    struct wants wants;
+    struct idset indexes; /* if any, the first item takes exactly these */
+    int cpus;             /* 0: an even share of the GRES's bound cores */
+    bool cpus_may_share;  /* never wait for cores */
+    enum binding binding;
+    struct wants quota; /* what the user may still take */
+};
+
+enum shortage { SHORT_OF_NOTHING, SHORT_OF_GRES, SHORT_OF_QUOTA, SHORT_OF_CORES };
+
+struct allocation {
+    int64_t *counts; /* parallel to the inventory's GRES */
+    struct idset cores;
+    bool unbound; /* some cores are not those that the GRES are bound to */
+};
+
+struct ledger ledger_new(struct pool *pool, const struct inventory *inventory);
+
+struct ledger ledger_copy(struct pool *pool, const struct ledger *ledger);
+
+void ledger_book(struct ledger *ledger, const struct grant *grant);
+
+/* Keeps from later requests all that this one, which is short, could use. */
+void ledger_await(struct ledger *ledger, const struct demand *demand, enum shortage shortage);
+
+int demand_of_request(struct pool *pool, const struct request *request, struct demand *ret,
+                      struct error *error);
+
+/* A type matches exactly; or, if no GRES of the name has that very type, as a part of one. */
+bool want_matches(const struct gres_list *list, const struct want *want, const struct gres *gres);
+
+/* Whether the GRES can serve this item of the demand. */
+bool demand_fits(const struct gres_list *list, const struct demand *demand, const struct want *want,
+                 const struct gres *gres);
+
+/* Takes `count` of the GRES off each limit of the quota that covers it. */
+void quota_spend(const struct gres_list *list, struct wants *quota, const struct gres *gres,
+                 int64_t count);

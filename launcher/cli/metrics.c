@@ -1,0 +1,62 @@
+/* gres metrics */
+#include "launcher/cli/metrics.h"
+
+#include <stdio.h>
+
+#include "launcher/cli/check.h"
+
+#define GRESD_PATIENCE (15 * USEC_PER_SEC)
+
+static const char *measure(struct cli *cli)
+{
+    struct measurements measured = {.health = check_health(cli), .refusals = -1};
+    struct status status;
+    struct reply reply;
+    struct view view;
+
+    int r = gresd_call(cli->pool, &cli->bus, "Refusals", &(struct call){0}, GRESD_PATIENCE, &reply,
+                       NULL, &cli->error);
+    view_load(cli->pool, &view);
+    measured.gresd_answers = r >= 0 || r == -EREMOTEIO;
+    measured.audit = view.policy.everyone.of[SET_MODE].value == MODE_AUDIT;
+    if (r >= 0)
+        measured.refusals = refusals_load(&view).count;
+    if (view.node.has_inventory && status_gather(cli, &view, &status) >= 0)
+        measured.status = &status;
+    if (!has_leases(view.node.source))
+        measured.contact = scheduler_contact_load(&view);
+    measured.monotonic_now = monotonic_usec();
+    return metrics_format(cli->pool, &measured);
+}
+
+static int run_metrics(struct cli *cli)
+{
+    const char *path = NULL;
+    struct stat status;
+
+    while (cli_option(cli) == 'o')
+        path = optarg;
+    cli_expect_arguments(cli, 0, 0);
+    if (path && (!*path || (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))))
+        cli_usage(cli, "--output replaces a plain file, and '%.200s' is none", path);
+    if (path)
+        return file_write(path, measure(cli), 0644, &cli->error) < 0 ? cli_fail(cli) : 0;
+    (void)fputs(measure(cli), stdout);
+    return 0;
+}
+
+const struct command metrics_command = {
+    .name = "metrics",
+    .summary = "print the node's state for Prometheus",
+    .help =
+        "Usage: gres metrics [--output FILE]\n\n"
+        "Prints holders, load, the queue, drains, strays, refusals and the node's health in\n"
+        "Prometheus's text format. It never asks the scheduler. Only root sees all of the health.\n"
+        "gres-metrics.timer runs it each minute for node_exporter, once you enable it.\n\n"
+        "  -o, --output FILE   replace this file in one step\n\n"
+        "Example:\n"
+        "  sudo gres metrics -o /var/lib/prometheus/node-exporter/gres.prom\n",
+    .letters = "o:",
+    .options = (const struct option[]){{"output", required_argument, NULL, 'o'}, {0}},
+    .run = run_metrics,
+};

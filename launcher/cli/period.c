@@ -1,0 +1,43 @@
+#include "launcher/cli/period.h"
+
+#include "launcher/cli/moment.h"
+
+int period_option(struct cli *cli, struct period *period)
+{
+    for (;;) {
+        int option = cli_option(cli);
+        if (option == OPTION_CSV)
+            period->csv = true;
+        else if (option == 'S' || option == 'U')
+            *(option == 'S' ? &period->since : &period->until) = optarg;
+        else
+            return option;
+    }
+}
+
+struct call period_call(struct cli *cli, const struct period *period)
+{
+    int64_t now = time(NULL), until = now;
+
+    cli_expect_arguments(cli, 0, 0);
+    if (period->csv && cli->json)
+        cli_usage(cli, "--csv does not go with --json");
+    if (period->until && moment_parse(period->until, now, &until, &cli->error) < 0)
+        cli_usage(cli, "%s", cli->error.text);
+
+    int64_t since = min_of(until, now) - (int64_t)period->default_days * 24 * 3600;
+    if (period->since && moment_parse(period->since, now, &since, &cli->error) < 0)
+        cli_usage(cli, "%s", cli->error.text);
+    if (since > min_of(until, now) || until <= 0)
+        cli_usage(cli,
+                  "the period is empty: --since must be before --until, and not in the future");
+    /* Without an end gresd takes its own "now", which no grant has started after. */
+    return (struct call){.since = since, .until = until < now ? until : 0};
+}
+
+void period_note_journal_start(struct screen *screen, int64_t since, int64_t journal_start)
+{
+    if (journal_start > since)
+        screen_line(screen, DIM, "The journal starts at %s; grants that ended before are missing.",
+                    moment_format(screen->text.pool, journal_start));
+}

@@ -1,0 +1,198 @@
+/* gres --supervise ID: the main process of a submitted run's service. It has only its user's
+ * rights. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "launcher/cli/become.h"
+#include "launcher/cli/launch.h"
+#include "pam_gres/confine/cgroup.h"
+
+struct supervisor {
+    struct cli *cli;
+    const char *id;
+    struct run run;
+    struct strv variables;
+    sigset_t signals;
+    bool stopped_from_outside;
+};
+
+static bool is_told_to_stop(void)
+{
+    sigset_t pending;
+
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
+}
+
+/* The run holds its lease meanwhile, so a gresd that is down is waited for. */
+static int call_until_answered(struct cli *cli, const char *method, const struct call *call,
+                               struct reply *reply, struct record *rows)
+{
+    int r;
+
+    while ((r = cli_call(cli, method, call, reply, rows)) < 0 &&
+           (r != -EREMOTEIO || strstr(cli->error.text, "; try again")))
+        (void)sleep(1);
+    /* The bus allows each user only so many connections. */
+    cli->bus = sd_bus_close_unref(cli->bus);
+    return r;
+}
+
+static int redirect_to_log(struct supervisor *supervisor)
+{
+    struct cli *cli = supervisor->cli;
+    const char *path = log_path(cli->pool, supervisor->run.log, supervisor->id);
+    AUTO_FD int fd =
+        open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW, 0600);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || fcntl(fd, F_SETFL, O_APPEND) < 0)
+        return fail_errno(&cli->error, "cannot write its log");
+    /* In a shared directory, someone else may have made the file first. */
+    if (status.st_uid != getuid() && !(S_ISCHR(status.st_mode) && status.st_uid == 0))
+        return fail(&cli->error, EPERM, "its log is another user's file");
+    if (S_ISREG(status.st_mode))
+        (void)fchmod(fd, status.st_mode & S_IRWXU);
+    if (dup2(fd, STDOUT_FILENO) < 0 || dup2(fd, STDERR_FILENO) < 0)
+        return fail_errno(&cli->error, "cannot write its log");
+    return 0;
+}
+
+/* Until this succeeds, the run has not begun, and gresd puts it back in the queue. */
+static int begin(struct supervisor *supervisor)
+{
+    struct cli *cli = supervisor->cli;
+    struct record rows;
+    struct reply reply;
+
+    int r = is_told_to_stop()
+                ? fail(&cli->error, ECANCELED, "it was stopped")
+                : call_until_answered(cli, "Begin", &(struct call){.id = supervisor->id}, &reply,
+                                      &rows);
+    if (r < 0)
+        return r;
+    supervisor->variables = reply.variables;
+    return run_read(&rows, &supervisor->run, &cli->error);
+}
+
+static int prepare(struct supervisor *supervisor, struct launch *ret)
+{
+    struct cli *cli = supervisor->cli;
+
+    int r = redirect_to_log(supervisor);
+    if (r >= 0)
+        r = read_back(cli);
+    if (r >= 0)
+        r = launch_parse(cli->pool, supervisor->run.launch, ret, &cli->error);
+    if (r < 0)
+        return r;
+    if (chdir(ret->directory) < 0)
+        return fail_errno(&cli->error, "cannot enter its directory");
+    EACH_STRING (variable, supervisor->variables)
+        strv_add(cli->pool, &ret->environment, *variable);
+    return is_told_to_stop() ? fail(&cli->error, ECANCELED, "it was stopped as it began") : 0;
+}
+
+static int become(struct cli *cli, struct launch *launch)
+{
+    sigset_t none;
+
+    sigemptyset(&none);
+    (void)sigprocmask(SIG_SETMASK, &none, NULL);
+    (void)umask(launch->umask);
+    (void)clearenv();
+    export_variables(cli->pool, &launch->environment);
+    *PUSH(cli->pool, launch->command.at, launch->command.n) = NULL;
+    return become_command(cli, (char *const *)launch->command.at);
+}
+
+static const char *reason_of_lease(const struct supervisor *supervisor)
+{
+    struct store store = {supervisor->cli->pool, STATE_DIRECTORY};
+    struct grant lease;
+
+    return store_load_grant(&store, getuid(), supervisor->id, &lease, &(struct error){0}) < 0
+               ? NULL
+               : lease.reason;
+}
+
+/* Returns the command's wait status. SIGTERM goes to the whole service, so it is only logged. */
+static int await_command(struct supervisor *supervisor, pid_t command)
+{
+    int signal = supervisor->run.ticket.request.signal, status;
+
+    for (;;) {
+        int got = sigwaitinfo(&supervisor->signals, NULL);
+        if (got == SIGRTMIN && signal && kill(command, signal) == 0)
+            cli_say("sent SIG%s, as the time of run %s is nearly up", sigabbrev_np(signal),
+                    supervisor->id);
+        if (got == SIGTERM) {
+            const char *reason = reason_of_lease(supervisor);
+            supervisor->stopped_from_outside = !reason;
+            cli_say("stopping run %s: %s", supervisor->id,
+                    or_else(reason, "SIGTERM came from outside, as at a shutdown"));
+        }
+        for (pid_t ended; got == SIGCHLD && (ended = waitpid(-1, &status, WNOHANG)) > 0;)
+            if (ended == command)
+                return status;
+    }
+}
+
+static bool ran_out_of_memory(struct pool *pool)
+{
+    const char *events =
+        file_value(pool, CGROUP_ROOT "%s/memory.events", cgroup_of_process(pool, getpid()));
+    const char *count = events ? strstr(events, "\noom_kill ") : NULL;
+
+    return count && count[strlen("\noom_kill ")] != '0';
+}
+
+static struct call run_command_of(struct supervisor *supervisor)
+{
+    struct cli *cli = supervisor->cli;
+    struct call outcome = {.id = supervisor->id, .status = EXIT_LAUNCHER};
+    struct launch launch = {0};
+
+    int r = prepare(supervisor, &launch);
+    pid_t command = r < 0 ? -1 : fork();
+    if (command == 0)
+        _exit(become(cli, &launch));
+    if (r >= 0 && command < 0)
+        r = fail_errno(&cli->error, "cannot start its command");
+    if (r < 0) {
+        outcome.request.note = pool_printf(cli->pool, "%.*s", NOTE_LIMIT, cli->error.text);
+        return outcome;
+    }
+    const char *how = describe_exit(cli->pool, await_command(supervisor, command), &outcome.status);
+    outcome.request.note = pool_printf(
+        cli->pool, "%s%s", how,
+        outcome.status && ran_out_of_memory(cli->pool) ? ", out of memory"
+        : supervisor->stopped_from_outside ? ", after a shutdown or a stop of its service"
+                                           : "");
+    return outcome;
+}
+
+int supervise(struct cli *cli, const char *id)
+{
+    struct supervisor supervisor = {.cli = cli, .id = id};
+    struct reply reply;
+
+    cli->command = &submit_command;
+    /* All of them, as a script may signal its whole process group. */
+    sigfillset(&supervisor.signals);
+    (void)sigprocmask(SIG_BLOCK, &supervisor.signals, NULL);
+    (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    if (begin(&supervisor) < 0)
+        return cli_fail(cli);
+    struct call outcome = run_command_of(&supervisor);
+    if (outcome.status)
+        cli_say("run %s: %s", id, outcome.request.note);
+    (void)call_until_answered(cli, "Finish", &outcome, &reply, NULL);
+    /* If this process went first, systemd would send a second SIGTERM to those that are saving. */
+    while (wait(NULL) > 0)
+        continue;
+    return 0;
+}

@@ -1,0 +1,222 @@
+#include "launcher/docker/conversation.h"
+
+#include <limits.h>
+
+#include "launcher/docker/creation.h"
+#include "launcher/util/fatal_pool.h"
+
+#define BAD_REQUEST "400 Bad Request"
+/* What on_headers_complete returns for a message without a body. */
+#define SKIP_BODY 1
+
+static int on_url(struct http_parser *parser, const char *at, size_t length)
+{
+    struct conversation *talk = parser->data;
+
+    text_add_bytes(&talk->url, at, length);
+    return 0;
+}
+
+/* Keeps the header for a rewritten creation, unless it is about the body as that was sent. */
+static void finish_header(struct conversation *talk)
+{
+    static const char *const framing[] = {"Content-Length", "Transfer-Encoding", "Trailer",
+                                          "Expect", NULL};
+    const char *line = text_get(&talk->header);
+
+    if (*line && word_index(framing, pool_strndup(&talk->pool, line, strcspn(line, ": "))) < 0)
+        text_add(&talk->headers, "%s\r\n", line);
+    talk->header = (struct text){.pool = &talk->pool};
+    talk->in_value = false;
+}
+
+/* The parser gives names and values in pieces, and those of a trailer too. */
+static int on_header_name(struct http_parser *parser, const char *at, size_t length)
+{
+    struct conversation *talk = parser->data;
+
+    if (talk->in_value)
+        finish_header(talk);
+    if (!talk->has_head)
+        text_add_bytes(&talk->header, at, length);
+    return 0;
+}
+
+static int on_header_value(struct http_parser *parser, const char *at, size_t length)
+{
+    struct conversation *talk = parser->data;
+
+    if (talk->has_head)
+        return 0;
+    if (!talk->in_value)
+        text_add(&talk->header, ": ");
+    talk->in_value = true;
+    text_add_bytes(&talk->header, at, length);
+    return 0;
+}
+
+static int on_request_head(struct http_parser *parser)
+{
+    struct conversation *talk = parser->data;
+
+    finish_header(talk);
+    talk->has_head = true;
+    talk->creates = parser->method == HTTP_POST && url_creates_container(&talk->url);
+    return 0;
+}
+
+static int on_request_body(struct http_parser *parser, const char *at, size_t length)
+{
+    struct conversation *talk = parser->data;
+
+    if (talk->creates)
+        text_add_bytes(&talk->body, at, length);
+    return 0;
+}
+
+static int on_request_end(struct http_parser *parser)
+{
+    struct conversation *talk = parser->data;
+
+    talk->is_whole = true;
+    http_parser_pause(parser, 1);
+    return 0;
+}
+
+static int on_response_head(struct http_parser *parser)
+{
+    struct conversation *talk = parser->data;
+    unsigned status = parser->status_code;
+    bool is_empty = talk->request.method == HTTP_HEAD || status < HTTP_STATUS_OK ||
+                    status == HTTP_STATUS_NO_CONTENT || status == HTTP_STATUS_NOT_MODIFIED;
+
+    /* A body with no length lasts until the connection ends. Old clients attach that way. */
+    talk->tunnel =
+        status == HTTP_STATUS_SWITCHING_PROTOCOLS ||
+        (!is_empty && !(parser->flags & F_CHUNKED) && parser->content_length == ULLONG_MAX);
+    if (talk->tunnel)
+        http_parser_pause(parser, 1);
+    return is_empty ? SKIP_BODY : 0;
+}
+
+static int on_response_end(struct http_parser *parser)
+{
+    struct conversation *talk = parser->data;
+
+    talk->answered = parser->status_code >= HTTP_STATUS_OK;
+    return 0;
+}
+
+void conversation_free(struct conversation *talk)
+{
+    pool_free(&talk->pool);
+}
+
+void conversation_start(struct conversation *talk)
+{
+    struct text empty = {.pool = &talk->pool};
+
+    *talk = (struct conversation){
+        .find_slice = talk->find_slice, .data = talk->data, .pool.exhausted = die_out_of_memory};
+    talk->held = talk->url = talk->header = talk->headers = talk->body = empty;
+    http_parser_init(&talk->request, HTTP_REQUEST);
+    http_parser_init(&talk->response, HTTP_RESPONSE);
+    talk->request.data = talk->response.data = talk;
+}
+
+bool conversation_listens(const struct conversation *talk)
+{
+    return !talk->refusal && (talk->tunnel || talk->phase != REQUEST_SENT || talk->answered);
+}
+
+static bool refuse(struct conversation *talk, const char *status, const char *reason)
+{
+    /* Once Docker has a part of the request, an answer of ours could cut into its own. */
+    talk->refusal = talk->phase == REQUEST_HELD ? refusal_format(&talk->pool, status, reason) : "";
+    return false;
+}
+
+static bool pass_creation(struct conversation *talk, struct bytes *ret)
+{
+    const char *slice, *body;
+    struct error error;
+
+    if (talk->find_slice(talk->data, &slice, &error) < 0) {
+        error_wrap(&error, "the container was not created, as it could not be fenced");
+        return refuse(talk, "503 Service Unavailable", error.text);
+    }
+    if (slice && creation_rewrite(&talk->body, slice, &body, &error) < 0)
+        return refuse(talk, BAD_REQUEST, error.text);
+    if (slice) {
+        ret->at = pool_printf(&talk->pool, "POST %s HTTP/1.%d\r\n%sContent-Length: %zu\r\n\r\n%s",
+                              text_get(&talk->url), talk->request.http_minor > 0,
+                              text_get(&talk->headers), strlen(body), body);
+        ret->length = strlen(ret->at);
+    }
+    talk->phase = REQUEST_SENT;
+    return true;
+}
+
+static struct bytes take(struct bytes *input, size_t length)
+{
+    struct bytes taken = {input->at, length};
+
+    *input = (struct bytes){input->at + length, input->length - length};
+    return taken;
+}
+
+bool conversation_take_request(struct conversation *talk, struct bytes *input, struct bytes *ret)
+{
+    static const struct http_parser_settings settings = {.on_url = on_url,
+                                                         .on_header_field = on_header_name,
+                                                         .on_header_value = on_header_value,
+                                                         .on_headers_complete = on_request_head,
+                                                         .on_body = on_request_body,
+                                                         .on_message_complete = on_request_end};
+
+    if (talk->tunnel) {
+        *ret = take(input, input->length);
+        return true;
+    }
+    if (talk->phase == REQUEST_SENT) {
+        conversation_free(talk);
+        conversation_start(talk);
+    }
+    *ret = take(input, http_parser_execute(&talk->request, &settings, input->at, input->length));
+    if (!talk->is_whole && talk->request.http_errno)
+        return refuse(talk, BAD_REQUEST,
+                      pool_printf(&talk->pool, "the request is not HTTP that the proxy reads: %s",
+                                  http_errno_description(HTTP_PARSER_ERRNO(&talk->request))));
+    if (talk->phase == REQUEST_HELD) {
+        text_add_bytes(&talk->held, ret->at, ret->length);
+        *ret = (struct bytes){talk->held.data, talk->held.length};
+    }
+    if (talk->held.length > CREATION_LIMIT ||
+        (talk->creates && !talk->is_whole && talk->request.content_length > CREATION_LIMIT &&
+         !(talk->request.flags & F_CHUNKED)))
+        return refuse(talk, "413 Content Too Large",
+                      pool_printf(&talk->pool,
+                                  "a container's settings are over the limit of %d MiB",
+                                  CREATION_LIMIT >> 20));
+    if (talk->creates && talk->is_whole)
+        return pass_creation(talk, ret);
+    if (talk->creates || !talk->has_head)
+        ret->length = 0;
+    else
+        talk->phase = talk->is_whole ? REQUEST_SENT : REQUEST_PASSED;
+    return true;
+}
+
+bool conversation_see_response(struct conversation *talk, struct bytes input)
+{
+    static const struct http_parser_settings settings = {.on_headers_complete = on_response_head,
+                                                         .on_message_complete = on_response_end};
+
+    if (talk->tunnel)
+        return true;
+    /* Docker has had no request that this could answer. */
+    if (talk->phase == REQUEST_HELD)
+        return false;
+    (void)http_parser_execute(&talk->response, &settings, input.at, input.length);
+    return talk->tunnel || !talk->response.http_errno;
+}

@@ -1,0 +1,11 @@
+/* Giving out GRES that pam_gres itself has picked, so that nobody else picks them too. */
+#pragma once
+
+#include "launcher/state/all_records.h"
+#include "launcher/state/view.h"
+
+/* Takes LOCK_NODE and loads everyone's records, recovering damaged ones. Returns the lock. */
+int booking_begin(struct view *view, struct all_records *ret);
+
+/* Writes the grant and adds it to `records`. fence_sync() makes it active. */
+int booking_add(struct view *view, struct all_records *records, struct grant *grant);

@@ -1,0 +1,19 @@
+/* The memory limit of a user's fence. All of this needs LOCK_USER. */
+#pragma once
+
+#include "launcher/state/places.h"
+#include "pam_gres/confine/limits.h"
+
+/* The limit that the fence should have now; 0 for none. */
+int64_t fence_memory_now(struct view *view, const struct holdings *holdings,
+                         const struct places *places, bool has_shared, struct memory_terms terms);
+
+/*
+ * Puts the limit into `limits`, but no higher than the site's own. Returns LIMIT_MEMORY, or 0 if
+ * the slice has never had a limit of ours and so is best left alone.
+ */
+int fence_memory_limits(struct view *view, const struct holdings *holdings, int64_t memory,
+                        struct limits *limits);
+
+/* Whether the slice's MemoryMax= has been set by us. */
+bool fence_memory_was_set(struct view *view, uid_t uid);

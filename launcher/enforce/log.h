@@ -1,0 +1,15 @@
+/* What root's side tells the journal. */
+#pragma once
+
+#include "launcher/state/view.h"
+#include "pam_gres/grant/journal.h"
+
+/* A fault of ours. */
+void log_problem(const char *format, ...) PRINTF(1);
+
+/* For gresd's own process. The journal library would keep a descriptor that the workers close. */
+void log_from_gresd(const char *format, ...) PRINTF(1);
+
+/* The fields of an entry about a grant, for journal_event(). */
+struct event grant_event(const struct view *view, const char *name, const struct grant *grant,
+                         const char *reason);

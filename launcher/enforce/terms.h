@@ -1,0 +1,29 @@
+/*
+ * What the policy last said about a user, on record, so that moving a fence and taking a device
+ * back never wait for the name service.
+ */
+#pragma once
+
+#include "launcher/state/view.h"
+#include "pam_gres/confine/limits.h"
+
+struct terms {
+    const char *user; /* NULL if nothing is on record */
+    bool local;       /* /etc/passwd has the account */
+    bool exempt;
+    bool needs_grant;  /* NoGrant=deny */
+    int64_t grace;     /* KillGrace=, in seconds */
+    const char *quota; /* MaxGRES=, or NULL */
+    struct memory_terms memory;
+};
+
+struct terms terms_load(struct view *view, uid_t uid);
+
+/*
+ * Looks the user up and records the terms; after a failure the old ones stand. It also marks the
+ * leases of a deleted account as ending. This can hang, so hold no lock.
+ */
+int terms_renew(struct view *view, uid_t uid);
+
+/* The same in a child with a short deadline, for a caller that has other users to serve. */
+int terms_renew_quickly(struct view *view, uid_t uid);

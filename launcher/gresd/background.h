@@ -1,0 +1,25 @@
+/* Decides when gresd ticks, reconciles and ends grants. Requests for the same chore are merged. */
+#pragma once
+
+#include "launcher/gresd/watch.h"
+
+struct chore {
+    sd_event_source *timer;
+    bool running, again;
+};
+
+struct background {
+    sd_event *event;
+    struct chore ticking, reconciling;
+    unsigned how, how_running; /* RECONCILE_ flags for the next run, and for the current one */
+    int64_t reconciled;        /* when the last one ended, in monotonic microseconds */
+    struct ender *enders;
+    struct exit_watch exits;
+    struct path_watch configuration, wake_file;
+};
+
+/* Begins with a full reconcile. */
+int background_start(struct background *background, sd_event *event);
+
+void background_tick(struct background *background);
+void background_reconcile(struct background *background, unsigned how);

@@ -1,0 +1,55 @@
+#include "launcher/gresd/caller.h"
+
+#include <fcntl.h>
+#include <sys/ptrace.h>
+#include <sys/sysmacros.h>
+
+#include "launcher/util/fatal_pool.h"
+
+static bool has_descriptor(struct pool *pool, pid_t pid, const struct stat *wanted)
+{
+    struct strv numbers = names_in(pool, "/proc/%d/fd", pid);
+    struct statx found;
+
+    /* It is the newest, as a rule. */
+    for (size_t i = numbers.n; i-- > 0;)
+        if (statx(AT_FDCWD, pool_printf(pool, "/proc/%d/fd/%s", pid, numbers.at[i]),
+                  AT_STATX_DONT_SYNC, STATX_INO, &found) == 0 &&
+            found.stx_ino == wanted->st_ino &&
+            makedev(found.stx_dev_major, found.stx_dev_minor) == wanted->st_dev)
+            return true;
+    return false;
+}
+
+int caller_identify(struct pool *pool, struct caller *caller, struct error *error)
+{
+    struct stat proof;
+    uid_t uid;
+    bool only;
+
+    /* A memfd has no name, so only a process that was given it can have it. */
+    if (fcntl(caller->proof, F_GET_SEALS) < 0 || fstat(caller->proof, &proof) < 0 || proof.st_nlink)
+        return fail(error, EPERM, "the request does not come with a memfd of its sender");
+
+    caller->pidfd = process_open(caller->pid);
+    if (caller->pidfd < 0 || !process_read(caller->pid, &caller->process) ||
+        !process_uid(caller->pid, &uid, &only) || (caller->uid && (uid != caller->uid || !only)) ||
+        !has_descriptor(pool, caller->pid, &proof) ||
+        /* Still running, so all of the above was read from one process. */
+        process_await(caller->pidfd, 0))
+        return fail(error, EPERM, "the request was not sent by the process that opened the bus");
+    return 0;
+}
+
+int caller_pin(struct pool *pool, const struct caller *caller, struct error *error)
+{
+    /* A traced process runs on undisturbed, but nobody can reap it before its tracer has. */
+    if (ptrace(PTRACE_SEIZE, caller->pid, NULL, NULL) < 0 &&
+        !streq(file_value(pool, "/proc/sys/kernel/yama/ptrace_scope"), "3"))
+        return fail(error, EPERM,
+                    "gres cannot be traced on a systemd before 255; put the debugger inside: "
+                    "gres run -- strace COMMAND");
+    if (process_await(caller->pidfd, 0))
+        return fail(error, ESRCH, "the caller has exited");
+    return 0;
+}

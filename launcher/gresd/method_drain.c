@@ -1,0 +1,112 @@
+/* The Drain and Resume methods. The call's GRES is NAME:INDEX, and its note the reason. */
+#include "launcher/gresd/methods.h"
+
+#include "launcher/enforce/lock.h"
+#include "launcher/enforce/log.h"
+#include "launcher/enforce/refresh_node.h"
+#include "launcher/state/drains.h"
+
+struct subject_gres {
+    const char *name;
+    int index;
+    const struct gres *entry; /* NULL if the inventory has none */
+};
+
+/* Returns LOCK_NODE, so that nothing is booked halfway through. */
+static int begin(struct exchange *exchange, struct subject_gres *ret)
+{
+    struct view *view = exchange->view;
+
+    *ret = (struct subject_gres){0};
+    if (exchange->caller->uid != 0)
+        return fail(&view->error, EPERM, "only root may drain or resume a GRES");
+    int r = gres_address_parse(view->pool, or_else(exchange->call.request.gres, ""), &ret->name,
+                               &ret->index, &view->error);
+    if (r >= 0)
+        r = lock_take(view, LOCK_NODE, 0);
+    view_reload(view);
+    EACH (gres, view->inventory.gres.at, view->inventory.gres.n)
+        if (strcaseeq(gres->name, ret->name) && gres->index == ret->index)
+            ret->entry = gres;
+    return r;
+}
+
+static const char *holders_notice(struct view *view, const struct gres *entry)
+{
+    struct text names = {.pool = view->pool};
+    struct all_records records;
+
+    (void)all_records_load(&view->store, &records, &view->error);
+    EACH_GRANT (grant, &records) {
+        struct strv files = {0};
+        grant_add_files(view->pool, grant, &files);
+        if (!gres_is_used_through(entry, &files))
+            continue;
+        text_separate(&names, ", ");
+        text_add(&names, "%s %s of %s", grant_noun(grant), grant_name(grant), grant->user);
+    }
+    return names.length ? pool_printf(view->pool, "it stays with %s to the end", text_get(&names))
+                        : NULL;
+}
+
+int method_drain(struct exchange *exchange)
+{
+    struct view *view = exchange->view;
+    const char *reason = exchange->call.request.note;
+    struct subject_gres subject;
+    AUTO_FD int lock = begin(exchange, &subject);
+
+    if (lock < 0)
+        return lock;
+    if (scheduler_info(view->node.source)->picks_gres)
+        return fail(&view->error, EPERM,
+                    "%s picks the GRES of %s and would go on using this one; drain the node there",
+                    scheduler_info(view->node.source)->title, view->node.name);
+    if (!subject.entry)
+        return fail(&view->error, ENOENT, "%s has no %.60s with the index %d; see gres inventory",
+                    view->node.name, subject.name, subject.index);
+    if (!reason)
+        return fail(&view->error, EINVAL, "a drain needs a reason");
+
+    int r = drain_save(view, subject.entry, reason);
+    if (r < 0)
+        return r;
+    log_problem("%s %d is drained: %s", subject.entry->name, subject.index, reason);
+    exchange->reply.notice = holders_notice(view, subject.entry);
+    return 0;
+}
+
+/* A drain whose GRES has left the inventory goes by the index that it had. */
+static int remove_drains(struct exchange *exchange)
+{
+    struct view *view = exchange->view;
+    const struct gres_list *list = &view->inventory.gres;
+    struct subject_gres subject;
+    AUTO_FD int lock = begin(exchange, &subject);
+    struct drains all = drains_load(view), left = drains_left_over(view), own = {0};
+
+    if (lock < 0)
+        return lock;
+    EACH (drain, all.at, subject.entry ? all.n : 0)
+        if (drain_is_of(drain, list, subject.entry))
+            *PUSH(view->pool, own.at, own.n) = *drain;
+    EACH (drain, left.at, left.n)
+        if (!own.n && strcaseeq(drain->name, subject.name) && drain->index == subject.index)
+            *PUSH(view->pool, own.at, own.n) = *drain;
+
+    int r = own.n ? 0
+                  : fail(&view->error, ENOENT, "%.60s %d is not drained; see gres status",
+                         subject.name, subject.index);
+    for (size_t i = 0; r >= 0 && i < own.n; i++)
+        r = drain_remove(view, &own.at[i]);
+    if (r >= 0)
+        log_problem("%s %d is back in service", own.at->name, subject.index);
+    return r;
+}
+
+int method_resume(struct exchange *exchange)
+{
+    int r = remove_drains(exchange);
+
+    return r < 0 ? r : node_refresh(exchange->view, 0);
+}

@@ -1,0 +1,300 @@
+/* `gres run` and `gres use`: which of the caller's grants, and the move into its scope. */
+#include "launcher/allocate/subset.h"
+#include "launcher/enforce/fence.h"
+#include "launcher/enforce/lock.h"
+#include "launcher/enforce/log.h"
+#include "launcher/enforce/systemd.h"
+#include "launcher/gresd/methods.h"
+#include "launcher/state/places.h"
+#include "launcher/state/user_settings.h"
+#include "launcher/util/fatal_pool.h"
+#include "pam_gres/confine/cgroup.h"
+#include "pam_gres/confine/oom.h"
+#include "pam_gres/confine/scope.h"
+#include "pam_gres/confine/verify.h"
+#include "pam_gres/policy/decision.h"
+
+#define FIRST_SYSTEMD_WITH_PIDFDS 255
+
+static int move_caller(struct exchange *exchange, const struct holdings *holdings,
+                       const struct scope *scope)
+{
+    struct view *view = exchange->view;
+    struct caller *caller = exchange->caller;
+    struct pool *pool = view->pool;
+    bool by_pidfd = view->node.systemd_version >= FIRST_SYSTEMD_WITH_PIDFDS;
+    struct new_scope unit = {
+        .description =
+            pool_printf(pool, "gres run in %s",
+                        scope->grants.n ? strv_join(pool, &scope->grants, ",") : "the fence"),
+        .no_hangup = !scope->shell,
+        .pid = caller->pid,
+        .pidfd = by_pidfd ? &caller->pidfd : NULL,
+    };
+
+    int r = by_pidfd ? 0 : caller_pin(pool, caller, &view->error);
+    if (r >= 0)
+        r = systemd_start_scope(view, scope, unit);
+    if (r >= 0 && view->node.jobs_limit_memory && holdings->fenced)
+        r = oom_choose_first(pool, caller->pid, scope->cgroup, &view->error);
+    return r < 0 || view->node.audit || !holdings->fenced
+               ? r
+               : verify_fence(pool, holdings->uid, &holdings->fence, &view->error);
+}
+
+/* Under the lock, which keeps the grants from ending between the check and the record. */
+static int start_command_scope(struct exchange *exchange, const struct settings *settings,
+                               struct decision *decision)
+{
+    struct view *view = exchange->view;
+    uid_t uid = decision->grant.uid;
+    AUTO_FD int lock = lock_take(view, LOCK_USER, uid);
+    struct holdings holdings;
+
+    int r = lock < 0 ? lock : store_load_holdings(&view->store, uid, &holdings, &view->error);
+    if (r < 0)
+        return r;
+    decide_within_grant(view->pool, settings, &holdings, decision);
+    EACH_STRING (id, decision->scope.grants) {
+        const struct grant *grant = holdings_find(&holdings, *id);
+        if (!grant || grant->state != GRANT_ACTIVE ||
+            (decision->scope.grants.n == 1 && grant->recorded != decision->grant.recorded))
+            return fail(&view->error, ESTALE, "%s %s has just ended", grant_noun(&decision->grant),
+                        grant ? grant_name(grant) : *id);
+    }
+
+    r = store_save_scope(&view->store, uid, &decision->scope, &view->error);
+    return r < 0 ? r : move_caller(exchange, &holdings, &decision->scope);
+}
+
+int enter_grant(struct exchange *exchange, const struct settings *settings,
+                const struct grant *grant)
+{
+    struct view *view = exchange->view;
+    struct caller *caller = exchange->caller;
+    struct decision decision = {
+        .grant = *grant,
+        .scope = {.command = true, .shell = exchange->call.shell, .leader = caller->process.id}};
+    struct process parent;
+
+    (void)scope_locate(view->pool, &decision.scope, cgroup_of_user(view->pool, grant->uid, NULL),
+                       unit_scope_name(view->pool, "run", caller->pid), &view->error);
+    if (exchange->call.tethered) {
+        if (!process_read(caller->process.parent, &parent))
+            return fail(&view->error, ESRCH, "the job's step has ended");
+        decision.scope.parent = parent.id;
+    }
+    int r = start_command_scope(exchange, settings, &decision);
+    /* A command draws on all of its grant's memory, which LoginMemory= kept from the fence. */
+    if (r >= 0 && settings->of[SET_LOGIN_MEMORY].value)
+        r = fence_sync(view, grant->uid, 0);
+    if (r < 0)
+        return r;
+
+    struct event event = grant_event(view, "admit", grant, "gres run");
+    event.service = "gres";
+    (void)journal_event(view->pool, &event, "admitted %s (gres run): %s", grant->user,
+                        grant_describe(view->pool, grant, time(NULL)));
+    exchange->reply.id = grant->id;
+    return grant_environment(view->pool, grant, decision.visibility, &exchange->reply.variables);
+}
+
+struct strv exchange_own_grants(struct exchange *exchange, uid_t uid)
+{
+    struct places places;
+
+    (void)places_load(exchange->view, uid, &places);
+    const struct scope *scope =
+        places_scope_of(&places, cgroup_of_process(exchange->view->pool, exchange->caller->pid));
+    return scope ? scope->grants : (struct strv){0};
+}
+
+/* Another user's grant gets the same answer as one that does not exist. */
+static int fail_no_such_grant(struct exchange *exchange, const struct holdings *holdings)
+{
+    struct view *view = exchange->view;
+    bool local = has_leases(view->node.source);
+    const char *noun = local ? "reservation" : "running job";
+    struct strv ids = {0};
+
+    EACH (grant, holdings->grants, holdings->n_grants)
+        if (grant_joinable(grant))
+            strv_add(view->pool, &ids, grant_name(grant));
+    if (exchange->call.id)
+        return fail(&view->error, ENOENT, "you have no %s %s on %s; you have %s", noun,
+                    exchange->call.id, view->node.name,
+                    ids.n ? strv_join(view->pool, &ids, ", ") : "none");
+    if (local)
+        return fail(&view->error, ENOENT,
+                    "you have no reservation on %s; say what you need, as in gres run -G1 COMMAND",
+                    view->node.name);
+    return fail(&view->error, ENOENT,
+                "you have no running job on %s, where %s hands out the GRES and there are no "
+                "leases; start one with %s",
+                view->node.name, scheduler_info(view->node.source)->title,
+                scheduler_info(view->node.source)->to_reserve);
+}
+
+static bool pick_grant(struct exchange *exchange, struct settings settings,
+                       const struct holdings *holdings, struct grant *ret)
+{
+    struct view *view = exchange->view;
+    struct strv own = exchange_own_grants(exchange, holdings->uid);
+    struct strv named = split(view->pool, exchange->call.id, ","), taken = {0};
+    struct decision decision;
+
+    *ret = (struct grant){0};
+    EACH_STRING (name, named) {
+        const struct grant *found = NULL;
+        EACH (grant, holdings->grants, holdings->n_grants)
+            if (!found && grant_is_called(grant, *name) &&
+                (grant_joinable(grant) ||
+                 (grant->state == GRANT_ACTIVE && strv_has(&own, grant->id))))
+                found = grant;
+        if (!found)
+            return false;
+        if (!strv_has(&taken, found->id))
+            grant_merge(view->pool, ret, found);
+        strv_add(view->pool, &taken, found->id);
+    }
+    EACH (grant, holdings->grants, named.n ? 0 : holdings->n_grants)
+        if (grant->state == GRANT_ACTIVE && strv_has(&own, grant->id))
+            grant_merge(view->pool, ret, grant);
+    if (ret->id)
+        return true;
+
+    settings.of[SET_EXEMPT].value = 0;
+    decide_login(view->pool, &settings, &view->node, holdings, ROLE_LOGIN, NULL, &decision);
+    *ret = decision.grant;
+    return decision.verdict == VERDICT_GRANT;
+}
+
+/* The scheduler is asked only if the records do not have what the caller wants. */
+int exchange_find_grant(struct exchange *exchange, struct settings *settings,
+                        struct holdings *holdings, struct grant *ret)
+{
+    struct view *view = exchange->view;
+    struct account account;
+
+    int r = account_by_uid(view->pool, exchange->caller->uid, &account, &view->error);
+    if (r >= 0)
+        r = user_settings(view, &account, NULL, NULL, settings);
+    if (r >= 0 && view->node.problem)
+        r = fail(&view->error, EINVAL, "%s", view->node.problem);
+    if (r >= 0)
+        r = exchange_prepare(exchange, &account, false, holdings);
+    if (r == 0 && !pick_grant(exchange, *settings, holdings, ret))
+        r = exchange_prepare(exchange, &account, true, holdings);
+    if (r < 0)
+        return r;
+
+    exchange->reply.notice = NULL;
+    if (pick_grant(exchange, *settings, holdings, ret))
+        return 0;
+    return r > 0 ? -EIO : fail_no_such_grant(exchange, holdings);
+}
+
+/* `whole` is all of the grant that the caller can open where it is. */
+static int find_part(struct exchange *exchange, struct settings *settings, struct grant *whole,
+                     struct grant *ret)
+{
+    struct view *view = exchange->view;
+    const struct call *call = &exchange->call;
+    struct holdings holdings;
+
+    if (call->request.time || call->request.signal)
+        return fail(&view->error, EINVAL, "--%s is for a new lease; a grant has its own limit",
+                    call->request.time ? "time" : "signal");
+    int r = caller_identify(view->pool, exchange->caller, &view->error);
+    if (r >= 0)
+        r = exchange_find_grant(exchange, settings, &holdings, whole);
+    if (r < 0)
+        return r;
+
+    if (call->in_step)
+        grant_subset_for_step(view->pool, whole, &call->step_gpus, &call->step_cpus);
+    *ret = *whole;
+    if (!request_asks(&call->request))
+        return 0;
+    return grant_subset_of_sum(view->pool, &view->inventory, &holdings, ret, &call->request,
+                               &view->error);
+}
+
+int method_enter(struct exchange *exchange)
+{
+    struct settings settings;
+    struct grant whole, part;
+
+    int r = find_part(exchange, &settings, &whole, &part);
+    return r < 0 ? r : enter_grant(exchange, &settings, &part);
+}
+
+/* Like a cron job's scope, this one has no limits of its own, and so needs no record. */
+int method_enter_fence(struct exchange *exchange)
+{
+    struct view *view = exchange->view;
+    struct caller *caller = exchange->caller;
+    struct holdings holdings;
+    struct account account;
+    struct scope scope = {0};
+
+    int r = caller_identify(view->pool, caller, &view->error);
+    if (r >= 0)
+        r = account_by_uid(view->pool, caller->uid, &account, &view->error);
+    if (r >= 0)
+        r = exchange_fence(exchange, &account, &holdings);
+    if (r < 0)
+        return r;
+    (void)scope_locate(view->pool, &scope, cgroup_of_user(view->pool, caller->uid, NULL),
+                       unit_scope_name(view->pool, "fence", caller->pid), &view->error);
+
+    /* Under the lock, the fence cannot move between its record and the read-back. */
+    AUTO_FD int lock = lock_take(view, LOCK_USER, caller->uid);
+    r = lock < 0 ? lock : store_load_holdings(&view->store, caller->uid, &holdings, &view->error);
+    return r < 0 ? r : move_caller(exchange, &holdings, &scope);
+}
+
+int method_narrow(struct exchange *exchange)
+{
+    struct view *view = exchange->view;
+    const struct scheduler *scheduler = scheduler_of(view->node.source);
+    struct settings settings;
+    struct grant whole, part;
+
+    int r = find_part(exchange, &settings, &whole, &part);
+    if (r < 0 || settings.of[SET_SCOPE].value != SCOPE_JOB || !scheduler->job_of_cgroup ||
+        !streq(scheduler->job_of_cgroup(view->pool,
+                                        cgroup_of_process(view->pool, exchange->caller->pid)),
+               part.id))
+        return r;
+
+    struct visibility visibility = {
+        .style = (enum visible_devices)settings.of[SET_VISIBLE_DEVICES].value, .among = &whole};
+    exchange->reply.id = part.id;
+    exchange->reply.cpus = part.cpus;
+    return grant_environment(view->pool, &part, visibility, &exchange->reply.variables);
+}
+
+int method_use(struct exchange *exchange)
+{
+    struct view *view = exchange->view;
+    struct settings settings;
+    struct holdings holdings;
+    struct grant grant;
+
+    if (!exchange->call.id) {
+        store_remove(&view->store, exchange->caller->uid, "choice", "");
+        return 0;
+    }
+    int r = exchange_find_grant(exchange, &settings, &holdings, &grant);
+    if (r < 0)
+        return r;
+    if (split(view->pool, grant.id, ",").n > 1)
+        return fail(&view->error, EINVAL, "choose one of %s", grant.id);
+    if (!grant_joinable(&grant))
+        return fail(&view->error, EINVAL, "lease %s is for one command, and no login can join it",
+                    grant.id);
+    exchange->reply.id = grant.id;
+    exchange->reply.notice = grant_describe(view->pool, &grant, time(NULL));
+    return store_save_choice(&view->store, grant.uid, grant.id, &view->error);
+}

@@ -1,0 +1,125 @@
+/* The Lease method. */
+#include "launcher/enforce/end_grant.h"
+#include "launcher/enforce/fence.h"
+#include "launcher/enforce/refresh_node.h"
+#include "launcher/enforce/terms.h"
+#include "launcher/gresd/methods.h"
+#include "launcher/leases/queue.h"
+#include "launcher/leases/request.h"
+#include "launcher/state/user_settings.h"
+#include "pam_gres/base/quantity.h"
+
+static int check_node(struct view *view, const struct call *call, const char *instead)
+{
+    int64_t memory = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+
+    if (!has_leases(view->node.source))
+        return fail_no_leases(view, instead);
+    if (call->request.memory > memory)
+        return fail(&view->error, ERANGE, "%s of memory can never be had: %s has %s",
+                    format_size(view->pool, call->request.memory), view->node.name,
+                    format_size(view->pool, memory >> 20 << 20));
+    if (call->kind != GRANT_SUBMIT)
+        queue_ask_drivers(view, &call->request);
+    int r = node_refresh_if_changed(view);
+    if (r >= 0 && view->node.problem)
+        return fail(&view->error, EINVAL, "%s", view->node.problem);
+    return r;
+}
+
+static int draft_ticket(struct exchange *exchange, struct lease_request *request)
+{
+    struct view *view = exchange->view;
+    struct settings *settings = &request->settings;
+    const struct call *call = &exchange->call;
+    bool has_command = call->kind == GRANT_RUN || call->kind == GRANT_SUBMIT;
+    struct account account;
+
+    if (call->kind == GRANT_JOB || !request_asks(&call->request))
+        return fail(&view->error, EINVAL, "the request asks for nothing");
+    if (has_command && call->user)
+        return fail(&view->error, EPERM, "a command runs in a lease of its own user");
+    if (!has_command && call->request.signal)
+        return fail(&view->error, EINVAL, "--signal is for a lease that has a command");
+    int r = exchange_account(exchange, &account);
+    if (r >= 0)
+        r = user_settings(view, &account, call->service, call->from, settings);
+    if (r < 0)
+        return r;
+
+    (void)terms_renew(view, account.uid);
+    request->ticket = (struct ticket){
+        .uid = account.uid,
+        .user = account.name,
+        .kind = call->kind,
+        .request = call->request,
+        .asker = exchange->caller->process.id,
+        .token = call->token,
+        .since = time(NULL),
+        .quota = setting_text(settings, SET_MAX_GRES),
+        .max_time = settings->of[SET_MAX_TIME].value,
+        .idle_time = settings->of[SET_IDLE_TIME].value,
+        .idle_load = (int)settings->of[SET_IDLE_LOAD].value,
+    };
+    return 0;
+}
+
+static const char *lease_notice(const struct view *view, const struct grant *lease)
+{
+    if (!view->node.set_up)
+        return "nothing keeps others off this lease until an admin runs gres setup";
+    if (!lease->unbound)
+        return NULL;
+    return pool_printf(view->pool,
+                       "too few of the cores bound to %s were free, so lease %s runs on CPUs %s; "
+                       "--gres-flags=enforce-binding waits for bound ones",
+                       grant_describe_gres(view->pool, lease), lease->id,
+                       idset_format(view->pool, &lease->cpus));
+}
+
+static int hand_over(struct exchange *exchange, struct lease_request *request)
+{
+    struct view *view = exchange->view;
+    struct grant *lease = &request->lease;
+
+    if (lease->state == GRANT_ENDING)
+        return fail(&view->error, ESTALE, "lease %s has ended: %s", lease->id,
+                    or_else(lease->reason, "it is over"));
+
+    exchange->reply = (struct reply){.id = lease->id, .notice = lease_notice(view, lease)};
+    int r = fence_sync(view, lease->uid, FENCE_NEEDED);
+    if (r >= 0 && lease->kind == GRANT_RUN)
+        r = enter_grant(exchange, &request->settings, lease);
+    if (r < 0) {
+        struct error reason = view->error;
+        (void)grant_mark_ending(view, lease, "it could not be confined");
+        view->error = reason;
+    }
+    return r;
+}
+
+int exchange_draft(struct exchange *exchange, const char *instead, struct lease_request *ret)
+{
+    struct view *view = exchange->view;
+
+    int r = check_node(view, &exchange->call, instead);
+    if (r >= 0)
+        r = caller_identify(view->pool, exchange->caller, &view->error);
+    return r < 0 ? r : draft_ticket(exchange, ret);
+}
+
+int method_lease(struct exchange *exchange)
+{
+    struct view *view = exchange->view;
+    struct lease_request request = {.immediate = exchange->call.immediate};
+
+    if (exchange->call.kind == GRANT_SUBMIT)
+        return fail(&view->error, EINVAL, "a run is submitted with the Submit method");
+    int r = exchange_draft(exchange, scheduler_info(view->node.source)->to_reserve, &request);
+    if (r >= 0)
+        r = lease_request(view, &request);
+    if (r < 0)
+        return r;
+    exchange->reply = (struct reply){.id = request.waiting_as, .queued = true};
+    return request.lease.id ? hand_over(exchange, &request) : 0;
+}

@@ -1,0 +1,212 @@
+#include "launcher/gresd/methods.h"
+
+#include <signal.h>
+
+#include "launcher/enforce/fence.h"
+#include "launcher/enforce/lock.h"
+#include "launcher/enforce/refresh_node.h"
+#include "launcher/enforce/renew_inventory.h"
+#include "launcher/enforce/terms.h"
+#include "launcher/jobs/sync.h"
+#include "launcher/leases/restore.h"
+#include "launcher/state/tallies.h"
+#include "launcher/util/fatal_pool.h"
+
+#define LEAST_MEMORY (4 << 20)
+
+static int method_survey(struct exchange *exchange)
+{
+    int r = exchange->call.force ? node_refresh(exchange->view, REFRESH_FORCE | REFRESH_ACCEPT_LOSS)
+                                 : node_refresh_if_changed(exchange->view);
+
+    if (exchange->call.force) /* the fences have to follow */
+        gresd_wake(exchange->view);
+    exchange->reply.notice = exchange->view->node.problem;
+    return r;
+}
+
+/* For the reports: the names and time limits of jobs that no login has asked about. */
+static int method_describe_jobs(struct exchange *exchange)
+{
+    return jobs_sync(exchange->view, JOBS_UNDESCRIBED, LOGIN_PATIENCE);
+}
+
+/* For gres check, whose own questions would not meet gresd's sandbox. */
+static int method_try_scheduler(struct exchange *exchange)
+{
+    struct view *view = exchange->view;
+    struct scheduler_context context = view_scheduler_context(view, UPKEEP_PATIENCE / 2);
+    const struct scheduler *scheduler = scheduler_of(view->node.source);
+
+    if (!scheduler->try_questions || !view->node.has_inventory)
+        return 0;
+    int r = scheduler->try_questions(&context, &view->error);
+    scheduler_contact_note(view, r >= 0);
+    if (r < 0)
+        return fail_within(&view->error, -EIO, "gresd cannot ask %s",
+                           scheduler_info(view->node.source)->title);
+    return 0;
+}
+
+const struct method methods[] = {
+    {"Survey", .run = method_survey},
+    {"Prepare", .run = method_prepare},
+    {"Enter", .run = method_enter, .changes_grants = true},
+    {"EnterFence", .run = method_enter_fence},
+    {"Fence", .run = method_fence},
+    {"FencePeer", .run = method_fence_peer},
+    {"FenceKept", .run = method_fence_kept},
+    {"Narrow", .run = method_narrow},
+    {"Trace", .run = method_trace},
+    {"Use", .run = method_use},
+    {"Lease", .run = method_lease, .changes_grants = true},
+    {"Submit", .run = method_submit, .changes_grants = true},
+    {"Begin", .run = method_begin, .changes_grants = true},
+    {"Finish", .run = method_finish, .changes_grants = true, .takes_back = true},
+    {"Run", .run = method_run, .takes_back = true},
+    {"Environment", .run = method_environment},
+    {"Extend", .run = method_extend, .changes_grants = true},
+    {"Release", .run = method_release, .changes_grants = true, .takes_back = true},
+    {"Drain", .run = method_drain, .changes_grants = true},
+    {"Resume", .run = method_resume, .changes_grants = true},
+    {"Usage", .run = method_usage},
+    {"Report", .run = method_report},
+    {"History", .run = method_history},
+    {"Refusals", .run = method_refusals},
+    {"DescribeJobs", .run = method_describe_jobs, .changes_grants = true},
+    {"TryScheduler", .run = method_try_scheduler},
+};
+
+const size_t n_methods = ARRAY_SIZE(methods);
+
+int call_parse(struct pool *pool, const char *text, uid_t sender, struct call *ret,
+               struct error *error)
+{
+    struct record record;
+
+    if (strlen(text) > CALL_SIZE_LIMIT)
+        return fail(error, EMSGSIZE, "the request is over the limit of %d bytes", CALL_SIZE_LIMIT);
+    int r = record_parse(pool, "the request", text, &record, error);
+    if (r >= 0)
+        r = record_get(&record, &call_row, ret, error);
+    if (r < 0)
+        return r;
+
+    const struct request *request = &ret->request;
+    if (sender != 0 && (ret->user || ret->service || ret->from || ret->connection || ret->force ||
+                        ret->kind == GRANT_LOGIN))
+        return fail(error, EPERM, "only root may speak for a login or another user");
+    struct strv ids = split(pool, ret->id, ",");
+    if (ret->id && !ids.n)
+        strv_add(pool, &ids, ret->id);
+    EACH_STRING (id, ids)
+        if (!grant_name_valid(*id))
+            return fail(error, EINVAL, "'%.60s' is not the id of a job or lease", *id);
+    if (request->memory > 0 && request->memory < LEAST_MEMORY)
+        return fail(error, ERANGE, "no program can start in less than --mem=4M");
+    if (request->signal < 0 || request->signal >= SIGRTMIN || request->signal_lead < 0 ||
+        request->signal_lead > INT32_MAX)
+        return fail(error, ERANGE, "the request's signal is out of range");
+    if (request->note && strlen(request->note) > NOTE_LIMIT)
+        return fail(error, EMSGSIZE, "the note is over the limit of %d bytes", NOTE_LIMIT);
+    if (request->cpus < 0 || request->memory < 0 || request->time < 0 || request->time > INT32_MAX)
+        return fail(error, ERANGE, "the request's CPUs, memory or time are out of range");
+    return 0;
+}
+
+const char *method_answer(const struct method *method, struct view *view, struct caller *caller,
+                          const char *request)
+{
+    struct exchange exchange = {.view = view, .caller = caller, .rows.pool = view->pool};
+    struct text body = {.pool = view->pool};
+
+    if (call_parse(view->pool, request, caller->uid, &exchange.call, &view->error) < 0 ||
+        method->run(&exchange) < 0)
+        return NULL;
+    row_write(&body, &reply_row, &exchange.reply);
+    text_add(&body, "%s", text_get(&exchange.rows));
+    return record_seal(&body);
+}
+
+int exchange_account(struct exchange *exchange, struct account *ret)
+{
+    struct view *view = exchange->view;
+
+    if (exchange->call.user)
+        return account_by_name(view->pool, exchange->call.user, ret, &view->error);
+    return account_by_uid(view->pool, exchange->caller->uid, ret, &view->error);
+}
+
+int fail_no_leases(struct view *view, const char *instead)
+{
+    return fail(&view->error, EPERM, "%s hands out the GRES of %s, so there are no leases; use %s",
+                scheduler_info(view->node.source)->title, view->node.name, instead);
+}
+
+bool exchange_may_change(const struct exchange *exchange, uid_t owner)
+{
+    return exchange->caller->uid == 0 || exchange->caller->uid == owner;
+}
+
+/* A job from before Scheduler= was changed passes for a lease, as no scheduler will end it. */
+int exchange_find_lease(struct exchange *exchange, const struct all_records *records,
+                        const char *instead, struct grant *ret)
+{
+    struct view *view = exchange->view;
+    const struct grant *grant = all_records_find(records, exchange->call.id);
+
+    if (instead && (!grant || grant->source == view->node.source))
+        return fail_no_leases(view, instead);
+    if (!grant)
+        return fail(&view->error, ENOENT, "there is no lease %s on %s; see gres status",
+                    exchange->call.id, view->node.name);
+    if (!exchange_may_change(exchange, grant->uid))
+        return fail(&view->error, EPERM, "%s %s is %s's, not yours", grant_noun(grant),
+                    grant_name(grant), grant->user);
+    *ret = *grant;
+    return 0;
+}
+
+int exchange_prepare(struct exchange *exchange, const struct account *account, bool find_jobs,
+                     struct holdings *ret)
+{
+    struct view *view = exchange->view;
+    uid_t uid = account->uid;
+    int asked = 0;
+
+    (void)terms_renew(view, uid);
+    int r = store_load_holdings(&view->store, uid, ret, &view->error);
+    if (r >= 0 && ret->damaged_ids.n)
+        r = fence_sync(view, uid, 0);
+    if (r < 0)
+        return r;
+    if (!has_leases(view->node.source) &&
+        (find_jobs || ret->damaged_ids.n || holdings_have(ret, GRANT_REPORTED)))
+        asked = jobs_sync_for_login(view, account, find_jobs, exchange->caller->called,
+                                    &exchange->reply.notice);
+
+    /* What is known still has to work when the scheduler does not answer. */
+    struct error unanswered = view->error;
+    r = fence_sync(view, uid, FENCE_NEEDED | (exchange->call.force ? FENCE_FORCE : 0));
+    if (r >= 0)
+        r = store_load_holdings(&view->store, uid, ret, &view->error);
+    if (r < 0)
+        return r;
+    view->error = unanswered;
+    return asked < 0;
+}
+
+int method_prepare(struct exchange *exchange)
+{
+    struct holdings holdings;
+    struct account account;
+
+    /* The first login after a boot may come before the first tick. */
+    (void)leases_restore(exchange->view, false);
+    int r = exchange_account(exchange, &account);
+    if (r >= 0 && (exchange->call.force || view_misses_slurmd(exchange->view)))
+        r = node_refresh(exchange->view, 0);
+    if (r >= 0)
+        r = exchange_prepare(exchange, &account, exchange->call.find_jobs, &holdings);
+    return r > 0 ? -EIO : r;
+}

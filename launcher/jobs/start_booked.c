@@ -1,0 +1,154 @@
+#include "launcher/enforce/booking.h"
+#include "launcher/enforce/end_grant.h"
+#include "launcher/enforce/fence.h"
+#include "launcher/enforce/job_scope.h"
+#include "launcher/enforce/lock.h"
+#include "launcher/enforce/log.h"
+#include "launcher/enforce/refresh_node.h"
+#include "launcher/enforce/terms.h"
+#include "launcher/jobs/end.h"
+#include "launcher/jobs/start.h"
+#include "launcher/jobs/sync.h"
+#include "launcher/scheduler/torque.h"
+#include "launcher/state/outages.h"
+#include "launcher/state/user_settings.h"
+#include "pam_gres/policy/decision.h"
+
+#define PROLOG_PATIENCE (4 * USEC_PER_SEC) /* the node daemon stalls while a prologue runs */
+
+static int learn_demand(struct view *view, const struct job_event *job, struct grant *grant,
+                        struct demand *ret)
+{
+    struct scheduler_context context = view_scheduler_context(view, PROLOG_PATIENCE);
+    struct strv skipped = {0};
+
+    int r = scheduler_of(grant->source)->demand(&context, job, grant, ret, &skipped, &view->error);
+    EACH_STRING (name, skipped)
+        log_problem("job %s asks for the GRES '%.60s', which %s does not have; skipped", grant->id,
+                    *name, view->node.name);
+    return r;
+}
+
+static int fail_in_use(struct view *view, const struct demand *demand)
+{
+    if (idset_empty(&demand->indexes))
+        return fail(&view->error, EBUSY, "the job needs %s, and too many are still in use on %s",
+                    wants_format(view->pool, &demand->wants), view->node.name);
+    return fail(&view->error, EBUSY,
+                "the job was given GPU number %s, and what it needs is still in use on %s",
+                idset_format(view->pool, &demand->indexes), view->node.name);
+}
+
+static int book(struct view *view, const struct demand *demand, struct grant *grant)
+{
+    struct allocation allocation;
+    struct all_records records;
+    AUTO_FD int lock = booking_begin(view, &records);
+
+    if (lock < 0)
+        return lock;
+
+    struct ledger ledger = ledger_of_records(view, &records);
+    int r = demand_check(view->pool, &ledger, demand, &view->error);
+    if (r < 0)
+        return r;
+    const struct outage *outages = outages_find(view);
+    const char *outage = outages_prevent(view->pool, &ledger, outages, demand);
+    if (outage)
+        return fail(&view->error, EBUSY, "%s", outage);
+    ledger_close_outages(&ledger, outages);
+    if (allocate(view->pool, &ledger, demand, &allocation) != SHORT_OF_NOTHING)
+        return fail_in_use(view, demand);
+    allocation_fill(view->pool, &view->inventory, &allocation, grant);
+    r = booking_add(view, &records, grant);
+    return r < 0 ? r : node_refresh_shared_cores(view, &records);
+}
+
+static void end_jobs_that_are_over(struct view *view)
+{
+    struct all_records records;
+
+    (void)jobs_sync(view, JOBS_ALL, PROLOG_PATIENCE);
+    (void)all_records_load(&view->store, &records, &view->error);
+    EACH_GRANT (grant, &records)
+        if (grant->state == GRANT_ENDING)
+            (void)grant_end(view, grant, NULL);
+}
+
+int job_start_booked(struct view *view, const struct job_event *job)
+{
+    struct grant grant = {.id = job->id,
+                          .uid = job->uid,
+                          .user = job->user,
+                          .source = view->node.source,
+                          .start = time(NULL)};
+    struct demand demand;
+
+    if (view->node.problem)
+        return fail(&view->error, EINVAL, "%s", view->node.problem);
+    int r = job_ends(view, job, "the job was started again");
+    if (r >= 0)
+        r = learn_demand(view, job, &grant, &demand);
+    if (r < 0)
+        return r;
+
+    r = book(view, &demand, &grant);
+    if (r == -EBUSY) { /* the scheduler counts them as free, so an epilogue may have been missed */
+        end_jobs_that_are_over(view);
+        r = book(view, &demand, &grant);
+    }
+    if (r >= 0 && job->process)
+        r = job_scope_start(view, &grant, job->process, true);
+    if (r >= 0)
+        (void)terms_renew_quickly(view, grant.uid);
+    if (r >= 0 && fence_sync(view, grant.uid, 0) < 0)
+        log_problem("%s", view->error.text); /* that only keeps logins out */
+
+    /* Only marked: the scope may hold the process that has yet to tell the scheduler of the
+     * failure. */
+    struct error reason = view->error;
+    if (r < 0 && grant.recorded)
+        (void)grant_mark_ending(view, &grant, "it could not be confined");
+    else
+        gresd_wake(view);
+    view->error = reason;
+    return r;
+}
+
+int job_join_booked(struct view *view, const struct job_event *job, struct strv *variables)
+{
+    struct job_event start = *job;
+    struct holdings holdings;
+    struct settings settings;
+    struct decision decision = {0};
+    struct grant *grant = &decision.grant;
+
+    int r = store_load_grant(&view->store, job->uid, job->id, grant, &view->error);
+    start.process = 0;
+    /* The job began before the hook was there. */
+    if (r == -ENOENT && (r = job_start_booked(view, &start)) >= 0)
+        r = store_load_grant(&view->store, job->uid, job->id, grant, &view->error);
+    if (r >= 0)
+        r = job_scope_start(view, grant, job->process, false);
+    if (r >= 0)
+        r = store_load_holdings(&view->store, job->uid, &holdings, &view->error);
+    if (r < 0)
+        return r;
+    if (user_settings_of_uid(view, job->uid, &settings) < 0)
+        settings = view->policy.everyone;
+    (void)decide_within_grant(view->pool, &settings, &holdings, &decision);
+    return grant_environment(view->pool, grant, decision.visibility, variables);
+}
+
+int jobs_can_start(struct view *view)
+{
+    struct all_records records;
+
+    if (view->node.problem)
+        return fail(&view->error, EINVAL, "%s", view->node.problem);
+    int r = all_records_load(&view->store, &records, &view->error);
+    EACH_GRANT (grant, &records)
+        if (grant->state == GRANT_ENDING)
+            r = fail(&view->error, EAGAIN, "job %s is still being taken back", grant->id);
+    return r;
+}

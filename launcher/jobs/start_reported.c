@@ -1,0 +1,131 @@
+#include "launcher/allocate/allocate.h"
+#include "launcher/enforce/end_grant.h"
+#include "launcher/enforce/grant_records.h"
+#include "launcher/enforce/lock.h"
+#include "launcher/enforce/log.h"
+#include "launcher/jobs/end.h"
+#include "launcher/jobs/start.h"
+#include "launcher/jobs/sync.h"
+#include "launcher/state/all_records.h"
+#include "launcher/state/places.h"
+
+static struct idset gpus_of(const struct grant *grant)
+{
+    struct idset indexes = {0};
+
+    EACH (gres, grant->gres, grant->n_gres)
+        if (gres_is_gpu(gres))
+            idset_add(&indexes, gres->index);
+    return indexes;
+}
+
+static bool is_in_the_way(const struct grant *grant, const struct job_event *job)
+{
+    struct idset held = gpus_of(grant);
+    return streq(grant->id, job->id) || idset_overlap(&held, &job->gpus);
+}
+
+/* Whether a grant that is in the way looks like that of a job, or of a run, that is over. */
+static bool is_leftover(struct view *view, const struct grant *grant, const struct job_event *job)
+{
+    struct scheduler_context context = view_scheduler_context(view, 0);
+
+    if (!is_in_the_way(grant, job))
+        return false;
+    struct strv running = scheduler_of(view->node.source)->local_jobs(&context);
+    return streq(grant->id, job->id) || !strv_has(&running, grant->id);
+}
+
+/* Others' endings are not this job's concern: a holder that is stuck there must not fail it. */
+static int finish_leftovers(struct view *view, const struct job_event *job)
+{
+    struct all_records records;
+    int r = all_records_load(&view->store, &records, &view->error);
+
+    EACH_GRANT (grant, &records)
+        if (r != -EBUSY && grant->state == GRANT_ENDING && is_leftover(view, grant, job))
+            r = job_take_back(view, grant, NULL);
+    return r;
+}
+
+static int clear_the_way(struct view *view, const struct job_event *job)
+{
+    int64_t deadline = monotonic_usec() + UPKEEP_PATIENCE / 2;
+    struct all_records records;
+    bool any = false;
+
+    int r = all_records_load(&view->store, &records, &view->error);
+    EACH_GRANT (grant, &records) {
+        struct idset held = gpus_of(grant);
+        if (!is_leftover(view, grant, job))
+            continue;
+        /* The scheduler itself says here that the job runs again, if it names other GPUs. */
+        if (streq(grant->id, job->id) && !idset_empty(&job->gpus) &&
+            !idset_equal(&held, &job->gpus))
+            (void)grant_mark_ending(view, grant, "the job was requeued");
+        if (job_sync(view, grant, deadline - monotonic_usec()) < 0)
+            log_problem("%s", view->error.text);
+        any = true;
+    }
+    return any ? finish_leftovers(view, job) : r;
+}
+
+static int record_job(struct view *view, const struct job_event *job)
+{
+    AUTO_FD int lock = lock_take(view, LOCK_USER, job->uid);
+    struct grant grant = {.id = job->id,
+                          .name = job->name,
+                          .uid = job->uid,
+                          .user = job->user,
+                          .source = view->node.source,
+                          .state = GRANT_REPORTED,
+                          .recorded = monotonic_usec(),
+                          .start = time(NULL),
+                          .partial = true};
+
+    if (lock < 0)
+        return lock;
+    /* A login got here first, or the prolog runs late, at the job's first step. */
+    if (access(store_user_path(&view->store, job->uid, "grant.", job->id), F_OK) == 0)
+        return 0;
+    EACH_ID (index, &job->gpus) {
+        const struct gres *gpu = gres_list_find(&view->inventory.gres, "gpu", index);
+        if (!gpu)
+            return fail(&view->error, ENODEV, "job %s has gpu %d, which %s lacks; run gres check",
+                        job->id, index, view->node.name);
+        grant_take(view->pool, &grant, gpu, gpu->count);
+    }
+    return grant_publish(view, &grant);
+}
+
+static int report_job(struct view *view, const struct job_event *job)
+{
+    int r = record_job(view, job);
+
+    /* Only a user who is logged in has a fence that needs the GPUs now. */
+    if (r >= 0 && slice_is_active(view, job->uid))
+        gresd_wake(view);
+    return r;
+}
+
+int job_start_reported(struct view *view, const struct job_event *job)
+{
+    int cleared = clear_the_way(view, job);
+
+    if (cleared == -EBUSY)
+        return cleared;
+    if (cleared < 0)
+        log_problem("%s", view->error.text);
+    return report_job(view, job);
+}
+
+int job_start_reported_plainly(struct view *view, const struct job_event *job)
+{
+    struct all_records records;
+    int r = all_records_load(&view->store, &records, &view->error);
+
+    EACH_GRANT (grant, &records)
+        if (is_in_the_way(grant, job))
+            return fail(&view->error, EAGAIN, "job %s is in the way", grant->id);
+    return r < 0 ? r : report_job(view, job);
+}

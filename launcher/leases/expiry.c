@@ -1,0 +1,146 @@
+#include "launcher/leases/expiry.h"
+
+#include <signal.h>
+
+#include "launcher/enforce/grant_records.h"
+#include "launcher/enforce/terminal.h"
+#include "launcher/leases/idle.h"
+#include "launcher/leases/submitted.h"
+#include "launcher/state/places.h"
+#include "launcher/util/cgroup_tree.h"
+#include "pam_gres/base/quantity.h"
+
+#define LINGERING_TIME (3 * USEC_PER_SEC) /* the last processes of a command take a moment */
+
+bool lease_is_abandoned(struct view *view, const struct grant *lease, pid_t *ret_witness)
+{
+    struct pids pids = {0};
+
+    *ret_witness = 0;
+    if (lease->kind == GRANT_JOB || lease->kind == GRANT_RESERVATION ||
+        (lease->kind == GRANT_SUBMIT && !lease->asker.pid))
+        return false;
+    if (process_alive(lease->asker)) {
+        *ret_witness = lease->asker.pid;
+        return false;
+    }
+    if (lease->kind == GRANT_SUBMIT)
+        return true;
+
+    struct places places;
+    int r = places_load(view, lease->uid, &places);
+    struct strv cgroups = places_cgroups(view->pool, &places, lease->id);
+    EACH_STRING (cgroup, cgroups)
+        (void)pids_in_cgroup(view->pool, *cgroup, &(struct strv){0}, &pids);
+    *ret_witness = pids.n ? pids.at[0] : 0;
+    return r >= 0 && !cgroups.n;
+}
+
+static void look_again(struct lease_outlook *outlook, const struct grant *lease, int64_t seconds)
+{
+    int64_t deadline = grant_deadline(lease, seconds);
+    outlook->wake = outlook->wake ? min_of(outlook->wake, deadline) : deadline;
+}
+
+static bool has_idled_out(struct view *view, struct grant *lease, struct lease_outlook *outlook)
+{
+    int64_t interval = idle_sample_interval(lease);
+    bool warned = lease->warned_idle;
+    bool sampled = lease_sample_use(view, lease, interval * USEC_PER_SEC);
+
+    if (lease->idle_time && lease_can_idle(view->pool, lease))
+        look_again(outlook, lease, grant_now(lease) + interval);
+    /* Only on a fresh look, and never unwarned. */
+    return sampled && lease->idle_time && lease->idle && warned &&
+           grant_now(lease) > lease->last_used + lease->idle_time;
+}
+
+/* A lease from a version that went by the date goes on with the time that it has left. */
+static void pin_clock(struct view *view, struct grant *lease)
+{
+    AUTO_FD int lock = grant_lock(view, lease);
+
+    if (lock < 0 || lease->epoch)
+        return;
+    lease->epoch = clock_epoch();
+    (void)grant_save(view, lease);
+}
+
+/* The command has exited, and `keeper` has not. */
+static void tell_of_keeper(struct view *view, struct grant *lease, pid_t keeper,
+                           struct lease_outlook *outlook)
+{
+    struct process process;
+
+    if (!process_read(keeper, &process))
+        return;
+    const char *name = pool_printf(view->pool, "process %d (%s)", keeper, process.name);
+    bool due = lease->left && monotonic_usec() >= lease->left + LINGERING_TIME,
+         told = lease->kept_by;
+    if (!due)
+        look_again(outlook, lease, grant_now(lease) + LINGERING_TIME / USEC_PER_SEC + 1);
+    if (lease->left && (!due || streq(lease->kept_by, name)))
+        return;
+
+    AUTO_FD int lock = grant_lock(view, lease);
+    lease->left = lease->left ? lease->left : monotonic_usec();
+    lease->kept_by = due ? name : NULL;
+    if (lock >= 0 && grant_save(view, lease) >= 0 && due && !told)
+        (void)terminals_tell(
+            view, lease,
+            "the command of lease %s has exited, but %s keeps the lease; gres release %s ends it",
+            lease->id, name, lease->id);
+}
+
+/* A submitted run's supervisor takes SIGRTMIN for the signal that was asked for. */
+static void signal_ahead(struct view *view, struct grant *lease, struct lease_outlook *outlook)
+{
+    int64_t end = lease->end, due = end - lease->signal_lead;
+
+    if (!lease->signal || lease->signalled_of == end || !lease->asker.pid)
+        return;
+    if (grant_now(lease) < due) {
+        look_again(outlook, lease, due);
+        return;
+    }
+    AUTO_FD int lock = grant_lock(view, lease);
+    if (lock < 0 || lease->end != end)
+        return;
+    lease->signalled_of = end;
+    /* The command may have become a setuid program, which its user could not signal. */
+    uid_t uid;
+    bool only;
+    if (grant_save(view, lease) >= 0 && process_uid(lease->asker.pid, &uid, &only) &&
+        uid == lease->uid)
+        (void)process_send(lease->asker, lease->kind == GRANT_SUBMIT ? SIGRTMIN : lease->signal);
+}
+
+struct lease_outlook lease_outlook(struct view *view, struct grant *lease)
+{
+    struct lease_outlook outlook = {0};
+
+    if (!lease->epoch)
+        pin_clock(view, lease);
+    if (lease_is_abandoned(view, lease, &outlook.witness))
+        outlook.over =
+            lease->kind == GRANT_SUBMIT ? "it was killed from outside" : "its last process exited";
+    else if (lease->end && grant_now(lease) >= lease->end)
+        outlook.over = "its time is up";
+    else if (has_idled_out(view, lease, &outlook))
+        outlook.over = pool_printf(view->pool, "it was idle for %s",
+                                   format_duration(view->pool, lease->idle_time));
+
+    if (!outlook.over && lease->kind == GRANT_SUBMIT && !lease->asker.pid)
+        outlook.over = submitted_launch(view, lease);
+    if (!outlook.over && outlook.witness && outlook.witness != lease->asker.pid)
+        tell_of_keeper(view, lease, outlook.witness, &outlook);
+    if (!outlook.over)
+        signal_ahead(view, lease, &outlook);
+
+    /* Its first process is on its way in, or its last on its way out. */
+    if (!outlook.witness && lease->kind != GRANT_RESERVATION)
+        look_again(&outlook, lease, grant_now(lease) + 1);
+    if (lease->end)
+        look_again(&outlook, lease, lease->end);
+    return outlook;
+}

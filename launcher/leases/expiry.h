@@ -1,0 +1,16 @@
+/* When a lease is over. */
+#pragma once
+
+#include "launcher/state/view.h"
+
+struct lease_outlook {
+    const char *over; /* why it has to end now, or NULL */
+    int64_t wake;     /* when to look again, in monotonic microseconds; 0 for never */
+    pid_t witness;    /* look again when this process exits; 0 for none */
+};
+
+/* It also notes in the lease's record when it was last in use. */
+struct lease_outlook lease_outlook(struct view *view, struct grant *lease);
+
+/* Whether a lease has lost its asker and all of its processes; a submitted one, its supervisor. */
+bool lease_is_abandoned(struct view *view, const struct grant *lease, pid_t *ret_witness);

@@ -1,0 +1,392 @@
+#include "launcher/leases/queue.h"
+
+#include <syslog.h>
+
+#include "launcher/allocate/allocate.h"
+#include "launcher/enforce/booking.h"
+#include "launcher/enforce/grant_records.h"
+#include "launcher/enforce/log.h"
+#include "launcher/enforce/refresh_node.h"
+#include "launcher/enforce/strays.h"
+#include "launcher/enforce/terms.h"
+#include "launcher/leases/forecast.h"
+#include "launcher/leases/submitted.h"
+#include "launcher/leases/wait_cause.h"
+#include "launcher/state/outages.h"
+#include "launcher/state/turns.h"
+
+#define PLACES_TOLD 5 /* further back, a new place alone is not worth waking a waiter for */
+
+/* What a request that is short keeps from later ones. */
+struct hold {
+    const char *id, *user;
+    uid_t uid;
+    bool only_from_own_user; /* it waits for that user, who could else close the node to all */
+    struct demand demand;
+    enum shortage shortage;
+    int64_t not_before; /* a lease that is over by then cannot delay it */
+};
+
+/* A request that has to wait, and with it all of its user's like ones. */
+struct blocked {
+    struct waiter waiter;
+    const char *cause;
+};
+
+/* One walk down the queue. */
+struct round {
+    struct view *view;
+    struct all_records *records;
+    struct ledger ledger, empty;
+    const struct outage *outages; /* NULL until a request needs them */
+    bool scanned;                 /* for strays */
+    struct holders strays;
+    struct hold *holds;
+    size_t n_holds;
+    struct blocked *blocked;
+    size_t n_blocked;
+    bool look_again;
+};
+
+int ticket_demand(struct pool *pool, const struct ledger *ledger, const struct ticket *ticket,
+                  struct demand *ret, struct error *error)
+{
+    int r = demand_of_request(pool, &ticket->request, ret, error);
+
+    if (r >= 0 && ticket->quota)
+        r = wants_parse(pool, ticket->quota, &ret->quota, error);
+    return r < 0 ? r : demand_check(pool, ledger, ret, error);
+}
+
+/* The search reads many processes, so it waits for the first request that needs it. */
+static void find_strays(struct round *round, const struct demand *demand)
+{
+    struct view *view = round->view;
+
+    if (round->scanned || !demand_wants_a_device(&view->inventory.gres, demand))
+        return;
+    round->strays = strays_find(view, round->records, &view->drivers);
+    round->scanned = true;
+}
+
+/* The ledger as this user sees it: what another user's process uses, or may use, is closed. */
+static struct ledger ledger_for(const struct round *round, const struct ledger *base, uid_t uid)
+{
+    const struct gres_list *list = &base->inventory->gres;
+    struct ledger ledger = ledger_copy(round->view->pool, base);
+
+    for (size_t i = 0; i < list->n; i++) {
+        ledger.closed[i] |= round->strays.cut_off && list->at[i].files.n;
+        EACH (stray, round->strays.at, round->strays.n)
+            ledger.closed[i] |=
+                stray->uid != uid && gres_is_used_through(&list->at[i], &stray->files);
+    }
+    return ledger;
+}
+
+static int book(struct round *round, const struct ticket *ticket,
+                const struct allocation *allocation, const char *passed)
+{
+    struct view *view = round->view;
+    struct grant lease = {
+        .id = ticket->id,
+        .uid = ticket->uid,
+        .user = ticket->user,
+        .kind = ticket->kind,
+        .memory = ticket->request.memory,
+        .note = ticket->request.note,
+        .max_time = ticket->max_time,
+        .idle_time = ticket->idle_time,
+        .idle_load = ticket->idle_load,
+        .asker = ticket->asker,
+        .token = ticket->token,
+        .signal = ticket->request.signal,
+        .signal_lead = ticket->request.signal_lead,
+        .passed = passed,
+    };
+
+    EACH (blocked, round->blocked, round->n_blocked)
+        lease.out_of_turn |= blocked->waiter.uid == ticket->uid;
+    lease_start_clock(&lease, ticket->request.time);
+    allocation_fill(view->pool, &view->inventory, allocation, &lease);
+    int r = booking_add(view, round->records, &lease);
+    if (r >= 0)
+        ledger_book(&round->ledger, &lease);
+    return r;
+}
+
+static bool waits_for_own_user(struct round *round, const struct holdings *own,
+                               const struct demand *demand)
+{
+    struct ledger ledger = ledger_copy(round->view->pool, &round->empty);
+    struct allocation unused;
+
+    /* Else the user's later, short requests could keep it in this state for ever. */
+    EACH (grant, own->grants, own->n_grants)
+        if (!grant->out_of_turn)
+            ledger_book(&ledger, grant);
+    return own->n_grants &&
+           allocate(round->view->pool, &ledger, demand, &unused) != SHORT_OF_NOTHING;
+}
+
+/* One request's turn. */
+struct turn {
+    struct ticket *ticket;
+    const struct holdings *own;
+    struct demand whole, demand; /* with all of the user's quota, and with what is left of it */
+    int64_t over_by;             /* if its lease began now; INT64_MAX without a limit */
+};
+
+static bool hold_applies(const struct hold *hold, const struct turn *turn)
+{
+    return !hold->only_from_own_user || hold->uid == turn->ticket->uid;
+}
+
+static void add_hold(struct round *round, const struct turn *turn, enum shortage shortage,
+                     int64_t not_before)
+{
+    const struct ticket *ticket = turn->ticket;
+    bool for_own =
+        shortage == SHORT_OF_QUOTA || waits_for_own_user(round, turn->own, &turn->demand);
+
+    *PUSH(round->view->pool, round->holds, round->n_holds) = (struct hold){
+        ticket->id, ticket->user, ticket->uid, for_own, turn->demand, shortage, not_before};
+}
+
+static void wait_for_leases(struct round *round, const struct turn *turn, enum shortage shortage)
+{
+    struct view *view = round->view;
+    struct ticket *ticket = turn->ticket;
+    struct ledger empty = ledger_for(round, &round->empty, ticket->uid);
+    struct forecast forecast =
+        forecast_make(view->pool, &empty, round->records, ticket->uid, &turn->whole, time(NULL));
+
+    ticket->waits_for = wait_cause(
+        view->pool, &(struct obstacles){&view->inventory, round->records, &round->strays}, ticket,
+        &turn->demand, shortage);
+    round->look_again |= !holders_none(&round->strays);
+    /* Such a request may wait for days, so it keeps nothing from later ones. */
+    if (forecast.endless)
+        return;
+
+    EACH (hold, round->holds, round->n_holds)
+        if (hold_applies(hold, turn))
+            ledger_await(&empty, &hold->demand, hold->shortage);
+    if (forecast.is_sure &&
+        allocate(view->pool, &empty, &turn->whole, &(struct allocation){0}) == SHORT_OF_NOTHING)
+        ticket->estimate = forecast.not_before;
+    add_hold(round, turn, shortage, forecast.not_before);
+}
+
+/* Returns 1 if it got its lease. */
+static int book_or_wait(struct round *round, const struct turn *turn)
+{
+    struct pool *pool = round->view->pool;
+    struct ticket *ticket = turn->ticket;
+    struct ledger ledger = ledger_for(round, &round->ledger, ticket->uid);
+    struct allocation allocation;
+    const char *passed = NULL;
+
+    enum shortage shortage = allocate(pool, &ledger, &turn->demand, &allocation);
+    if (shortage != SHORT_OF_NOTHING) {
+        wait_for_leases(round, turn, shortage);
+        return 0;
+    }
+    EACH (hold, round->holds, round->n_holds) {
+        if (!hold_applies(hold, turn))
+            continue;
+        struct ledger narrower = ledger_copy(pool, &ledger);
+        struct allocation beside;
+        ledger_await(&narrower, &hold->demand, hold->shortage);
+        shortage = allocate(pool, &narrower, &turn->demand, &beside);
+        if (shortage == SHORT_OF_NOTHING) {
+            ledger = narrower;
+            allocation = beside;
+        } else if (turn->over_by <= hold->not_before) {
+            passed = or_else(passed, hold->id);
+        } else {
+            ticket->waits_for =
+                pool_printf(pool, "%s, which is kept for the earlier request %s of %s",
+                            request_describe(pool, &ticket->request), hold->id, hold->user);
+            add_hold(round, turn, shortage, hold->not_before);
+            return 0;
+        }
+    }
+    int r = book(round, ticket, &allocation, passed);
+    return r < 0 ? r : 1;
+}
+
+/* Why the request cannot be weighed at all now, or NULL. It then keeps nothing from others. */
+static const char *find_bar(struct round *round, struct turn *turn)
+{
+    struct view *view = round->view;
+    struct ticket *ticket = turn->ticket, unlimited = *ticket;
+    struct error never;
+
+    unlimited.quota = NULL;
+    /* The inventory can shrink. A submitted run has nobody to tell, so it waits for the GRES. */
+    if (ticket_demand(view->pool, &round->empty, &unlimited, &turn->whole, &never) < 0) {
+        ticket->refusal = ticket->kind == GRANT_SUBMIT ? NULL : pool_strdup(view->pool, never.text);
+        return pool_strdup(view->pool, never.text);
+    }
+    if (ticket->quota && ticket_demand(view->pool, &round->empty, ticket, &turn->whole, &never) < 0)
+        return pool_strdup(view->pool, never.text);
+    if (turn->own->n_grants >= USER_LEASES_LIMIT)
+        return pool_printf(view->pool, "you are at the limit of %d leases", USER_LEASES_LIMIT);
+    const char *pause =
+        ticket->kind == GRANT_SUBMIT ? submitted_must_wait(view, ticket->uid) : NULL;
+    round->look_again |= pause != NULL;
+    if (pause)
+        return pause;
+    if (!round->outages) {
+        round->outages = outages_find(view);
+        ledger_close_outages(&round->ledger, round->outages);
+        ledger_close_outages(&round->empty, round->outages);
+    }
+    return outages_prevent(view->pool, &round->ledger, round->outages, &turn->whole);
+}
+
+/* Returns 1 if it got its lease; otherwise the ticket says why not. */
+static int serve(struct round *round, struct ticket *ticket)
+{
+    struct view *view = round->view;
+    struct terms terms = terms_load(view, ticket->uid);
+    struct turn turn = {.ticket = ticket,
+                        .own = all_records_of_user(view->pool, round->records, ticket->uid),
+                        .over_by = ticket->request.time
+                                       ? time(NULL) + ticket->request.time + terms.grace
+                                       : INT64_MAX};
+
+    /* A login's quota may come from a line that only that login matched. */
+    if (terms.user && ticket->kind != GRANT_LOGIN)
+        ticket->quota = terms.quota;
+    ticket->estimate = 0;
+    const char *bar = find_bar(round, &turn);
+    if (bar) {
+        ticket->waits_for = pool_printf(view->pool, "%s, as %s",
+                                        request_describe(view->pool, &ticket->request), bar);
+        return 0;
+    }
+    turn.demand = turn.whole;
+    EACH (grant, turn.own->grants, turn.own->n_grants)
+        turn.demand = demand_after(view->pool, &view->inventory.gres, turn.demand, grant);
+    find_strays(round, &turn.demand);
+    return book_or_wait(round, &turn);
+}
+
+static bool is_news(const struct ticket *a, const struct ticket *b)
+{
+    return !streq(a->waits_for, b->waits_for) || !a->refusal != !b->refusal ||
+           a->estimate != b->estimate ||
+           (a->place != b->place && b->asker.pid && b->place <= PLACES_TOLD);
+}
+
+static bool may_want_a_gpu(struct view *view, const struct request *request)
+{
+    struct demand demand = {0};
+
+    (void)demand_of_request(view->pool, request, &demand, &(struct error){0});
+    /* Whatever its type: the GPU may have come back from MIG mode since the last answer. */
+    EACH (want, demand.wants.at, demand.wants.n)
+        if (streq(want->name, "gpu") || gres_name_is_shared(want->name))
+            return true;
+    return false;
+}
+
+void queue_ask_drivers(struct view *view, const struct request *coming)
+{
+    if ((coming && may_want_a_gpu(view, coming)) || !queue_is_empty(&view->store))
+        view_ask_drivers(view, 0, DRIVER_PATIENCE);
+}
+
+void queue_drop(struct view *view, const struct waiter *waiter)
+{
+    const char *id = lease_id(view->pool, waiter->number);
+    struct ticket ticket;
+
+    if (ticket_load(&view->store, id, &ticket, &view->error) >= 0 && !ticket.refusal)
+        (void)journal_event(view->pool,
+                            &(struct event){"dequeue", LOG_INFO, ticket.uid, ticket.user,
+                                            .reason = "its command has exited"},
+                            "request %s of %s has left the queue: its command has exited", id,
+                            ticket.user);
+    waiter_remove(&view->store, waiter);
+}
+
+static const struct blocked *find_blocked(const struct round *round, const struct waiter *waiter)
+{
+    EACH (blocked, round->blocked, round->n_blocked)
+        if (waiters_are_alike(&blocked->waiter, waiter))
+            return blocked;
+    return NULL;
+}
+
+/* Returns 1 if it has left the queue. */
+static int take_turn(struct round *round, const struct waiter *waiter, struct ticket *ticket)
+{
+    struct view *view = round->view;
+    struct process asker = {0};
+
+    /* A crash between writing the lease and removing the ticket leaves both. */
+    int done = all_records_find(round->records, ticket->id) != NULL;
+    if (!done && ticket->asker.pid && !process_alive(ticket->asker)) {
+        queue_drop(view, waiter);
+        return 1;
+    }
+    /* It could not take its lease up. It asks again when it is continued. */
+    if (!done && ticket->asker.pid && process_read(ticket->asker.pid, &asker) && asker.stopped) {
+        ticket->waits_for = "its command, which is stopped";
+        ticket->estimate = 0;
+    } else if (!done && !ticket->refusal) {
+        done = serve(round, ticket);
+    }
+    if (done > 0)
+        waiter_remove(&view->store, waiter);
+    if (!done && !asker.stopped && !ticket->refusal)
+        *PUSH(view->pool, round->blocked, round->n_blocked) =
+            (struct blocked){*waiter, ticket->waits_for};
+    return done;
+}
+
+int queue_advance(struct view *view, struct all_records *records, struct waiters waiters,
+                  struct ticket *own, bool *ret_look_again)
+{
+    struct round round = {.view = view,
+                          .records = records,
+                          .ledger = ledger_of_records(view, records),
+                          .empty = ledger_new(view->pool, &view->inventory)};
+    int64_t own_number = own ? lease_number(own->id) : 0;
+    struct ticket before, ticket;
+    int place = 1;
+
+    round.empty.kept = round.ledger.kept;
+    turns_order(view, records, &waiters);
+    EACH (waiter, waiters.at, waiters.n) {
+        const struct blocked *like = find_blocked(&round, waiter);
+        bool is_own = own && waiter->number == own_number;
+        if (like && is_own) {
+            own->place = place;
+            own->waits_for = like->cause;
+        }
+        place += like != NULL;
+        if (like)
+            continue;
+        /* Its asker asks again, and a restart of gresd writes a submitted run's anew. */
+        if (!is_own && ticket_load(&view->store, lease_id(view->pool, waiter->number), &before,
+                                   &view->error) < 0)
+            continue;
+
+        ticket = is_own ? *own : before;
+        int done = take_turn(&round, waiter, &ticket);
+        if (done < 0)
+            return done;
+        ticket.place = done || ticket.refusal ? 0 : place++;
+        if (is_own)
+            *own = ticket;
+        else if (!done && is_news(&before, &ticket))
+            (void)ticket_save(&view->store, &ticket, &view->error);
+    }
+    if (ret_look_again)
+        *ret_look_again = round.look_again;
+    return node_refresh_shared_cores(view, records);
+}

@@ -1,0 +1,25 @@
+/* A request for a lease. Its asker may repeat it, with the same token, until it has the lease. */
+#pragma once
+
+#include "launcher/state/all_records.h"
+#include "launcher/state/runs.h"
+#include "launcher/state/waiters.h"
+
+struct lease_request {
+    struct ticket ticket; /* it gets its id and its time limit here */
+    struct settings settings;
+    bool immediate; /* fail with -EBUSY rather than wait */
+
+    struct grant lease;     /* its id is NULL while the request waits ... */
+    const char *waiting_as; /* ... under this one */
+};
+
+/* Puts the request in the queue unless it is there, and serves the queue. */
+int lease_request(struct view *view, struct lease_request *request);
+
+/* Puts the ticket in `run`, and both on the disk. The next tick serves it. */
+int lease_submit(struct view *view, struct lease_request *request, struct run *run);
+
+/* Fails if the ticket's user, or the queue, may have no more of its kind. Pure. */
+int queue_check_room(const struct all_records *records, const struct waiters *waiters,
+                     const struct ticket *ticket, struct error *error);

@@ -1,0 +1,80 @@
+#include "launcher/leases/wait_cause.h"
+
+#include "launcher/leases/forecast.h"
+
+#define MOST_NAMED 3
+
+static bool is_wanted(const struct inventory *inventory, const struct demand *demand,
+                      const struct gres *gres)
+{
+    EACH (want, demand->wants.at, demand->wants.n)
+        if (want->count && want_matches(&inventory->gres, want, gres))
+            return idset_empty(&demand->indexes) || idset_has(&demand->indexes, gres->index);
+    return false;
+}
+
+static bool is_in_the_way(const struct inventory *inventory, const struct demand *demand,
+                          const struct gres *held)
+{
+    EACH (entry, inventory->gres.at, inventory->gres.n)
+        if (inventory_entry_collides(inventory, entry, held) && is_wanted(inventory, demand, entry))
+            return true;
+    return is_wanted(inventory, demand, held);
+}
+
+bool demand_wants_a_device(const struct gres_list *list, const struct demand *demand)
+{
+    EACH (want, demand->wants.at, demand->wants.n)
+        EACH (gres, list->at, list->n)
+            if (gres->files.n && want_matches(list, want, gres))
+                return true;
+    return false;
+}
+
+static struct strv list_obstacles(struct pool *pool, const struct obstacles *in,
+                                  const struct ticket *ticket, const struct demand *demand)
+{
+    const struct gres_list *list = &in->inventory->gres;
+    struct strv obstacles = {0};
+
+    EACH_GRANT (grant, in->records)
+        EACH (gres, grant->gres, grant->n_gres)
+            if (obstacles.n <= MOST_NAMED && is_in_the_way(in->inventory, demand, gres))
+                strv_add_new(pool, &obstacles,
+                             pool_printf(pool, "%s (%s%s)", grant->user, grant->id,
+                                         lease_is_endless(grant) ? ", no end" : ""));
+    EACH (stray, in->strays->at, in->strays->n)
+        EACH (gres, list->at, list->n)
+            if (stray->uid != ticket->uid && is_wanted(in->inventory, demand, gres) &&
+                gres_is_used_through(gres, &stray->files))
+                strv_add_new(pool, &obstacles,
+                             pool_printf(pool, "process %d (%s) without a lease",
+                                         stray->process.id.pid, stray->process.name));
+    return obstacles;
+}
+
+const char *wait_cause(struct pool *pool, const struct obstacles *in, const struct ticket *ticket,
+                       const struct demand *demand, enum shortage shortage)
+{
+    const char *asked = request_describe(pool, &ticket->request);
+
+    if (shortage == SHORT_OF_QUOTA)
+        return pool_printf(pool, "%s, until one of your own leases ends (MaxGRES=%s)", asked,
+                           ticket->quota);
+    if (shortage == SHORT_OF_CORES)
+        return pool_printf(pool, "%scores for %s",
+                           demand->binding == BINDING_ENFORCE ? "bound " : "", asked);
+
+    if (in->strays->cut_off && demand_wants_a_device(&in->inventory->gres, demand))
+        return pool_printf(pool,
+                           "%s, as the search for processes that have it open was cut off: %s",
+                           asked, in->strays->cut_off);
+
+    struct strv obstacles = list_obstacles(pool, in, ticket, demand);
+    bool more = obstacles.n > MOST_NAMED;
+    if (!obstacles.n)
+        return pool_printf(pool, "%s, which other leases need", asked);
+    obstacles.n = more ? MOST_NAMED : obstacles.n;
+    return pool_printf(pool, "%s, held by %s%s", asked, strv_join(pool, &obstacles, ", "),
+                       more ? " and others" : "");
+}

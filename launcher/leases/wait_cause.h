@@ -1,0 +1,18 @@
+/* Puts in words what keeps a request waiting. Pure. */
+#pragma once
+
+#include "launcher/allocate/ledger.h"
+#include "launcher/enforce/holders.h"
+#include "launcher/state/all_records.h"
+
+struct obstacles {
+    const struct inventory *inventory;
+    const struct all_records *records;
+    const struct holders *strays;
+};
+
+/* For a request that is short even with no other request ahead of it. */
+const char *wait_cause(struct pool *pool, const struct obstacles *in, const struct ticket *ticket,
+                       const struct demand *demand, enum shortage shortage);
+
+bool demand_wants_a_device(const struct gres_list *list, const struct demand *demand);

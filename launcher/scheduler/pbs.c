@@ -1,0 +1,196 @@
+#include "launcher/scheduler/pbs.h"
+
+#include <inttypes.h>
+
+#include "launcher/scheduler/hook_scripts.h"
+#include "launcher/scheduler/peers.h"
+#include "launcher/util/fatal_pool.h"
+#include "launcher/util/process.h"
+
+#define FINISHED_JOB_STATUS 35
+#define UNKNOWN_JOB_STATUS 153
+#define UNUSED_JOB_ID "9999999"
+
+struct pbs_conf pbs_conf_read(struct pool *pool, const char *path)
+{
+    struct pbs_conf conf = {0};
+    struct error ignored;
+    struct lexer lexer;
+    struct file file;
+    struct line line;
+
+    if (file_read(pool, path, &file, &ignored) < 0 ||
+        lexer_start(pool, &file, &lexer, &ignored) < 0)
+        return conf;
+    while (lexer_next(&lexer, &line, &ignored) > 0) {
+        (void)line_split(pool, &line, &ignored);
+        const char *mom = line_value(&line, "PBS_START_MOM");
+        conf.exec = or_else(line_value(&line, "PBS_EXEC"), conf.exec);
+        conf.home = or_else(line_value(&line, "PBS_MOM_HOME"),
+                            or_else(conf.home, line_value(&line, "PBS_HOME")));
+        conf.node = or_else(line_value(&line, "PBS_MOM_NODE_NAME"), conf.node);
+        conf.starts_mom = mom ? !streq(mom, "0") : conf.starts_mom;
+    }
+    return conf;
+}
+
+const char *pbs_node_name(struct pool *pool, const struct inventory *inventory)
+{
+    return or_else(pbs_conf_read(pool, PBS_CONF).node, inventory->node);
+}
+
+static const char *mom_priv(struct pool *pool, const char *name)
+{
+    return pool_printf(pool, "%s/mom_priv/%s",
+                       or_else(pbs_conf_read(pool, PBS_CONF).home, "/var/spool/pbs"), name);
+}
+
+int pbs_run(const struct scheduler_context *context, const char *const *argv, struct outcome *ret,
+            struct error *error)
+{
+    struct toolbox tools = context->tools;
+
+    tools.path = pool_printf(context->pool, "%s:%s/bin", or_else(tools.path, ""),
+                             or_else(pbs_conf_read(context->pool, PBS_CONF).exec, "/opt/pbs"));
+    return program_run(context->pool, &tools, argv, ret, error);
+}
+
+static bool mom_runs(struct pool *pool)
+{
+    return daemons_named(pool, ARGV("pbs_mom")).n;
+}
+
+/* A host that only submits jobs has the file too. */
+static bool is_installed(struct pool *pool, const struct toolbox *tools)
+{
+    struct pbs_conf conf = pbs_conf_read(pool, PBS_CONF);
+
+    (void)tools;
+    return conf.exec && (conf.starts_mom || mom_runs(pool));
+}
+
+/* qstat prints the local time, and no zone. */
+static int64_t start_of(const struct pbs_job *job)
+{
+    struct tm start = {.tm_isdst = -1};
+
+    return job->stime && strptime(job->stime, "%a %b %d %T %Y", &start) ? max_of(mktime(&start), 0)
+                                                                        : 0;
+}
+
+static int ask_job(const struct scheduler_context *context, const char *id, struct job *ret,
+                   struct error *error)
+{
+    struct pool *pool = context->pool;
+    struct outcome outcome;
+    struct pbs_job job;
+
+    int r = pbs_run(context, ARGV("qstat", "-f", "-F", "json", id), &outcome, error);
+    if (r < 0)
+        return r;
+    *ret = (struct job){.id = id,
+                        .state = outcome.status == UNKNOWN_JOB_STATUS ? JOB_FORGOTTEN : JOB_OVER};
+    if (outcome.status == UNKNOWN_JOB_STATUS || outcome.status == FINISHED_JOB_STATUS)
+        return 0;
+    if (outcome.status)
+        return program_fail(pool, "qstat", &outcome, error);
+    r = pbs_parse_job(pool, outcome.output, id, &job, error);
+    /* Queued, held, waiting, finished (X: a subjob) or moved. A suspended job keeps its GPUs. */
+    if (r < 0 || strchr("QHWFXM", *job.state))
+        return r;
+    if (job.exec_vnode &&
+        pbs_demand(pool, context->inventory, pbs_node_name(pool, context->inventory), &job,
+                   &(struct grant){0}, &(struct demand){0}, error) == -ENXIO) {
+        /* qstat names vnodes and no hosts, so this is no proof while pbs_mom has the job. */
+        ret->state = JOB_FORGOTTEN;
+        return 0;
+    }
+    ret->state = JOB_RUNS_HERE;
+    ret->start = start_of(&job);
+    ret->end = walltime_end(ret->start, job.walltime);
+    return 0;
+}
+
+/* A job's id may come round again, so any answer about this one will do. */
+static int try_questions(const struct scheduler_context *context, struct error *error)
+{
+    return ask_job(context, UNUSED_JOB_ID, &(struct job){0}, error);
+}
+
+/* The files of a pbs_mom that is down say nothing: the server may have run its jobs elsewhere. */
+static struct strv local_jobs(const struct scheduler_context *context)
+{
+    struct pool *pool = context->pool;
+    struct strv names = names_in(pool, "%s", mom_priv(pool, "jobs")), ids = {0};
+
+    EACH (name, names.at, names.n && mom_runs(pool) ? names.n : 0)
+        if (ends_with(*name, ".JB"))
+            strv_add(pool, &ids, pool_strndup(pool, *name, strlen(*name) - strlen(".JB")));
+    return ids;
+}
+
+static int demand(const struct scheduler_context *context, const struct job_event *event,
+                  struct grant *grant, struct demand *ret, struct strv *skipped,
+                  struct error *error)
+{
+    const struct pbs_job *job = event->details;
+
+    (void)skipped; /* a chunk's other resources are OpenPBS's own affair */
+    if (job->tight_limit)
+        return fail(error, ENODEV, "the job could not be confined under its limit %s",
+                    job->tight_limit);
+    grant->run = 1;
+    grant->end = walltime_end(grant->start, job->walltime);
+    grant->peers = job_peers(context, pbs_hosts(context->pool, job));
+    return pbs_demand(context->pool, context->inventory,
+                      pbs_node_name(context->pool, context->inventory), job, grant, ret, error);
+}
+
+static void check_hooks(struct findings *findings, const struct scheduler_context *context,
+                        enum severity unwired)
+{
+    if (unwired != SEVERITY_NOTE)
+        pbs_check_hooks(findings, mom_priv(context->pool, "hooks"), HOOKS "pbs-hook", unwired);
+}
+
+/* The server could not know that a shard and its whole GPU exclude each other. */
+static struct strv export_inventory(struct pool *pool, const struct inventory *inventory)
+{
+    struct wants totals = inventory_totals(pool, inventory);
+    struct strv lines = {0};
+
+    strv_add(pool, &lines,
+             "# For qmgr. A resource is created once, and named in resources: of sched_config.");
+    EACH (total, totals.at, totals.n) {
+        const char *resource = pbs_resource_of(total->name);
+        if (gres_name_is_shared(total->name))
+            continue;
+        strv_add(pool, &lines, pool_printf(pool, "create resource %s type=long,flag=nh", resource));
+        strv_add(pool, &lines,
+                 pool_printf(pool, "set node %s resources_available.%s=%" PRId64,
+                             pbs_node_name(pool, inventory), resource, total->count));
+    }
+    return lines;
+}
+
+const struct scheduler pbs_scheduler = {
+    .is_installed = is_installed,
+    .setup_advice =
+        "OpenPBS needs the hook. Run these once, as root on the server, with a copy of the file:\n"
+        "  qmgr -c 'create hook " PBS_HOOK_NAME "'\n"
+        "  qmgr -c 'set hook " PBS_HOOK_NAME " event=\"" PBS_HOOK_EVENTS "\"'\n"
+        "  qmgr -c 'set hook " PBS_HOOK_NAME " alarm=" PBS_HOOK_ALARM "'\n"
+        "  qmgr -c 'import hook " PBS_HOOK_NAME " application/x-python default " HOOKS "pbs-hook'\n"
+        "  qmgr -c 'set server restrict_res_to_release_on_suspend=\"ncpus\"'\n"
+        "gres inventory --format=pbs prints the commands for this node's resources.",
+    .ask_job = ask_job,
+    .try_questions = try_questions,
+    .local_jobs = local_jobs,
+    .hooks = ARGV("pbs-begin", "pbs-launch", "pbs-attach", "pbs-end", "pbs-ready"),
+    .hook_phase = pbs_hook_phase,
+    .read_hook = pbs_hook_read,
+    .check_hooks = check_hooks,
+    .check_server = pbs_check_server,
+    .export_inventory = export_inventory,
+    .demand = demand,
+};

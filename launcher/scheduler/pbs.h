@@ -1,0 +1,59 @@
+/* OpenPBS: its settings on this node, and a job as qstat and our hook describe it. */
+#pragma once
+
+#include <jansson.h>
+
+#include "launcher/scheduler/scheduler.h"
+
+#define PBS_CONF "/etc/pbs.conf"
+#define PBS_HOOK_NAME "pam_gres"
+#define PBS_HOOK_EVENTS \
+    "execjob_begin,execjob_launch,execjob_attach,execjob_abort,execjob_end,exechost_periodic"
+#define PBS_HOOK_ALARM "120"
+
+struct pbs_conf {
+    const char *exec, *home;
+    const char *node; /* PBS_MOM_NODE_NAME, or NULL */
+    bool starts_mom;
+};
+
+/* Empty if the file does not read. */
+struct pbs_conf pbs_conf_read(struct pool *pool, const char *path);
+/* The name by which the server knows this node. */
+const char *pbs_node_name(struct pool *pool, const struct inventory *inventory);
+/* Runs one of OpenPBS's commands, which need not be on any PATH. */
+int pbs_run(const struct scheduler_context *context, const char *const *argv, struct outcome *ret,
+            struct error *error);
+/* The resource that counts a GRES: ngpus for gpu, and else its own name. */
+const char *pbs_resource_of(const char *gres_name);
+
+/* NULL where the job has none. */
+struct pbs_job {
+    const char *state, *exec_host, *exec_vnode, *walltime, *stime;
+    const char *tight_limit; /* one under which the hook itself might not run, in words */
+};
+
+/* JSON as the commands print it, with users' bytes in it. The caller owns `ret`. */
+int pbs_parse_json(struct pool *pool, const char *text, json_t **ret, struct error *error);
+/* Picks a job out of `qstat -f -F json`. */
+int pbs_parse_job(struct pool *pool, const char *text, const char *id, struct pbs_job *ret,
+                  struct error *error);
+/* Sums the job's chunks on the node, and sets the grant's memory. -ENXIO if it has none. */
+int pbs_demand(struct pool *pool, const struct inventory *inventory, const char *node,
+               const struct pbs_job *job, struct grant *grant, struct demand *ret,
+               struct error *error);
+/* The job's hosts as a comma list. */
+const char *pbs_hosts(struct pool *pool, const struct pbs_job *job);
+
+/* As the members of struct scheduler. */
+enum hook_phase pbs_hook_phase(char *const *argv, const char **ret_reason);
+int pbs_hook_read(const struct scheduler_context *context, char *const *argv,
+                  struct job_event *event, struct error *error);
+void pbs_check_server(struct findings *findings, const struct scheduler_context *context);
+/* `hooks` is the directory to which the server copies them, and `shipped` our own copy. */
+void pbs_check_hooks(struct findings *findings, const char *hooks, const char *shipped,
+                     enum severity unwired);
+/* Judge what `pbsnodes -F json` and `qstat -B -f -F json` print. Pure. */
+void pbs_check_counts(struct findings *findings, const struct inventory *inventory,
+                      const char *node, const json_t *answer);
+void pbs_check_suspension(struct findings *findings, const json_t *answer);

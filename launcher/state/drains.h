@@ -1,0 +1,32 @@
+/* The GRES that root has taken out of service. One record each, which outlasts a reboot. */
+#pragma once
+
+#include "launcher/state/view.h"
+
+struct drain {
+    const char *path; /* not stored: of its record */
+    const char *name;
+    int index; /* when it was drained */
+    const char *uuid, *pci;
+    struct strv files;
+    const char *reason;
+    int64_t since; /* seconds since the epoch */
+};
+
+struct drains {
+    struct drain *at;
+    size_t n;
+};
+
+/* A record that does not read still drains the GRES that its file is named for. */
+struct drains drains_load(const struct view *view);
+/* Those of them whose GRES are no longer in the inventory. */
+struct drains drains_left_over(const struct view *view);
+int drain_save(struct view *view, const struct gres *gres, const char *reason);
+int drain_remove(struct view *view, const struct drain *drain);
+
+/* Whether the drain is of this entry, which need not have the index that it had then. Pure. */
+bool drain_is_of(const struct drain *drain, const struct gres_list *list, const struct gres *gres);
+/* Reads NAME:INDEX. */
+int gres_address_parse(struct pool *pool, const char *text, const char **ret_name, int *ret_index,
+                       struct error *error);

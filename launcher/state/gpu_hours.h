@@ -1,0 +1,25 @@
+/* GPU time by user and type: the rows of the Report method, and the sums behind them. */
+#pragma once
+
+#include "launcher/state/sightings.h"
+
+struct total {
+    const char *user, *type;
+    int grants;
+    int64_t milliseconds;
+    int64_t estimated; /* the part of them from grants that a reboot cut off */
+};
+
+struct report {
+    int64_t since, until;
+    int64_t journal_start;
+    int unknown;          /* grants that are over, with nothing to tell when */
+    struct total *totals; /* by user, then type */
+    size_t n_totals;
+};
+
+/* Sums the part of each grant that lies in the report's period. It sorts the sightings. Pure. */
+void report_sum(struct pool *pool, struct sighting *sightings, size_t count, struct report *report);
+
+void report_write(struct text *body, const struct report *report);
+int report_read(const struct record *record, struct report *ret, struct error *error);

@@ -1,0 +1,70 @@
+#include "launcher/state/outages.h"
+
+#include "launcher/allocate/allocate.h"
+#include "launcher/inventory/devices.h"
+
+const char *const outage_names[] = {"in service", "drained", "lost", "missing", NULL};
+
+static struct outage own_outage(const struct view *view, const struct drains *drains,
+                                const struct drivers *drivers, const struct gres *gres)
+{
+    EACH (drain, drains->at, drains->n)
+        if (drain_is_of(drain, &view->inventory.gres, gres))
+            return (struct outage){OUTAGE_DRAINED, drain->reason, drain->since};
+    if (drivers_have_lost(drivers, gres))
+        return (struct outage){OUTAGE_LOST, "its driver cannot reach it", 0};
+    EACH (file, gres->files.at, gres->n_named)
+        if (device_is_missing(*file))
+            return (struct outage){OUTAGE_MISSING, pool_printf(view->pool, "there is no %s", *file),
+                                   0};
+    return (struct outage){0};
+}
+
+struct outage *outages_find(const struct view *view)
+{
+    const struct gres_list *list = &view->inventory.gres;
+    struct outage *outages = pool_alloc(view->pool, list->n, sizeof(*outages));
+    struct drivers drivers =
+        view->drivers.n_gpus ? view->drivers : drivers_recall(view->pool, view->store.directory);
+    struct drains drains = drains_load(view);
+
+    for (size_t i = 0; i < list->n; i++)
+        outages[i] = own_outage(view, &drains, &drivers, &list->at[i]);
+    /* A GPU and its shards are one device. */
+    for (size_t i = 0; i < list->n; i++)
+        for (size_t j = 0; outages[i].kind == OUTAGE_DRAINED && j < list->n; j++)
+            if (!outages[j].kind && gres_overlap(&list->at[i], &list->at[j]))
+                outages[j] = outages[i];
+    return outages;
+}
+
+const char *outage_describe(struct pool *pool, const struct gres *gres, const struct outage *outage)
+{
+    return pool_printf(pool, "%s %d is %s: %s", gres->name, gres->index, outage_names[outage->kind],
+                       outage->reason);
+}
+
+void ledger_close_outages(struct ledger *ledger, const struct outage *outages)
+{
+    for (size_t i = 0; i < ledger->inventory->gres.n; i++)
+        ledger->closed[i] |= outages[i].kind != IN_SERVICE;
+}
+
+const char *outages_prevent(struct pool *pool, const struct ledger *ledger,
+                            const struct outage *outages, const struct demand *demand)
+{
+    const struct gres_list *list = &ledger->inventory->gres;
+    struct ledger idle = ledger_new(pool, ledger->inventory);
+    struct demand unlimited = *demand;
+    struct allocation unused;
+
+    unlimited.quota = (struct wants){0};
+    ledger_close_outages(&idle, outages);
+    for (size_t i = 0; i < list->n; i++)
+        EACH (want, demand->wants.at, outages[i].kind ? demand->wants.n : 0)
+            if (demand_fits(list, demand, want, &list->at[i]))
+                return allocate(pool, &idle, &unlimited, &unused) == SHORT_OF_GRES
+                           ? outage_describe(pool, &list->at[i], &outages[i])
+                           : NULL;
+    return NULL;
+}

@@ -1,0 +1,22 @@
+/* Where a user's processes are: the slice, and the scopes on record, which may lie outside it. */
+#pragma once
+
+#include "launcher/state/view.h"
+
+struct places {
+    const char *slice;    /* its cgroup */
+    bool active;          /* a process is in the slice */
+    struct scopes scopes; /* those that have a process */
+    struct strv dead;     /* the units of the others */
+};
+
+int places_load(struct view *view, uid_t uid, struct places *ret);
+
+/* The cgroups that together hold the processes in one grant's scopes, or with NULL all of them. */
+struct strv places_cgroups(struct pool *pool, const struct places *places, const char *grant_id);
+
+/* The scope that a cgroup is or lies in, or NULL. */
+const struct scope *places_scope_of(const struct places *places, const char *cgroup);
+
+/* Whether a process is in the user's slice. */
+bool slice_is_active(struct view *view, uid_t uid);

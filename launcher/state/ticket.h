@@ -1,0 +1,44 @@
+/* A request for a lease that waits, and its record. */
+#pragma once
+
+#include "pam_gres/grant/request.h"
+#include "pam_gres/grant/store.h"
+
+/* In queue/ID. It keeps the limits that applied when it was made, but for the quota. */
+struct ticket {
+    const char *id; /* that its lease will have; the number is its rank */
+    uid_t uid;
+    const char *user;
+    enum grant_kind kind;
+    struct request request;
+    struct process_id asker; /* none for a submitted run */
+    int64_t token;
+    int64_t since;     /* seconds since the epoch */
+    const char *quota; /* MaxGRES=, or NULL */
+    int64_t max_time, idle_time;
+    int idle_load;
+
+    /* These three are kept up only in the first of a user's like requests. */
+    int place;             /* 1 is the head of the queue */
+    const char *waits_for; /* in words */
+    int64_t estimate;      /* when the leases in its way will be over; 0 if that is not known */
+    const char *refusal;   /* if set, it has left the queue, and its asker is yet to hear why */
+};
+
+extern const struct row_type ticket_row;
+
+/* The 7 of L7, or 0. */
+int64_t lease_number(const char *id);
+const char *lease_id(struct pool *pool, int64_t number);
+
+const char *ticket_path(const struct store *store, const char *id);
+
+int ticket_load(const struct store *store, const char *id, struct ticket *ret, struct error *error);
+
+int ticket_save(const struct store *store, const struct ticket *ticket, struct error *error);
+
+/* "gpu:tesla:1, 4 CPUs". */
+const char *request_describe(struct pool *pool, const struct request *request);
+
+/* What it waits for, with the estimate if there is one. */
+const char *ticket_describe_wait(struct pool *pool, const struct ticket *ticket, int64_t now);

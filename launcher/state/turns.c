@@ -1,0 +1,202 @@
+#include "launcher/state/turns.h"
+
+#include <stdlib.h>
+
+#include "launcher/util/fatal_pool.h"
+
+#define WHOLE 1000                                  /* the weight of one GPU */
+#define FADING_TIME (INT64_C(86400) * USEC_PER_SEC) /* past use halves in a day */
+#define OVERDUE_SECONDS (INT64_C(12) * 3600)
+
+/* turns/UID */
+struct past_use {
+    int64_t used;       /* weight times milliseconds ... */
+    int64_t at;         /* ... as of this monotonic time */
+    int64_t last_start; /* when the user's first request was last served, by the date */
+};
+
+static const struct field use_fields[] = {
+    FIELD("Used", struct past_use, used),
+    FIELD("At", struct past_use, at),
+    FIELD("LastStart", struct past_use, last_start),
+};
+static const struct row_type use_row = RECORD_TYPE("Turns", 1, struct past_use, use_fields);
+
+/* The least goes first. */
+struct standing {
+    int64_t held, used, slot;
+    struct waiter waiter;
+};
+
+static const char *path_of(const struct view *view, uid_t uid)
+{
+    return state_path(view, pool_printf(view->pool, "turns/%u", uid));
+}
+
+static struct past_use load_use(const struct view *view, uid_t uid)
+{
+    struct past_use use = {0};
+
+    if (row_load(view->pool, path_of(view, uid), &use_row, &use, &(struct error){0}) < 0)
+        use = (struct past_use){0};
+    for (; use.used && monotonic_usec() - use.at >= FADING_TIME / 24; use.at += FADING_TIME / 24)
+        use.used -= use.used / 35 + 1;
+    use.at = use.used ? use.at : monotonic_usec();
+    return use;
+}
+
+/* A lease without a GPU counts for a little, so that those take turns as well. */
+static int64_t weight_of(const struct grant *lease)
+{
+    int64_t weight = 0;
+
+    EACH (gres, lease->gres, lease->n_gres)
+        if (gres_is_gpu(gres))
+            weight += WHOLE * gres->count / max_of(max_of(gres->capacity, gres->count), 1);
+    return max_of(weight, 1);
+}
+
+static void add_use(struct past_use *use, const struct grant *lease)
+{
+    use->used += weight_of(lease) * ((monotonic_usec() - lease->recorded) / 1000 + 1);
+    if (!lease->out_of_turn)
+        use->last_start = max_of(use->last_start, lease->start);
+}
+
+void turns_charge(const struct view *view, const struct grant *lease)
+{
+    struct error ignored;
+
+    if (view->policy.everyone.of[SET_QUEUE].value != QUEUE_FAIR)
+        return;
+    struct past_use use = load_use(view, lease->uid);
+    add_use(&use, lease);
+    (void)directory_make(state_path(view, "turns"), &ignored);
+    (void)row_save(view->pool, path_of(view, lease->uid), &use_row, &use, &ignored);
+}
+
+static int compare_standings(const void *left, const void *right)
+{
+    const struct standing *a = left, *b = right;
+    int order = compare_numbers(a->held, b->held);
+
+    order = order ? order : compare_numbers(a->used, b->used);
+    return order ? order : compare_numbers(a->slot, b->slot);
+}
+
+static int compare_askers(const void *left, const void *right)
+{
+    const struct waiter *a = left, *b = right;
+    int order = compare_numbers(a->uid, b->uid);
+
+    order = order ? order : compare_numbers(a->asker.started, b->asker.started);
+    return order ? order : compare_numbers(a->asker.pid, b->asker.pid);
+}
+
+/* Commands that a loop starts in the background race to gresd: they get their user's slots anew. */
+static void order_as_started(struct pool *pool, struct standing *standings, size_t count)
+{
+    struct waiters askers = {0};
+
+    EACH (standing, standings, count)
+        if (standing->waiter.asker.pid)
+            *PUSH(pool, askers.at, askers.n) = standing->waiter;
+    if (askers.n)
+        qsort(askers.at, askers.n, sizeof(*askers.at), compare_askers);
+    for (size_t next = 0; next < askers.n;) {
+        uid_t uid = askers.at[next].uid;
+        EACH (standing, standings, count)
+            if (standing->waiter.asker.pid && standing->waiter.uid == uid)
+                standing->waiter = askers.at[next++];
+    }
+}
+
+/* Each of a user's requests counts as held for those after it, so users alternate. */
+static void rank_user(const struct view *view, const struct all_records *records,
+                      struct standing *first, size_t count)
+{
+    uid_t uid = first->waiter.uid;
+    struct past_use use = load_use(view, uid);
+    struct ticket ticket;
+    int64_t held = 0;
+
+    EACH_GRANT (grant, records) {
+        if (grant->uid != uid)
+            continue;
+        held += weight_of(grant);
+        add_use(&use, grant);
+    }
+    EACH (standing, first, count) {
+        if (standing->waiter.uid != uid)
+            continue;
+        standing->held = held;
+        standing->used = use.used + 1;
+        held += WHOLE;
+    }
+    /* Else one who holds a GPU all week might never get a second. */
+    if (time(NULL) > use.last_start + OVERDUE_SECONDS &&
+        ticket_load(&view->store, lease_id(view->pool, first->waiter.number), &ticket,
+                    &(struct error){0}) >= 0 &&
+        time(NULL) > ticket.since + OVERDUE_SECONDS)
+        *first = (struct standing){-1, 1, first->slot, first->waiter};
+}
+
+void turns_order(const struct view *view, const struct all_records *records,
+                 struct waiters *waiters)
+{
+    struct standing *standings = pool_alloc(view->pool, waiters->n, sizeof(*standings));
+    bool fair = view->policy.everyone.of[SET_QUEUE].value == QUEUE_FAIR;
+
+    for (size_t i = 0; i < waiters->n; i++)
+        standings[i] = (struct standing){.slot = waiters->at[i].number, .waiter = waiters->at[i]};
+    order_as_started(view->pool, standings, waiters->n);
+    for (size_t i = 0; fair && i < waiters->n; i++)
+        if (!standings[i].used)
+            rank_user(view, records, &standings[i], waiters->n - i);
+    if (fair && waiters->n)
+        qsort(standings, waiters->n, sizeof(*standings), compare_standings);
+    for (size_t i = 0; i < waiters->n; i++)
+        waiters->at[i] = standings[i].waiter;
+}
+
+static int compare_with_ticket(const void *number, const void *ticket)
+{
+    return compare_numbers(*(const int64_t *)number,
+                           lease_number(((const struct ticket *)ticket)->id));
+}
+
+int tickets_load(const struct view *view, struct all_records *records, struct error *error)
+{
+    struct ticket *loaded = NULL, ticket;
+    struct waiters waiters = {0};
+    struct strv ids = {0};
+    size_t count = 0;
+
+    int r = directory_list(view->pool, state_path(view, "queue"), &ids, error);
+    EACH_STRING (id, ids) {
+        if (ticket_load(&view->store, *id, &ticket, error) < 0 || ticket.refusal ||
+            all_records_find(records, *id))
+            continue;
+        *PUSH(view->pool, loaded, count) = ticket;
+        *PUSH(view->pool, waiters.at, waiters.n) = waiter_of(&ticket);
+    }
+    turns_order(view, records, &waiters);
+    for (size_t i = 0; loaded && i < waiters.n; i++) {
+        const struct ticket *found =
+            bsearch(&waiters.at[i].number, loaded, count, sizeof(*loaded), compare_with_ticket);
+        if (!found)
+            continue;
+        ticket = *found;
+        ticket.place = (int)i + 1;
+        for (size_t before = i; before-- > 0;) {
+            if (!waiters_are_alike(&waiters.at[before], &waiters.at[i]))
+                continue;
+            ticket.waits_for = pool_printf(view->pool, "its turn, after %s",
+                                           lease_id(view->pool, waiters.at[before].number));
+            ticket.estimate = 0;
+            break;
+        }
+        *PUSH(view->pool, records->tickets, records->n_tickets) = ticket;
+    }
+    return r == -ENOENT ? 0 : r;
+}

@@ -1,0 +1,215 @@
+#include "launcher/upkeep/tick.h"
+
+#include "launcher/enforce/booking.h"
+#include "launcher/enforce/end_grant.h"
+#include "launcher/enforce/fence.h"
+#include "launcher/enforce/grant_records.h"
+#include "launcher/enforce/log.h"
+#include "launcher/enforce/refresh_node.h"
+#include "launcher/enforce/systemd.h"
+#include "launcher/enforce/terminal.h"
+#include "launcher/jobs/timing.h"
+#include "launcher/leases/expiry.h"
+#include "launcher/leases/queue.h"
+#include "launcher/leases/restore.h"
+#include "launcher/state/places.h"
+#include "launcher/upkeep/watch_spared.h"
+#include "pam_gres/base/quantity.h"
+
+#define RETRY_DELAY (2 * USEC_PER_SEC)
+
+struct visit {
+    struct view *view;
+    struct wakeups *wakeups;
+    size_t n_new_endings;
+};
+
+/* `time` is monotonic, or 0 for never. */
+static void wake_at(struct visit *visit, int64_t time)
+{
+    struct wakeups *wakeups = visit->wakeups;
+
+    if (time && (!wakeups->wake || time < wakeups->wake))
+        wakeups->wake = time;
+}
+
+static void watch(struct visit *visit, pid_t pid)
+{
+    *PUSH(visit->view->pool, visit->wakeups->pids.at, visit->wakeups->pids.n) = pid;
+}
+
+static void confirm_limit(struct visit *visit, const struct grant *job)
+{
+    int64_t due = job_limit_check_time(job);
+
+    if (grant_now(job) < due)
+        wake_at(visit, grant_deadline(job, due));
+    else if (job->source == visit->view->node.source)
+        visit->wakeups->ask = true;
+}
+
+static void warn_of_end(struct visit *visit, struct grant *grant)
+{
+    struct view *view = visit->view;
+    int64_t due = grant_warning_time(grant);
+
+    if (grant->kind == GRANT_JOB)
+        confirm_limit(visit, grant);
+    if (grant->warned_of == grant->end || view->node.audit || grant_now(grant) >= grant->end)
+        return;
+    if (grant_now(grant) < due) {
+        wake_at(visit, grant_deadline(grant, due));
+        return;
+    }
+    /* A job's limit can be extended without a word to the node. */
+    if (grant->kind == GRANT_JOB && grant->asked < due)
+        return;
+
+    int64_t end = grant->end;
+    AUTO_FD int lock = grant_lock(view, grant);
+    if (lock < 0 || grant->end != end)
+        return;
+    grant->warned_of = grant->end;
+    if (grant_save(view, grant) < 0)
+        return;
+    (void)terminals_tell(view, grant, "%s %s ends in %s%s", grant_noun(grant), grant_name(grant),
+                         format_duration(view->pool, grant->end - grant_now(grant)),
+                         grant->kind == GRANT_JOB
+                             ? ""
+                             : pool_printf(view->pool, "; for more: gres extend %s 1h", grant->id));
+}
+
+/* Only so many run at once, so one that has not begun goes before those that wait out a grace. */
+static void add_ending(struct visit *visit, const struct grant *grant)
+{
+    struct wakeups *wakeups = visit->wakeups;
+    struct ending *slot = PUSH(visit->view->pool, wakeups->endings, wakeups->n_endings);
+
+    if (!grant->terminated) {
+        *slot = wakeups->endings[visit->n_new_endings];
+        slot = &wakeups->endings[visit->n_new_endings++];
+    }
+    *slot = (struct ending){grant->uid, grant->id};
+}
+
+static void visit_grant(struct visit *visit, struct grant *grant)
+{
+    struct view *view = visit->view;
+    bool live = grant->state != GRANT_ENDING;
+    struct lease_outlook outlook =
+        live && has_leases(grant->source) ? lease_outlook(view, grant) : (struct lease_outlook){0};
+    const char *reason = outlook.over;
+
+    if (!reason)
+        wake_at(visit, outlook.wake);
+    if (!reason && outlook.witness)
+        watch(visit, outlook.witness);
+    if (reason && grant_mark_unless_extended(view, grant, reason) < 0)
+        wake_at(visit, monotonic_usec() + RETRY_DELAY);
+    else if (reason || !live)
+        add_ending(visit, grant);
+    else if (grant->end && grant->state == GRANT_ACTIVE)
+        warn_of_end(visit, grant);
+}
+
+/* A shell from a job's step ends with the parent that stayed in the step. */
+static void visit_scopes(struct visit *visit, uid_t uid)
+{
+    struct view *view = visit->view;
+    struct places places;
+
+    (void)places_load(view, uid, &places);
+    EACH (scope, places.scopes.at, places.scopes.n) {
+        if (!scope->parent.pid)
+            continue;
+        if (process_alive(scope->parent))
+            watch(visit, scope->parent.pid);
+        else if (!view->node.audit && systemd_kill(view, scope->unit) < 0)
+            wake_at(visit, monotonic_usec() + RETRY_DELAY);
+    }
+}
+
+static bool fence_lags(const struct view *view, const struct holdings *holdings, bool active)
+{
+    EACH (grant, holdings->grants, holdings->n_grants)
+        if (grant->state == GRANT_UNFENCED || (active && grant->state == GRANT_REPORTED))
+            return true;
+    return active && holdings->fenced && !fence_is_current(&holdings->fence, &view->node);
+}
+
+static void visit_user(struct visit *visit, const struct holdings *holdings)
+{
+    struct view *view = visit->view;
+    bool active = slice_is_active(view, holdings->uid);
+
+    if (fence_lags(view, holdings, active) && fence_sync(view, holdings->uid, 0) < 0)
+        log_problem("the fence of uid %u: %s", holdings->uid, view->error.text);
+    EACH (grant, holdings->grants, holdings->n_grants) {
+        /* The fence of a user who is here needs a new job's CPUs and memory. */
+        visit->wakeups->ask |= active && grant->state == GRANT_REPORTED && !grant->asked &&
+                               grant->source == view->node.source;
+        visit_grant(visit, grant);
+    }
+    wake_at(visit, spared_watch(view, holdings->uid));
+    if (active && !has_leases(view->node.source))
+        visit_scopes(visit, holdings->uid);
+}
+
+static int list_living(struct visit *visit, struct waiters *ret)
+{
+    struct view *view = visit->view;
+    size_t kept = 0;
+
+    int r = waiters_list(&view->store, ret, &view->error);
+    EACH (waiter, ret->at, ret->n) {
+        if (waiter->asker.pid && !process_exists(waiter->asker.pid)) {
+            queue_drop(view, waiter);
+            continue;
+        }
+        if (waiter->asker.pid)
+            watch(visit, waiter->asker.pid);
+        ret->at[kept++] = *waiter;
+    }
+    ret->n = kept;
+    return r;
+}
+
+static int advance(struct visit *visit, struct all_records *records)
+{
+    struct view *view = visit->view;
+    int r = leases_restore(view, false);
+    AUTO_FD int lock = r < 0 ? r : booking_begin(view, records);
+    struct waiters waiters;
+    bool look_again = false;
+
+    if (lock < 0)
+        return lock;
+    /* Waiters keep their places while the configuration is broken. */
+    if (view->policy_problem || view->node.problem)
+        return 0;
+    if (!has_leases(view->node.source))
+        return node_refresh_shared_cores(view, records);
+
+    r = list_living(visit, &waiters);
+    if (r >= 0)
+        r = queue_advance(view, records, waiters, NULL, &look_again);
+    if (look_again)
+        wake_at(visit, monotonic_usec() + RETRY_DELAY);
+    return r < 0 ? fail_within(&view->error, r, "the queue") : 0;
+}
+
+void tick(struct view *view, struct wakeups *wakeups)
+{
+    struct visit visit = {view, wakeups, 0};
+    struct all_records records;
+
+    queue_ask_drivers(view, NULL);
+    /* Leases must still end when nothing can be booked. */
+    if (advance(&visit, &records) < 0) {
+        log_problem("%s", view->error.text);
+        wake_at(&visit, monotonic_usec() + 2 * RETRY_DELAY);
+        (void)all_records_load(&view->store, &records, &view->error);
+    }
+    EACH (holdings, records.users, records.n_users)
+        visit_user(&visit, holdings);
+}

@@ -1,0 +1,181 @@
+#include "launcher/upkeep/watch_spared.h"
+
+#include <signal.h>
+#include <syslog.h>
+
+#include "launcher/enforce/lock.h"
+#include "launcher/enforce/log.h"
+#include "launcher/enforce/spared.h"
+#include "launcher/enforce/strays.h"
+#include "launcher/state/all_records.h"
+#include "pam_gres/confine/cgroup.h"
+
+#define WATCH_INTERVAL (2 * USEC_PER_SEC)
+#define SEARCH_INTERVAL (60 * USEC_PER_SEC)
+#define SEARCH_TIME USEC_PER_SEC
+#define LONGEST_BLIND (60 * USEC_PER_SEC)
+
+/* One user. */
+struct watch {
+    struct view *view;
+    uid_t uid;
+    const char *slice;
+    struct spared spared;
+    struct sparing sparing;
+    struct strv open;   /* the record's files that the user does not hold now */
+    struct strv barred; /* those of them on which a context ends its process */
+    struct strv taken;  /* those of them that another user holds */
+};
+
+static void sort_files(struct watch *watch, const struct all_records *records)
+{
+    struct pool *pool = watch->view->pool;
+    struct strv *own = &watch->sparing.kept, ending = {0}, others = {0};
+
+    EACH_GRANT (grant, records) {
+        grant_add_files(pool, grant,
+                        grant->uid != watch->uid       ? &others
+                        : grant->state == GRANT_ENDING ? &ending
+                                                       : own);
+        if (grant->uid != watch->uid)
+            grant_add_listed_files(pool, grant, watch->sparing.drivers, &watch->sparing.released);
+    }
+    strv_add_except(pool, &watch->open, &watch->spared.released, own);
+    /* A grant that is ending has its grace. */
+    strv_add_except(pool, &watch->barred, &watch->open, &ending);
+    strv_add_except(pool, &watch->open, &watch->spared.early, own);
+    EACH_STRING (file, watch->open) {
+        if (!strv_has(&others, *file))
+            continue;
+        strv_add_new(pool, &watch->taken, *file);
+        strv_add_new(pool, &watch->barred, *file);
+    }
+}
+
+static void kill_all(struct watch *watch, struct holders holders, const char *why)
+{
+    struct event event = {.name = "kill", .priority = LOG_NOTICE, .uid = watch->uid, .reason = why};
+
+    EACH (holder, holders.at, holders.n) {
+        if (process_send(holder->process.id, SIGKILL))
+            (void)journal_event(
+                watch->view->pool, &event,
+                "killed process %d (%s) of uid %u, which had %s without a grant: %s",
+                holder->process.id.pid, holder->process.name, watch->uid, holder->files.at[0], why);
+    }
+}
+
+/* A context that names no living process is more likely that of the GPU's new holder. */
+static bool is_seen_to_work_elsewhere(void *sparing, const struct holder *holder)
+{
+    return is_to_be_spared(sparing, holder);
+}
+
+static struct holders search_slice(struct watch *watch, const struct strv *files, bool to_kill)
+{
+    struct search search = {.pool = watch->view->pool,
+                            .deadline = monotonic_usec() + SEARCH_TIME,
+                            .overlooks = to_kill ? is_seen_to_work_elsewhere : NULL,
+                            .data = &watch->sparing};
+
+    EACH_STRING (file, *files)
+        search_add_file(&search, &watch->view->node, *file);
+    return holders_in_cgroup(&search, watch->slice, &(struct strv){0});
+}
+
+/* The files of other users' GPUs about whose contexts the driver says nothing sure. */
+static struct strv unseen_files(const struct watch *watch)
+{
+    struct view *view = watch->view;
+    struct strv seen = drivers_known_files(view->pool, &view->drivers, &view->inventory.gres);
+    struct strv unseen = {0};
+
+    strv_add_except(view->pool, &unseen, &watch->taken, &seen);
+    return unseen;
+}
+
+static bool needs_search(const struct spared *spared)
+{
+    bool needed = !spared->holders.n || monotonic_usec() > spared->searched + SEARCH_INTERVAL;
+
+    EACH (holder, spared->holders.at, spared->holders.n)
+        needed |= !process_alive(holder->process.id);
+    return needed;
+}
+
+/* Returns whether anything is left to watch. */
+static bool look(struct watch *watch)
+{
+    struct view *view = watch->view;
+    struct spared *spared = &watch->spared;
+    struct strv unseen = unseen_files(watch);
+    bool changed = !unseen.n != !spared->blind;
+
+    kill_all(watch, users_in_cgroup(view->pool, view, &watch->barred, watch->slice),
+             "it began to use the GPU");
+    spared->blind = !unseen.n ? 0 : changed ? monotonic_usec() : spared->blind;
+    if (unseen.n && monotonic_usec() > spared->blind + LONGEST_BLIND)
+        kill_all(watch, search_slice(watch, &unseen, true),
+                 "another user holds the GPU, and its driver does not tell who uses it");
+
+    if (needs_search(spared)) {
+        struct holders found = search_slice(watch, &watch->open, false);
+        EACH (context, view->drivers.contexts, view->drivers.n_contexts)
+            if (strv_has(&watch->open, context->file) &&
+                cgroup_within(cgroup_of_process(view->pool, context->pid), watch->slice))
+                holders_add_context(view->pool, &found, context);
+        /* A context outlives its descriptor, so an answer from after an empty search is needed. */
+        if (holders_none(&found) && !spared->holders.n && spared->searched &&
+            (view->drivers.asked >= spared->searched || !view->drivers.n_gpus))
+            return false;
+        if (found.n || spared->holders.n || !spared->searched || !holders_none(&found))
+            spared->searched = monotonic_usec();
+        spared->holders = found;
+        changed = true;
+    }
+    if (changed && spared_save(view, watch->uid, spared) < 0)
+        log_problem("%s", view->error.text);
+    return true;
+}
+
+/* Returns whether the user has a fence. An exempt one may use any GPU. */
+static int load_watch(struct view *view, uid_t uid, struct watch *ret)
+{
+    struct all_records records;
+
+    int r = all_records_load(&view->store, &records, &view->error);
+    if (r < 0)
+        return r;
+    *ret = (struct watch){.view = view,
+                          .uid = uid,
+                          .slice = cgroup_of_user(view->pool, uid, NULL),
+                          .spared = spared_load(view, uid),
+                          .sparing.drivers = &view->drivers};
+    sort_files(ret, &records);
+    return all_records_of_user(view->pool, &records, uid)->had_fence;
+}
+
+/* A question wakes every GPU, so few are asked while no context could end a process. */
+static int64_t interval_of(const struct watch *watch)
+{
+    return watch->barred.n ? WATCH_INTERVAL : SEARCH_INTERVAL;
+}
+
+int64_t spared_watch(struct view *view, uid_t uid)
+{
+    struct watch watch = {0};
+
+    if (!view_enforces(view) || !user_has_spared(view, uid))
+        return 0;
+    if (load_watch(view, uid, &watch) > 0)
+        view_ask_drivers(view, interval_of(&watch) / 2, DRIVER_PATIENCE);
+
+    AUTO_FD int lock = lock_take(view, LOCK_USER, uid);
+    int r = lock < 0 ? lock : load_watch(view, uid, &watch);
+    if (r <= 0)
+        return r < 0 ? monotonic_usec() + WATCH_INTERVAL : 0;
+    if (look(&watch))
+        return monotonic_usec() + interval_of(&watch);
+    store_remove(&view->store, uid, "spared", "");
+    return 0;
+}

@@ -1,0 +1,23 @@
+/* The cgroups below one, and the processes in them. */
+#pragma once
+
+#include "launcher/util/process.h"
+
+/* Appends the names of the cgroups directly below this one. One that is gone has none. */
+int cgroup_children(struct pool *pool, const char *cgroup, struct strv *names);
+
+/*
+ * Appends the processes in the cgroup and below it, but for the cgroups that `except` names. After
+ * a failure it has those that it could list; -ELOOP says that some are nested too deep.
+ */
+int pids_in_cgroup(struct pool *pool, const char *cgroup, const struct strv *except,
+                   struct pids *pids);
+
+/* The bytes that it uses, less the files that the kernel can drop; 0 if it does not read. */
+int64_t cgroup_memory_in_use(struct pool *pool, const char *cgroup);
+
+/* The microseconds of CPU time that it has had; 0 if it does not read. */
+int64_t cgroup_cpu_time(struct pool *pool, const char *cgroup);
+
+/* Has the kernel kill all in the cgroup and below it at once. False if it cannot. */
+bool cgroup_kill(struct pool *pool, const char *cgroup);

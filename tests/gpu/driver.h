@@ -1,0 +1,47 @@
+/*
+ * The state that the stand-ins for NVIDIA's libraries share, in $FAKE_GPU or /run/fake-gpu.
+ *
+ *   devices     in NVML's order, one a line; without the file there is no driver
+ *       gpu MINOR MIG_ENABLED UUID NAME
+ *       slice GPU_INSTANCE COMPUTE_INSTANCE UUID NAME    of the gpu line before it
+ *       hole                                  a position among the slices that has none
+ *       denied, lost                          a GPU that is counted but gives no handle
+ *   contexts/UUID.PID.KIND.MIB    KIND is C, G or M, for an MPS client
+ *   load.MINOR  a percentage
+ *   hang        starting a library waits while it is there; if it names a file, in reading that
+ *   wide        process entries have the size of the first drivers of release 535
+ *
+ * A context lives while its file is locked. As with the real driver's /dev/nvidiactl, the lock
+ * outlives the closing of /dev/nvidiaN, and stays in a forked child under its maker's pid.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#define API(declaration) \
+    int declaration; \
+    int declaration
+
+/* Both libraries can be in one process, and each has its own copy. */
+#pragma GCC visibility push(hidden)
+
+struct device {
+    const char *kind, *uuid, *name;
+    unsigned first, second;
+};
+
+extern struct device devices[], *devices_end;
+
+/* Returns false if there is no driver. */
+bool driver_start(void);
+bool device_is(const struct device *device, const char *kind);
+/* A path in the state's directory. It lasts until the next call. */
+const char *driver_path(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* The first line of a file, or NULL. It lasts until the next call. */
+const char *first_line(const char *path);
+/* Opens the GPU's file, as the libraries do with each one that they can. False if it is denied. */
+bool device_open(const struct device *gpu);
+/* Closes them all. */
+void devices_close(void);
+
+#pragma GCC visibility pop

@@ -1,0 +1,209 @@
+/* A stand-in for libnvidia-ml.so.1, with the layouts, versions and codes of nvml.h. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "tests/gpu/driver.h"
+
+enum {
+    SUCCESS,
+    INVALID = 2,
+    NOT_SUPPORTED,
+    NO_PERMISSION,
+    NOT_FOUND = 6,
+    INSUFFICIENT_SIZE,
+    NO_DRIVER = 9,
+    GPU_IS_LOST = 15,
+    VERSION_MISMATCH = 25,
+};
+
+#define MIB (1ULL << 20)
+#define RESERVED (512 * MIB)
+#define TOTAL (81920 * MIB)
+
+struct process_info {
+    unsigned pid;
+    unsigned long long memory;
+    unsigned gpu_instance, compute_instance;
+};
+
+struct memory_v2 {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+};
+
+static int is_whole(const struct device *device)
+{
+    return device_is(device, "gpu") || device_is(device, "denied") || device_is(device, "lost");
+}
+
+API(nvmlInit_v2(void))
+{
+    return driver_start() ? SUCCESS : NO_DRIVER;
+}
+
+API(nvmlShutdown(void))
+{
+    devices_close();
+    devices_end = devices;
+    return SUCCESS;
+}
+
+API(nvmlDeviceGetCount_v2(unsigned *count))
+{
+    *count = 0;
+    for (const struct device *device = devices; device < devices_end; device++)
+        *count += is_whole(device);
+    return SUCCESS;
+}
+
+API(nvmlDeviceGetHandleByIndex_v2(unsigned index, struct device **handle))
+{
+    for (*handle = devices; *handle < devices_end; ++*handle)
+        if (is_whole(*handle) && index-- == 0)
+            return device_is(*handle, "lost")                          ? GPU_IS_LOST
+                   : device_is(*handle, "gpu") && device_open(*handle) ? SUCCESS
+                                                                       : NO_PERMISSION;
+    return INVALID;
+}
+
+static int answer(const struct device *device, const char *kind, unsigned value, unsigned *ret)
+{
+    *ret = value;
+    return device_is(device, kind) ? SUCCESS : NOT_SUPPORTED;
+}
+
+API(nvmlDeviceGetMinorNumber(const struct device *device, unsigned *minor))
+{
+    return answer(device, "gpu", device->first, minor);
+}
+
+API(nvmlDeviceGetName(const struct device *device, char *text, unsigned size))
+{
+    return snprintf(text, size, "%s", device->name) < (int)size ? SUCCESS : INVALID;
+}
+
+API(nvmlDeviceGetUUID(const struct device *device, char *text, unsigned size))
+{
+    return snprintf(text, size, "%s", device->uuid) < (int)size ? SUCCESS : INVALID;
+}
+
+API(nvmlDeviceGetUtilizationRates(const struct device *device, unsigned percent[2]))
+{
+    const char *load = first_line(driver_path("load.%u", device->first));
+
+    percent[0] = load ? (unsigned)strtoul(load, NULL, 10) : 0;
+    percent[1] = 99;
+    return device_is(device, "gpu") && !device->second ? SUCCESS : NOT_SUPPORTED;
+}
+
+/* Lists the live contexts whose kind is one of `kinds`, and returns their memory. */
+static unsigned long long list(const struct device *device, const char *kinds, unsigned room,
+                               unsigned *count, char *entries)
+{
+    size_t stride = sizeof(struct process_info) + (first_line(driver_path("wide")) ? 8 : 0);
+    DIR *directory = opendir(driver_path("contexts"));
+    unsigned long long sum = 0;
+
+    *count = 0;
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+        int fd = openat(dirfd(directory), entry->d_name, O_RDONLY | O_CLOEXEC);
+        bool alive = flock(fd, LOCK_SH | LOCK_NB) < 0;
+        char *rest = entry->d_name;
+        (void)close(fd);
+        if (strcmp(strsep(&rest, "."), device->uuid) != 0 || !alive)
+            continue;
+
+        struct process_info info = {(unsigned)strtoul(rest, &rest, 10), 0, ~0U, ~0U};
+        if (!strchr(kinds, rest[1]))
+            continue;
+        info.memory = strtoull(rest + 3, NULL, 10) * MIB;
+        sum += info.memory;
+        info.memory = info.memory ? info.memory : ~0ULL; /* NVML_VALUE_NOT_AVAILABLE */
+        if (device_is(device, "slice"))
+            info = (struct process_info){info.pid, info.memory, device->first, device->second};
+        if (*count < room)
+            memcpy(memset(entries + *count * stride, 0, stride), &info, sizeof(info));
+        ++*count;
+    }
+    if (directory)
+        (void)closedir(directory);
+    return sum;
+}
+
+static int processes(const struct device *device, const char *kind, unsigned *count, void *entries)
+{
+    unsigned room = *count;
+
+    (void)list(device, kind, room, count, entries);
+    return *count > room ? INSUFFICIENT_SIZE : SUCCESS;
+}
+
+API(nvmlDeviceGetComputeRunningProcesses_v3(const struct device *device, unsigned *count,
+                                            void *entries))
+{
+    return processes(device, "C", count, entries);
+}
+
+API(nvmlDeviceGetMPSComputeRunningProcesses_v3(const struct device *device, unsigned *count,
+                                               void *entries))
+{
+    return processes(device, "M", count, entries);
+}
+
+API(nvmlDeviceGetGraphicsRunningProcesses_v3(const struct device *device, unsigned *count,
+                                             void *entries))
+{
+    return device_is(device, "slice") ? NOT_SUPPORTED : processes(device, "G", count, entries);
+}
+
+API(nvmlDeviceGetMemoryInfo(const struct device *device, unsigned long long total_free_used[3]))
+{
+    total_free_used[0] = TOTAL;
+    total_free_used[2] = RESERVED + list(device, "CGM", 0, &(unsigned){0}, NULL);
+    total_free_used[1] = TOTAL - total_free_used[2];
+    return SUCCESS;
+}
+
+API(nvmlDeviceGetMemoryInfo_v2(const struct device *device, struct memory_v2 *memory))
+{
+    unsigned long long used = list(device, "CGM", 0, &(unsigned){0}, NULL);
+
+    if (memory->version != (sizeof(*memory) | 2U << 24))
+        return VERSION_MISMATCH;
+    *memory = (struct memory_v2){memory->version, TOTAL, RESERVED, TOTAL - RESERVED - used, used};
+    return SUCCESS;
+}
+
+API(nvmlDeviceGetMigMode(const struct device *device, unsigned *now, unsigned *pending))
+{
+    *pending = !device->second;
+    return answer(device, "gpu", device->second, now);
+}
+
+API(nvmlDeviceGetMaxMigDeviceCount(const struct device *device, unsigned *count))
+{
+    return answer(device, "gpu", 7, count);
+}
+
+API(nvmlDeviceGetMigDeviceHandleByIndex(struct device *gpu, unsigned index, struct device **handle))
+{
+    for (*handle = gpu + 1; *handle < devices_end && !is_whole(*handle); ++*handle)
+        if (index-- == 0)
+            return device_is(*handle, "slice") ? SUCCESS : NOT_FOUND;
+    return NOT_FOUND;
+}
+
+API(nvmlDeviceGetGpuInstanceId(const struct device *device, unsigned *id))
+{
+    return answer(device, "slice", device->first, id);
+}
+
+API(nvmlDeviceGetComputeInstanceId(const struct device *device, unsigned *id))
+{
+    return answer(device, "slice", device->second, id);
+}

@@ -1,0 +1,23 @@
+# For promtool test rules: each alert fires for a bad node, and none for a good one.
+rule_files: [../../../conf/gres-alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'gres_logins_enforced{instance="good"}', values: 1x20}
+      - {series: 'gres_logins_enforced{instance="bad"}', values: 0x20}
+      - {series: 'gres_check_errors{instance="good",code="gresd"}', values: 0x20}
+      - {series: 'gres_check_errors{instance="bad",code="gresd"}', values: 1x20}
+      - {series: 'gres_stray_processes{instance="good"}', values: 0x20}
+      - {series: 'gres_stray_processes{instance="bad"}', values: 2x20}
+      - {series: 'gres_driver_silent{instance="good"}', values: 0x20}
+      - {series: 'gres_driver_silent{instance="bad"}', values: 1x20}
+      - {series: 'gres_scheduler_unanswered{instance="good"}', values: 0x20}
+      - {series: 'gres_scheduler_unanswered{instance="bad"}', values: 1x20}
+      - {series: 'gres_refused_logins_total{instance="good"}', values: 0+1x20}
+      - {series: 'gres_refused_logins_total{instance="bad"}', values: 0+1x20}
+      - {series: 'node_textfile_mtime_seconds{instance="good",file="gres.prom"}', values: 0+60x20}
+      - {series: 'node_textfile_mtime_seconds{instance="bad",file="gres.prom"}', values: 0x20}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{instance="bad"}', value: 6}]

@@ -1,0 +1,88 @@
+"""Debian's SELinux policy, enforcing, with our module and without it."""
+
+import re
+
+from harness import expect, in_mode, only_on, slurm
+from harness.layout import GPUS, SCRATCH, TESLA
+from harness.view import View
+
+from ._common import Work
+from ._leases import await_no_lease, reserve
+
+MODE = "none"
+
+SLOW = 900  # seconds; for rebuilding the policy
+# sshd writes /var/log/wtmp.db for each terminal, with or without pam_gres.
+DEBIANS_OWN = {("sshd_t", "var_log_t", "file"), ("sshd_t", "var_log_t", "dir")}
+
+
+def enforce(node):
+    node.defer("setenforce 0")
+    # Without auditd, denials go to the kernel's log, which drops those that come quickly.
+    node.root("sysctl kernel.printk_ratelimit=0; restorecon -R /etc /home /var/spool; setenforce 1")
+
+
+def denials(node):
+    """Each as (source type, target type, class)."""
+    pattern = r"denied .* scontext=\w+:\w+:(\w+)\S* tcontext=\w+:\w+:(\w+)\S* tclass=(\w+)"
+    found = (re.search(pattern, str(entry.get("MESSAGE"))) for entry in node.journal())
+    return {match.groups() for match in found if match} - DEBIANS_OWN
+
+
+@only_on("enterprise")
+def test_login_and_lease(node):
+    node.policy("KillGrace=1s", "Match User=carol NoGrant=deny",
+                "Match User=dave NoGrant=lease:gpu:a100:1")
+    enforce(node)
+    lease = reserve(node, "alice", "-G tesla:1")
+    shell = node.session("alice", terminal=True)
+    shell.probe().expect(TESLA)
+    holder = shell.hold("/dev/nvidia2")
+    node.probe("bob").expect(set())
+    node.probe("bob", "gres run -I -G a100:1 --").expect(GPUS[0])
+    node.probe("dave").expect(GPUS[0])
+    expect.contains(node.refused("carol"), "pam_gres")
+    node.probe("admin").expect_unconfined()
+    node.root(f"gres check; gres release {lease}")
+    await_no_lease(node)
+    expect.equal(node.alive(holder), set(), "holders that are left")
+    expect.equal(denials(node), set(), "the denials")
+
+
+@only_on("enterprise")
+@in_mode("slurm")
+def test_a_job_and_its_end(node):
+    enforce(node)
+    work = Work(node)
+    node.defer("crontab -u alice -r")
+    node.login("alice", "crontab -", stdin=f"@reboot /usr/local/bin/probe >{SCRATCH}/cron\n")
+    node.root("rm /run/crond.reboot; systemctl restart cron")
+    View.of(node.root(f"await 90 '[ -s {SCRATCH}/cron ]'; cat {SCRATCH}/cron")).expect(TESLA)
+    expect.contains(node.refused("bob"), "no running job")
+    work.job.cancel()
+    work.expect_gone()
+
+    node.policy("Scope=job")
+    job = slurm.submit(node, "bob", "--gres=gpu:tesla:1")
+    view = node.probe("bob").expect_like(job)
+    expect.contains(view.cgroup, "step_extern")
+    job.cancel()
+    expect.equal(denials(node), set(), "the denials")
+
+
+@only_on("enterprise")
+def test_without_the_module(node):
+    node.defer("/usr/libexec/pam-gres/package-step installed; gres setup --exempt hpcadmin")
+    node.root("semodule -X 200 -r pam_gres && restorecon -R /run/gres", seconds=SLOW)
+    expect.contains(node.root("gres check"), "lacks the pam_gres module")
+    enforce(node)
+    node.refused("alice")
+    assert any(source == "sshd_t" for source, _, _ in denials(node)), "no denial was logged"
+    node.probe("admin").expect_unconfined()
+    check = node.try_root("gres check --quiet")
+    assert check.status == 1 and "semodule" in check.out, check
+
+    node.root("gres setup --undo")
+    setup = node.try_root("gres setup --exempt hpcadmin")
+    assert setup.status == 1 and "semodule" in setup.text, setup
+    node.probe("alice").expect_unconfined()

@@ -1,0 +1,98 @@
+/*
+ * A node for the code that fences, books and kills. Its records are real files; systemd, the cgroup
+ * tree, the processes, the clock and the name service are replaced, by the linker's --wrap.
+ */
+#pragma once
+
+#include "tests/unit/support.h"
+
+#include "launcher/state/all_records.h"
+#include "pam_gres/confine/limits.h"
+
+enum { ANA = 61001, BEN, CY };
+
+#define THREE_GPUS \
+    "Name=gpu Type=a100 File=/dev/nvidia[0-1] Cores=0-1\n" \
+    "Name=gpu Type=tesla File=/dev/nvidia2 Cores=2-3\n"
+#define TWO_SLICES \
+    "Name=gpu MultipleFiles=/dev/nvidia3,/dev/nvidia-caps/nvidia-cap1\n" \
+    "Name=gpu MultipleFiles=/dev/nvidia3,/dev/nvidia-caps/nvidia-cap2\n"
+
+struct fake_process {
+    pid_t pid;
+    const char *cgroup;
+    struct strv numbers; /* of the devices that it has open */
+    const char *context; /* the file of the GPU that it works on, or NULL */
+    const char *name;    /* NULL for python */
+    pid_t parent;
+    uid_t uid;
+    dev_t terminal;
+    const char *signals; /* those that it has had: "TERM KILL " */
+    int64_t memory, cpu;
+    bool alive;
+    bool ignores_sigterm, unkillable, stopped;
+    bool huge;      /* it has more descriptors than any search has time for */
+    int unreadable; /* the errno with which its descriptors do not read */
+    int searches;   /* how often it has been searched */
+};
+
+struct fake_unit {
+    const char *name;
+    struct limits limits;
+    uint32_t filter;
+};
+
+struct fake_node {
+    struct view view;
+    int64_t monotonic, epoch; /* microseconds */
+    struct fake_process processes[64];
+    size_t n_processes;
+    struct fake_unit *units;
+    size_t n_units;
+    const char *names[3]; /* of ANA, BEN and CY; NULL for an account that is not there */
+    bool accounts_are_local, passwd_is_empty;
+    bool name_service_hangs;  /* a lookup fails the test */
+    bool filters_do_not_take; /* systemd says yes all the same */
+    bool cpusets_do_not_take;
+    enum { NO_DRIVER, DRIVER_ANSWERS, DRIVER_HANGS } driver;
+    int load;                   /* of every GPU */
+    const char *lost, *missing; /* a file of each kind, or NULL */
+    const char *orphaned;
+    const char *loaded_slice;    /* one that has stopped, and that systemd still knows */
+    void (*during_search)(void); /* runs once */
+    struct strv started;         /* the ids of submitted runs whose services were started */
+    struct text journal;
+};
+
+extern struct fake_node fake;
+extern struct view *const view;
+
+/* A node that is set up, with two sockets of two cores of two threads. Call it first. */
+void fake_boot(const char *gres_conf, const char *policy);
+/* The files of the old inventory stay guarded. */
+void fake_change_inventory(const char *gres_conf, const char *topology);
+void fake_wait(int64_t seconds);
+
+/* Starts a process in a unit of the user's slice, or for uid 0 a service. `files` may be NULL. */
+struct fake_process *fake_start(uid_t uid, const char *unit, const char *files);
+/* The same in a scope that is on record. `grants` may be NULL. */
+struct fake_process *fake_enter(uid_t uid, struct scope scope, const char *grants,
+                                const char *files);
+
+/* Books the inventory's entries at these positions, without the queue, and fences them. */
+struct grant fake_grant(uid_t uid, const char *id, const char *positions, const char *cpus);
+/* Asks for a reservation as gresd does. Returns its GRES, or what it waits for, or NULL. */
+const char *fake_reserve(uid_t uid, struct request request);
+
+/* Submits a run as gresd does, without a tick. Returns its id. */
+const char *fake_submit(uid_t uid, struct request request);
+/* Loses /run and every process. */
+void fake_reboot(void);
+
+/* The GRES files and the CPUs that systemd has for a unit: "/dev/nvidia2 @4-5", or "open". */
+const char *limits_of(const char *unit);
+const char *fence_of(uid_t uid);
+/* The record of a grant as it is now; its id is NULL if there is none. */
+struct grant recorded(uid_t uid, const char *id);
+/* "L1:active L2:ending", of everyone. */
+const char *all_grants(void);
