@@ -103,6 +103,7 @@ int systemd_start_scope(struct view *view, const struct scope *scope, struct new
 {
     const struct node *node = view->node.audit ? NULL : &view->node;
 
+    unit.no_wait = true;
     int r = connect_to_systemd(view);
     return r < 0 ? r : scope_start(view->pool, bus, node, scope, unit, &view->error);
 }

@@ -23,7 +23,7 @@ int systemd_site_memory(struct view *view, const char *slice, int64_t *ret);
 int systemd_reload(struct view *view);
 
 int systemd_limit(struct view *view, const char *unit, const struct limits *limits, unsigned which);
-/* scope_start(), which sets no limit in audit mode. */
+/* scope_start() under a lock, so with `no_wait`. It sets no limit in audit mode. */
 int systemd_start_scope(struct view *view, const struct scope *scope, struct new_scope unit);
 
 /* SIGTERM and SIGCONT for all of its processes, and nothing later. */

@@ -41,11 +41,12 @@ int caller_identify(struct pool *pool, struct caller *caller, struct error *erro
     return 0;
 }
 
-int caller_pin(struct pool *pool, const struct caller *caller, struct error *error)
+int caller_pin(struct pool *pool, struct caller *caller, struct error *error)
 {
     /* A traced process runs on undisturbed, but nobody can reap it before its tracer has. */
-    if (ptrace(PTRACE_SEIZE, caller->pid, NULL, NULL) < 0 &&
-        !streq(file_value(pool, "/proc/sys/kernel/yama/ptrace_scope"), "3"))
+    if (!caller->pinned)
+        caller->pinned = ptrace(PTRACE_SEIZE, caller->pid, NULL, NULL) >= 0;
+    if (!caller->pinned && !streq(file_value(pool, "/proc/sys/kernel/yama/ptrace_scope"), "3"))
         return fail(error, EPERM,
                     "gres cannot be traced on a systemd before 255; put the debugger inside: "
                     "gres run -- strace COMMAND");

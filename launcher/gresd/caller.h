@@ -15,10 +15,12 @@ struct caller {
     /* Set by caller_identify(); the worker's exit closes the descriptor. */
     struct process process;
     int pidfd;
+
+    bool pinned; /* by caller_pin() */
 };
 
 /* Fails unless the pid is still the process that sent the request. */
 int caller_identify(struct pool *pool, struct caller *caller, struct error *error);
 
 /* Keeps the pid from being reused until this worker exits, for a systemd that takes no pidfd. */
-int caller_pin(struct pool *pool, const struct caller *caller, struct error *error);
+int caller_pin(struct pool *pool, struct caller *caller, struct error *error);

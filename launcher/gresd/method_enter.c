@@ -84,7 +84,13 @@ int enter_grant(struct exchange *exchange, const struct settings *settings,
             return fail(&view->error, ESRCH, "the job's step has ended");
         decision.scope.parent = parent.id;
     }
-    int r = start_command_scope(exchange, settings, &decision);
+    const struct decision asked = decision;
+    useconds_t last_pause = 0;
+    int r;
+    do {
+        decision = asked;
+        r = start_command_scope(exchange, settings, &decision);
+    } while (unit_pause_for_slice(r, &last_pause));
     /* A command draws on all of its grant's memory, which LoginMemory= kept from the fence. */
     if (r >= 0 && settings->of[SET_LOGIN_MEMORY].value)
         r = fence_sync(view, grant->uid, 0);
@@ -229,6 +235,18 @@ int method_enter(struct exchange *exchange)
     return r < 0 ? r : enter_grant(exchange, &settings, &part);
 }
 
+/* Under the lock, the fence cannot move between its record and the read-back. */
+static int start_fence_scope(struct exchange *exchange, const struct scope *scope)
+{
+    struct view *view = exchange->view;
+    uid_t uid = exchange->caller->uid;
+    AUTO_FD int lock = lock_take(view, LOCK_USER, uid);
+    struct holdings holdings;
+
+    int r = lock < 0 ? lock : store_load_holdings(&view->store, uid, &holdings, &view->error);
+    return r < 0 ? r : move_caller(exchange, &holdings, scope);
+}
+
 /* Like a cron job's scope, this one has no limits of its own, and so needs no record. */
 int method_enter_fence(struct exchange *exchange)
 {
@@ -248,10 +266,11 @@ int method_enter_fence(struct exchange *exchange)
     (void)scope_locate(view->pool, &scope, cgroup_of_user(view->pool, caller->uid, NULL),
                        unit_scope_name(view->pool, "fence", caller->pid), &view->error);
 
-    /* Under the lock, the fence cannot move between its record and the read-back. */
-    AUTO_FD int lock = lock_take(view, LOCK_USER, caller->uid);
-    r = lock < 0 ? lock : store_load_holdings(&view->store, caller->uid, &holdings, &view->error);
-    return r < 0 ? r : move_caller(exchange, &holdings, &scope);
+    useconds_t last_pause = 0;
+    do
+        r = start_fence_scope(exchange, &scope);
+    while (unit_pause_for_slice(r, &last_pause));
+    return r;
 }
 
 int method_narrow(struct exchange *exchange)

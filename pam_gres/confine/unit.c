@@ -185,16 +185,28 @@ static int call_start(sd_bus *bus, const struct new_scope *scope, bool oom_polic
  * systemd stops a slice when its last unit ends, and refuses a new scope in it until that is done.
  * The job mode "replace" would not wait, but would also cancel a stop that someone has ordered.
  */
+bool unit_pause_for_slice(int result, useconds_t *last_pause)
+{
+    if (result != -EDEADLK || *last_pause >= LAST_PAUSE_USEC)
+        return false;
+    *last_pause = *last_pause ? *last_pause * 2 : FIRST_PAUSE_USEC;
+    (void)usleep(*last_pause);
+    return true;
+}
+
 static int call_start_after_stop(sd_bus *bus, const struct new_scope *scope, bool oom_policy,
                                  sd_bus_error *bus_error)
 {
-    for (useconds_t usec = FIRST_PAUSE_USEC;; usec *= 2) {
-        int r = call_start(bus, scope, oom_policy, bus_error);
-        if (!sd_bus_error_has_name(bus_error, STOP_IN_THE_WAY) || usec > LAST_PAUSE_USEC)
-            return r;
+    useconds_t last_pause = 0;
+    int r;
+
+    do {
         sd_bus_error_free(bus_error);
-        (void)usleep(usec);
-    }
+        r = call_start(bus, scope, oom_policy, bus_error);
+        if (sd_bus_error_has_name(bus_error, STOP_IN_THE_WAY))
+            r = -EDEADLK;
+    } while (!scope->no_wait && unit_pause_for_slice(r, &last_pause));
+    return r;
 }
 
 static int on_job_removed(sd_bus_message *signal, void *data, sd_bus_error *unused)
@@ -227,10 +239,8 @@ int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *e
     if (r >= 0)
         r = call_start_after_stop(bus, scope, true, &bus_error);
     /* Scopes have OOMPolicy= from systemd 252.5; before that they always continue. */
-    if (sd_bus_error_has_name(&bus_error, SD_BUS_ERROR_PROPERTY_READ_ONLY)) {
-        sd_bus_error_free(&bus_error);
+    if (sd_bus_error_has_name(&bus_error, SD_BUS_ERROR_PROPERTY_READ_ONLY))
         r = call_start_after_stop(bus, scope, false, &bus_error);
-    }
     if (r >= 0)
         r = bus_await(bus, &watch.removed);
     if (r >= 0 && !watch.done)

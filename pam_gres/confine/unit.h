@@ -12,6 +12,7 @@ struct new_scope {
     const char *unit, *slice, *description;
     const char *wants; /* a unit to start first, or NULL */
     bool no_hangup;    /* a stop sends SIGTERM alone */
+    bool no_wait;      /* while the slice is stopping, fail with -EDEADLK at once */
     pid_t pid;
     const int *pidfd; /* for the same process, if systemd can take one */
     struct limits limits;
@@ -32,6 +33,9 @@ const char *unit_slice_name(struct pool *pool, uid_t uid);
 
 /* Returns once the process is in the scope. */
 int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *error);
+
+/* Whether to try again after `result`, having paused for the slice. `last_pause` starts at 0. */
+bool unit_pause_for_slice(int result, useconds_t *last_pause);
 
 /* Replaces the named limits until the next boot; an empty limit is lifted. */
 int unit_set_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,

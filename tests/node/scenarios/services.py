@@ -1,10 +1,11 @@
 """The other ways to run something as a user: cron, at, su and sudo. And who is exempt."""
 
-from harness import expect, long, slurm
-from harness.layout import SCRATCH
+from harness import expect, in_mode, long, slurm
+from harness.layout import SCRATCH, TESLA
 from harness.view import View
 
 from ._common import Work
+from ._leases import Command, reserve
 
 MODE = "slurm"
 
@@ -23,18 +24,26 @@ def test_cron_and_at(node):
         bobs.expect(set())
 
 
-def start_at_job_in_a_stopping_slice(node):
+def hold_slice_stopping(node):
     """Holds the stop of bob's slice, which is otherwise a moment, until SCRATCH/go exists."""
     node.defer(f"touch {SCRATCH}/go; systemctl stop user-1002.slice")
     node.root(f"systemd-run --quiet --collect --slice=user-1002.slice -p RemainAfterExit=yes "
               f"-p 'ExecStop=/bin/sh -c \"until [ -e {SCRATCH}/go ]; do sleep 0.1; done\"' "
-              f"-p Type=oneshot true && systemctl stop --no-block user-1002.slice && "
-              f"echo 'probe >{SCRATCH}/at.bob' | as-user bob at now")
+              f"-p Type=oneshot true && systemctl stop --no-block user-1002.slice")
+
+
+def await_refused_scope(node):
+    node.wait_until(f"journalctl -q --cursor='{node.cursor}' | grep -q 'is destructive'", 90)
+
+
+def start_at_job_in_a_stopping_slice(node):
+    hold_slice_stopping(node)
+    node.root(f"echo 'probe >{SCRATCH}/at.bob' | as-user bob at now")
 
 
 def test_a_session_waits_for_its_slice_to_stop(node):
     start_at_job_in_a_stopping_slice(node)
-    node.wait_until(f"journalctl -q --cursor='{node.cursor}' | grep -q 'is destructive'", 90)
+    await_refused_scope(node)
     node.root(f"touch {SCRATCH}/go")
     node.wait_until(f"[ -s {SCRATCH}/at.bob ]")
     View.of(node.root(f"cat {SCRATCH}/at.bob")).expect(set())
@@ -46,6 +55,41 @@ def test_a_slice_that_never_stops_refuses_a_session(node):
     refusals = expect.eventually(lambda: node.events(event="refuse", user="bob"), "bob is refused")
     expect.contains(refusals[0]["MESSAGE"], "'stop' job queued")
     node.root(f"[ ! -e {SCRATCH}/at.bob ]")
+
+
+@in_mode("none")
+def test_a_slice_that_is_stopping_delays_a_command(node):
+    lease = reserve(node, "bob", "--gres=gpu:tesla:1")
+    hold_slice_stopping(node)
+    command = Command(node, "bob", f"--job={lease}")
+    await_refused_scope(node)
+    node.root(f"touch {SCRATCH}/go")
+    command.started().expect(TESLA)
+
+
+@long
+@in_mode("none")
+def test_a_slice_that_is_stopping_delays_a_fenced_command(node):
+    reserve(node, "bob", "--gres=gpu:tesla:1")
+    hold_slice_stopping(node)
+    node.root(f"as-user bob gres run --fence -- probe >{SCRATCH}/fence.bob 2>&1 </dev/null &")
+    await_refused_scope(node)
+    node.root(f"touch {SCRATCH}/go")
+    node.wait_until(f"[ -s {SCRATCH}/fence.bob ]")
+    View.of(node.root(f"cat {SCRATCH}/fence.bob")).expect(TESLA)
+
+
+@long
+@in_mode("none")
+def test_a_slice_that_is_stopping_does_not_delay_an_end(node):
+    lease = reserve(node, "bob", "--gres=gpu:tesla:1")
+    hold_slice_stopping(node)
+    command = Command(node, "bob", f"--job={lease}")
+    await_refused_scope(node)
+    node.root(f"as-user bob gres release {lease}")
+    command.says("^gres: ")
+    # Had the end waited for the command, that would have given up on the slice instead.
+    expect.contains(command.output(), "has just ended")
 
 
 @long
