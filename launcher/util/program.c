@@ -1,13 +1,18 @@
 #include "launcher/util/program.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
 
 #include "launcher/util/child.h"
 #include "launcher/util/fatal_pool.h"
+#include "launcher/util/process.h"
+#include "pam_gres/base/file.h"
+#include "pam_gres/base/quantity.h"
 
+#define LONGEST_EXTENSION (30 * USEC_PER_SEC)
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 const char *program_find(struct pool *pool, const struct toolbox *tools, const char *name)
@@ -21,6 +26,38 @@ const char *program_find(struct pool *pool, const struct toolbox *tools, const c
             return path;
     }
     return NULL;
+}
+
+/* The directory counts too: whoever can write it could link to any program that is trusted. */
+static int check_trusted(struct pool *pool, const char *path, struct error *error)
+{
+    int r = geteuid() == 0 ? path_check_trusted(dirname(pool_strdup(pool, path)), error) : 0;
+
+    if (r >= 0 && geteuid() == 0)
+        r = path_check_trusted(path, error);
+    return r < 0 ? fail_within(error, r, "root will not run %s", path) : 0;
+}
+
+/* How long the process has run or waited for a CPU, in microseconds; 0 if the kernel is silent. */
+static int64_t time_awake(struct pool *pool, pid_t pid)
+{
+    struct strv times = split(pool, file_value(pool, "/proc/%d/schedstat", pid), " ");
+    int64_t ran = 0, waited = 0;
+
+    if (times.n > 1 && parse_number(times.at[0], INT64_MAX / 2, &ran))
+        (void)parse_number(times.at[1], INT64_MAX / 2, &waited);
+    return (ran + waited) / 1000;
+}
+
+/* On a starved node a program is slow, not hung, so only its time asleep counts. */
+static int64_t await_while_busy(struct pool *pool, pid_t pid, int64_t deadline)
+{
+    AUTO_FD int pidfd = process_open(pid);
+    int64_t extended = deadline;
+
+    while (pidfd >= 0 && extended > monotonic_usec() && !process_await(pidfd, extended))
+        extended = deadline + min_of(time_awake(pool, pid), LONGEST_EXTENSION);
+    return extended;
 }
 
 static int spawn(const char *path, const char *const *argv, const char *const *environment,
@@ -62,12 +99,16 @@ int program_run(struct pool *pool, const struct toolbox *tools, const char *cons
     if (!path)
         return fail(error, ENOPKG,
                     "%s is not installed; if it is, name its directory in SchedulerPath=", argv[0]);
-    int r = output < 0 || errors < 0 ? negative_errno()
-                                     : spawn(path, argv, environment, output, errors, &pid);
+    int r = output < 0 || errors < 0 ? fail_errno(error, "cannot run %s", path)
+                                     : check_trusted(pool, path, error);
+    if (r < 0)
+        return r;
+    r = spawn(path, argv, environment, output, errors, &pid);
     if (r < 0)
         return fail_result(error, r, "cannot run %s", path);
 
-    r = ret->status = child_await(pid, argv[0], tools->deadline, error);
+    r = ret->status =
+        child_await(pid, argv[0], await_while_busy(pool, pid, tools->deadline), error);
     if (r >= 0)
         r = child_output(pool, output, argv[0], &ret->output, error);
     return r < 0 ? r : child_output(pool, errors, argv[0], &ret->errors, error);

@@ -21,7 +21,10 @@ struct outcome {
 /* The program's full path, or NULL if it is not installed. */
 const char *program_find(struct pool *pool, const struct toolbox *tools, const char *name);
 
-/* Fails if the program is missing, is killed, or passes the deadline; not for its exit status. */
+/*
+ * Fails if the program is missing, is killed, or passes the deadline; not for its exit status. For
+ * root it also fails if another user could have replaced the program.
+ */
 int program_run(struct pool *pool, const struct toolbox *tools, const char *const *argv,
                 struct outcome *ret, struct error *error);
 
