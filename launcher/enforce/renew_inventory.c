@@ -51,12 +51,13 @@ static bool has_gpus(const struct inventory *inventory)
     return false;
 }
 
-/* A file that is empty for a moment would otherwise open every GPU to everyone. */
+/* A file that is empty for a moment, or a new host name, would otherwise open every GPU to
+ * everyone. */
 static int refuse_loss_of_gpus(struct view *view, const struct node *node,
                                const struct inventory *fresh)
 {
     if (!has_gpus(&view->inventory) || has_gpus(fresh) || node->source != view->node.source ||
-        !streq(fresh->node, view->inventory.node))
+        (fresh->slurm_conf_path && !streq(fresh->node, view->inventory.node)))
         return 0;
     return fail(&view->error, ENODEV,
                 "%s had %s, and now its configuration and drivers show no GPU; restore them, or if "

@@ -81,10 +81,7 @@ static void count_as_slurm(struct inventory *inventory)
 
 static bool counts_gpus(const struct slurm_conf *slurm)
 {
-    EACH (want, slurm->gres.at, slurm->gres.n)
-        if (streq(want->name, "gpu"))
-            return true;
-    return false;
+    return slurm_conf_count(slurm, "gpu") > 0;
 }
 
 /*
@@ -95,8 +92,55 @@ static bool slurmd_detects(const struct inventory_query *query, const struct inv
 {
     const char *detector = inventory->gres_conf.autodetect;
 
-    return detector && (!query->directory || is_known_detector(detector)) &&
+    return detector && (!query->directory || is_gpu_detector(detector)) &&
            counts_gpus(&inventory->slurm);
+}
+
+/* The TPUs that slurmd finds replace those of gres.conf, as their files change at each boot. */
+static bool slurmd_detects_tpus(const struct inventory *inventory)
+{
+    return slurm_conf_count(&inventory->slurm, "tpu") && !inventory->gres_conf.detection_off &&
+           slurm_is_at_least(inventory->slurm.release, SLURM_26_11);
+}
+
+/*
+ * Slurm's numbers are positions. The controller, or a slurmd that has run since before the loss,
+ * keeps a device's place when it vanishes, so ours would name the next job's.
+ */
+static int refuse_gap(const struct inventory *inventory, const char *name, const char *source,
+                      struct error *error)
+{
+    int64_t counted = slurm_conf_count(&inventory->slurm, name);
+    int found = 0;
+
+    while (gres_list_find(&inventory->gres, name, found))
+        found++;
+    if (found >= counted)
+        return 0;
+    return fail(error, ENODEV,
+                "%s lists %d %s, and slurm.conf counts %lld, so Slurm's numbers may name other "
+                "devices; bring back what is missing, or lower Gres= and restart slurmd",
+                source, found, name, (long long)counted);
+}
+
+/* From 26.11 on, the controller saves the order of a node's GPUs if each has a UUID. */
+static bool has_saved_order(const struct inventory *inventory)
+{
+    EACH (gres, inventory->gres.at, inventory->gres.n)
+        if (streq(gres->name, "gpu") && !gres->uuid)
+            return false;
+    return gres_list_find(&inventory->gres, "gpu", 0) &&
+           slurm_is_at_least(inventory->slurm.release, SLURM_26_11);
+}
+
+static int merge_with_slurm(struct pool *pool, struct inventory *inventory, struct error *error)
+{
+    int r = gres_merge(pool, &inventory->gres_conf, &inventory->slurm, &inventory->gres, error);
+
+    if (r >= 0 && has_saved_order(inventory) &&
+        refuse_gap(inventory, "gpu", "gres.conf", error) < 0)
+        return fail_at(error, inventory->slurm.place, "%s", error->text);
+    return r;
 }
 
 /* slurmd -Z counts the GPUs by itself if nothing else names any. */
@@ -125,7 +169,10 @@ static int ask_slurmd(struct pool *pool, const struct inventory_query *query,
     /* slurmd -G would hang in the same driver. */
     if (query->drivers.silence && !query->directory && !query->without_slurmd)
         return fail(error, EAGAIN, "%s, and AutoDetect= needs it", query->drivers.silence);
-    conf->autodetect = or_else(conf->autodetect, "full");
+    if (!conf->autodetect) {
+        conf->autodetect = slurmd_detects_tpus(inventory) ? "tpu" : "full";
+        conf->autodetect_place = inventory->slurm.place;
+    }
     tools.slurm_conf = inventory->slurm_conf_path;
     inventory->undetected =
         query->directory || query->without_slurmd || (geteuid() != 0 && !query->root);
@@ -135,11 +182,15 @@ static int ask_slurmd(struct pool *pool, const struct inventory_query *query,
     else
         r = slurmd_ask_gres(pool, &tools, &inventory->slurm, &inventory->inputs, &inventory->gres,
                             error);
-    if (r == -ENODATA && !expects_gpus)
+    if (r == -ENODATA && !expects_gpus && !slurmd_detects_tpus(inventory))
         return 0;
     if (r >= 0 && expects_gpus && !gres_list_find(&inventory->gres, "gpu", 0))
         r = fail(error, ENODATA,
                  "slurmd -G found no GPU, though slurm.conf has some; check the driver");
+    if (r >= 0)
+        r = refuse_gap(inventory, "gpu", "slurmd -G", error);
+    if (r >= 0 && slurmd_detects_tpus(inventory))
+        r = refuse_gap(inventory, "tpu", "slurmd -G", error);
     if (r < 0)
         return fail_at(error, conf->autodetect_place, "AutoDetect=%s: %s", conf->autodetect,
                        error->text);
@@ -194,12 +245,13 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
         r = fail(error, EAGAIN, "%s, and only it knows the GPUs", query->drivers.silence);
     else if (!inventory->slurm.node)
         r = merge_without_slurm(pool, &discovery, has_conf, inventory, error);
-    else if (slurmd_detects(query, inventory) || slurmd_counts_gpus(inventory))
+    else if (slurmd_detects(query, inventory) || slurmd_counts_gpus(inventory) ||
+             slurmd_detects_tpus(inventory))
         r = ask_slurmd(pool, query, inventory, error);
     else
-        r = gres_merge(pool, conf, &inventory->slurm, &inventory->gres, error);
+        r = merge_with_slurm(pool, inventory, error);
     if (r < 0)
-        return r;
+        return inventory->undetected ? r : gres_conf_blame(conf, r, error);
 
     gres_list_sort(&inventory->gres);
     EACH (gres, inventory->gres.at, inventory->gres.n) {

@@ -96,7 +96,7 @@ static void enrich_from(const struct discovery *discovery, const struct gres_lis
     EACH (found, list->at, list->n) {
         if (!is_device_of(found, gres))
             continue;
-        gres->uuid = found->uuid;
+        gres->uuid = or_else(found->uuid, gres->uuid);
         gres->pci = found->pci;
         gres->local_cores = found->local_cores;
         if (!gres->cores_configured)

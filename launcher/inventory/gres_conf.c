@@ -31,9 +31,11 @@ struct parser {
     unsigned last_flags;
 };
 
-static const char *const record_keys[] = {"AutoDetect", "Count", "CPUs", "Cores", "File",
-                                          "Files",      "Flags", "Link", "Links", "MultipleFiles",
-                                          "Name",       "Type",  NULL};
+/* The chunks only restrict Slurm's choice of devices, and the region only caps their memory. */
+static const char *const record_keys[] = {
+    "AutoDetect",    "ChunkOrder", "ChunkSizes", "Count", "CPUs", "Cores",
+    "DmemRegion",    "File",       "Files",      "Flags", "Link", "Links",
+    "MultipleFiles", "Name",       "NodeName",   "Type",  "UUID", NULL};
 
 static void warn(struct parser *parser, struct place place, struct error *cause)
 {
@@ -185,6 +187,7 @@ static int add_record(struct parser *parser, const struct line *line, const char
     *gres = (struct gres){
         .name = name,
         .type = line_value(line, "Type"),
+        .uuid = line_value(line, "UUID"),
         .links =
             valid_links(parser->pool, or_else(line_value(line, "Link"), line_value(line, "Links"))),
         .place = line->place,
@@ -192,14 +195,17 @@ static int add_record(struct parser *parser, const struct line *line, const char
     read_cores(parser, line, gres);
 
     int r = read_files(parser, line, record, error);
+    if (r >= 0 && gres->uuid && gres->count > 1)
+        return fail(error, EINVAL, "UUID= names one device; give each file a line of its own");
     if (r >= 0)
         r = read_flags(parser, line, gres, error);
     return r < 0 ? r : read_count(line, gres, error);
 }
 
-bool is_known_detector(const char *autodetect)
+bool is_gpu_detector(const char *autodetect)
 {
-    static const char *const detectors[] = {"nvml", "rsmi", "oneapi", "nrt", "nvidia", "full"};
+    static const char *const detectors[] = {"nvml",   "rsmi", "oneapi", "nrt",
+                                            "nvidia", "amd",  "full"};
 
     EACH (detector, detectors, ARRAY_SIZE(detectors))
         if (strcasestr(autodetect, *detector))
@@ -213,9 +219,12 @@ static void set_autodetect(struct parser *parser, struct gres_conf *conf, const 
 
     conf->autodetect = line_value(line, "AutoDetect");
     conf->autodetect_place = line->place;
-    if (strcaseeq(conf->autodetect, "off") || is_known_detector(conf->autodetect))
+    if (strcaseeq(conf->autodetect, "off") || strcaseeq(conf->autodetect, "tpu") ||
+        is_gpu_detector(conf->autodetect))
         return;
-    error_set(&cause, "AutoDetect=%.40s is unknown; use off, nvml, nvidia, rsmi, oneapi or nrt",
+    error_set(&cause,
+              "AutoDetect=%.40s is unknown; use off, full, nvml, nvidia, rsmi, amd, oneapi, nrt "
+              "or tpu",
               conf->autodetect);
     warn(parser, line->place, &cause);
 }
@@ -233,23 +242,57 @@ static int add_node_record(struct parser *parser, const struct line *line, struc
     return name ? add_record(parser, line, name, named, error) : 0;
 }
 
-static int check_keys(const struct line *line, struct error *error)
+static bool is_known_key(const struct pair *pair)
+{
+    return word_index(record_keys, pair->key) >= 0;
+}
+
+/* A line of nothing but unknown keys may be a newer Slurm's setting for the whole file. */
+static bool is_foreign(const struct line *line)
+{
+    EACH (pair, line->pairs, line->n_pairs)
+        if (is_known_key(pair) || strcaseeq(pair->key, "GresTypes") || strcaseeq(pair->key, "Gres"))
+            return false;
+    return true;
+}
+
+static int fail_unknown_key(const struct pair *pair, struct error *error)
+{
+    return fail(error, EINVAL, "%.60s= is not a key of gres.conf; see gres.conf(5)", pair->key);
+}
+
+static int check_order(const struct line *line, struct error *error)
 {
     if (line->word)
         return fail(error, EINVAL, "expected Key=Value, found '%.60s'; a comment starts with #",
                     line->word);
-    EACH (pair, line->pairs, line->n_pairs)
-        if (word_index(record_keys, pair->key) < 0 && !strcaseeq(pair->key, "NodeName"))
-            return fail(error, EINVAL, "%.60s= is not a key of gres.conf; see gres.conf(5)",
-                        pair->key);
     for (size_t i = 1; i < line->n_pairs; i++)
         if (strcaseeq(line->pairs[i].key, "NodeName"))
             return fail(error, EINVAL, "NodeName= is not first on its line; move it there");
     if (line_starts_with_key(line, "Name") || line_starts_with_key(line, "NodeName") ||
-        (line_starts_with_key(line, "AutoDetect") && line->n_pairs == 1))
+        (line_starts_with_key(line, "AutoDetect") && line->n_pairs == 1) || is_foreign(line))
         return 0;
+    if (!is_known_key(line->pairs))
+        return fail_unknown_key(line->pairs, error);
     return fail(error, EINVAL,
                 "the line starts with %s=; start it with Name= or NodeName=", line->pairs[0].key);
+}
+
+/* The node's slurmd may be newer than we are. Only a key that could name its devices stops us. */
+static int check_keys(struct parser *parser, const struct line *line, bool is_ours,
+                      struct error *error)
+{
+    struct error cause;
+
+    EACH (pair, line->pairs, line->n_pairs) {
+        if (is_known_key(pair))
+            continue;
+        if (is_ours && (strcasestr(pair->key, "file") || strstr(pair->value, "/dev/")))
+            return fail_unknown_key(pair, error);
+        (void)fail_unknown_key(pair, &cause);
+        warn(parser, line->place, &cause);
+    }
+    return 0;
 }
 
 /* To slurmd, a host list that does not parse names other nodes. */
@@ -260,8 +303,10 @@ static bool is_for_other_nodes(struct parser *parser, const struct line *line)
     if (!line_starts_with_key(line, "NodeName"))
         return false;
     int r = hostlist_contains(parser->pool, line->pairs[0].value, parser->node, &cause);
-    if (r < 0)
+    if (r < 0) {
         warn(parser, line->place, &cause);
+        parser->bare.skipped = or_else(parser->bare.skipped, pool_strdup(parser->pool, cause.text));
+    }
     return r <= 0;
 }
 
@@ -272,15 +317,18 @@ static int parse_line(struct parser *parser, struct line line, struct error *err
 
     if (r < 0 && r != -EILSEQ)
         return r;
-    if (check_keys(&line, &cause) < 0)
+    if (check_order(&line, &cause) < 0)
         return r < 0 ? -EINVAL : fail_at(error, line.place, "%s", cause.text);
     if (strchr(line.pairs[0].value, '=')) {
         error_set(&cause, "the value of %s= holds another key; quote each value by itself",
                   line.pairs[0].key);
         warn(parser, line.place, &cause);
     }
+    bool is_ours = !is_for_other_nodes(parser, &line);
+    if (check_keys(parser, &line, is_ours, &cause) < 0)
+        return r < 0 ? -EINVAL : fail_at(error, line.place, "%s", cause.text);
     /* Other nodes' lines are skipped with their values unchecked. */
-    if (is_for_other_nodes(parser, &line))
+    if (!is_ours || is_foreign(&line))
         return 0;
     if (r < 0)
         return -EINVAL;
@@ -294,6 +342,13 @@ static int parse_line(struct parser *parser, struct line line, struct error *err
     return r < 0 ? fail_at(error, line.place, "%s", error->text) : 0;
 }
 
+int gres_conf_blame(const struct gres_conf *conf, int result, struct error *error)
+{
+    if (result < 0 && conf->skipped && !strstr(error->text, conf->skipped))
+        error_wrap(error, "%s. Without that line", conf->skipped);
+    return result;
+}
+
 int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node, int release,
                     struct gres_conf *ret, struct error *error)
 {
@@ -304,7 +359,7 @@ int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node
     EACH (line, conf->lines, conf->n_lines) {
         int r = parse_line(&parser, *line, error);
         if (r < 0)
-            return r;
+            return gres_conf_blame(&parser.bare, r, error);
     }
 
     *ret = parser.bare;

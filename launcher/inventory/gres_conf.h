@@ -20,14 +20,18 @@ struct gres_conf {
     bool detection_off;     /* by AutoDetect=off, and not for want of the key */
     struct place autodetect_place;
     struct strv warnings; /* "file:line: cause" for each mistake that slurmd passes over */
+    const char *skipped;  /* the first of them that has cost a line: its host list is malformed */
 };
 
 /* `release` is Slurm's, as in struct slurm_conf. */
 int gres_conf_parse(struct pool *pool, const struct conf *conf, const char *node, int release,
                     struct gres_conf *ret, struct error *error);
 
-/* Whether a release of Slurm that we know has this value of AutoDetect=. */
-bool is_known_detector(const char *autodetect);
+/* Returns `result`. If that is a failure, a line that was skipped is named as its first cause. */
+int gres_conf_blame(const struct gres_conf *conf, int result, struct error *error);
+
+/* Whether a release of Slurm that we know finds GPUs with this value of AutoDetect=. */
+bool is_gpu_detector(const char *autodetect);
 
 /* Cores= as Slurm takes it: brackets and other stray characters are skipped. */
 int parse_cores(struct pool *pool, const char *text, struct idset *ret, struct error *error);

@@ -18,6 +18,8 @@ static const struct field inventory_fields[] = {
     FIELD("SlurmConfines", struct inventory, slurm_confines),
     FIELD("SlurmLimitsMemory", struct inventory, slurm_limits_memory),
     FIELD("SlurmAnnounces", struct inventory, slurm_announces),
+    FIELD("SlurmPrivateJobs", struct inventory, slurm.private_jobs),
+    FIELD("SlurmRelease", struct inventory, slurm.release),
     FIELD("SlurmSpool", struct inventory, slurm_spool),
     FIELD("Origin", struct inventory, origin),
 };
@@ -40,12 +42,13 @@ uint32_t inventory_stamp(struct pool *pool, const struct strv *inputs)
 uint32_t inventory_origin(struct pool *pool, const struct inventory_query *query)
 {
     const struct process_id *slurmd = &query->slurmd.process;
+    uint32_t name = hash_text(0, or_else(query->own_node, full_hostname(pool)));
 
     if (!query->slurm)
-        return hash_text(0, or_else(query->own_node, ""));
-    return hash_text(0, pool_printf(pool, "%s %s %s %d %" PRId64, or_else(query->own_node, ""),
-                                    or_else(query->tools.slurm_conf, ""),
-                                    or_else(query->tools.path, ""), slurmd->pid, slurmd->started));
+        return name;
+    return hash_text(name,
+                     pool_printf(pool, "%s %s %d %" PRId64, or_else(query->tools.slurm_conf, ""),
+                                 or_else(query->tools.path, ""), slurmd->pid, slurmd->started));
 }
 
 int inventory_save(struct pool *pool, const char *state, const struct inventory *inventory,

@@ -27,7 +27,7 @@ struct inventory {
     const char *slurm_spool; /* SlurmdSpoolDir= */
     unsigned origin;         /* inventory_origin() of its query */
 
-    /* Not stored: what `gres check` needs of the files. */
+    /* What `gres check` needs of the files. Only Slurm's release and `private_jobs` are stored. */
     bool is_this_host;
     bool undetected; /* all was read, but slurmd or the drivers cannot be asked from here */
     struct slurm_conf slurm;
@@ -58,7 +58,7 @@ int inventory_build(struct pool *pool, const struct inventory_query *query, stru
 /* Equal to the inventory's own stamp for as long as nothing that it was made from has changed. */
 uint32_t inventory_stamp(struct pool *pool, const struct strv *inputs);
 
-/* The same for what the query itself says: the policy's keys, and which slurmd runs. */
+/* The same for what the query itself says: the host's name, the policy and the slurmd. */
 uint32_t inventory_origin(struct pool *pool, const struct inventory_query *query);
 
 int inventory_save(struct pool *pool, const char *state, const struct inventory *inventory,

@@ -218,12 +218,67 @@ static void take_records(struct pool *pool, struct gres_conf *named, const struc
         PUSH(pool, taken->records, taken->n_records)->gres = filler;
 }
 
+/* Of the lines whose Type= is a part of the GPU's, the one with the longest; or NULL. */
+static const struct gres *line_for_type(const struct gres_conf *named, const struct gres *gpu)
+{
+    const struct gres *best = NULL;
+
+    EACH (record, named->records, gpu->type ? named->n_records : 0)
+        if (strcasestr(gpu->type, record->gres.type) &&
+            (!best || strlen(record->gres.type) > strlen(best->type)))
+            best = &record->gres;
+    return best;
+}
+
+/*
+ * From 26.11 on, a line with Type= and no File= gives its count to each GPU of the type. Where the
+ * release is not known, the older reading holds if only that adds up to slurm.conf's count.
+ */
+static bool counts_each_gpu(const struct gres_conf *named, const struct slurm_conf *slurm,
+                            const struct gres_list *list)
+{
+    const struct gres *first = named->n_records ? &named->records[0].gres : NULL;
+    int64_t sum = 0;
+
+    if (!slurm || !first || !first->type || first->files.n ||
+        !slurm_is_at_least(slurm->release, SLURM_26_11))
+        return false;
+    EACH (gpu, list->at, list->n) {
+        const struct gres *line = streq(gpu->name, "gpu") ? line_for_type(named, gpu) : NULL;
+        count_add(&sum, line ? line->count : 0);
+    }
+    int64_t counted = slurm_conf_count(slurm, first->name);
+    return counted &&
+           (slurm->release || named->n_records > 1 || sum == counted || first->count != counted);
+}
+
+static int add_shares_by_type(struct pool *pool, struct gres_list *list,
+                              const struct gres_conf *named, struct error *error)
+{
+    EACH (record, named->records, named->n_records) {
+        const struct gres *gres = &record->gres, *first = line_for_type(named, gres);
+        if (first && first != gres)
+            return fail_at(error, gres->place,
+                           "%s of Type=%.60s is already counted on line %u; keep one line",
+                           gres->name, gres->type, first->place.line);
+    }
+    for (int index = 0, count = count_numbered(list, "gpu"); index < count; index++) {
+        const struct gres *gpu = gres_list_find(list, "gpu", index);
+        const struct gres *line = gpu ? line_for_type(named, gpu) : NULL;
+        if (line)
+            gres_list_add_shares(pool, list, *gpu, line->name, line->count);
+    }
+    return 0;
+}
+
 static int add_name(struct pool *pool, const struct gres_conf *conf, const struct slurm_conf *slurm,
                     const char *name, struct gres_list *list, struct error *error)
 {
     struct gres_conf named = records_named(pool, conf, name), taken = {0};
     int r = check_alike(&named, error);
 
+    if (r >= 0 && gres_name_is_shared(name) && counts_each_gpu(&named, slurm, list))
+        return add_shares_by_type(pool, list, &named, error);
     if (!slurm)
         taken = named;
     for (size_t i = 0; slurm && i < slurm->gres.n; i++)

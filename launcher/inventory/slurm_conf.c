@@ -163,6 +163,16 @@ struct geometry slurm_conf_geometry(const struct slurm_conf *slurm)
     return geometry;
 }
 
+int64_t slurm_conf_count(const struct slurm_conf *slurm, const char *name)
+{
+    int64_t sum = 0;
+
+    EACH (want, slurm->gres.at, slurm->gres.n)
+        if (streq(want->name, name))
+            sum += min_of(want->count, INT64_MAX - sum);
+    return sum;
+}
+
 static int add_gres(struct pool *pool, const struct want *want, struct wants *gres,
                     struct error *error)
 {
@@ -270,6 +280,8 @@ static void read_globals(struct pool *pool, const struct conf *conf, struct slur
                           !global_has(pool, conf, "TaskPlugin", "none");
     slurm->spec_cores_first = global_has(pool, conf, "SchedulerParameters", "spec_cores_first");
     slurm->silences_globs = global_has(pool, conf, "DebugFlags", "GLOB_SILENCE");
+    slurm->private_jobs = global_has(pool, conf, "PrivateData", "job") ||
+                          global_has(pool, conf, "PrivateData", "all");
     slurm->pid_file = or_else(conf_global(pool, conf, "SlurmdPidFile"), "/run/slurmd.pid");
     slurm->spool = or_else(conf_global(pool, conf, "SlurmdSpoolDir"), "/var/spool/slurmd");
 }

@@ -5,6 +5,8 @@
 #include "pam_gres/base/idset.h"
 #include "pam_gres/grant/want.h"
 
+#define SLURM_26_11 2611
+
 struct slurm_conf {
     /* Set before parsing: what slurmd knows by itself. */
     const char *node;
@@ -25,6 +27,7 @@ struct slurm_conf {
     bool has_extern_steps;        /* PrologFlags= has Contain, or a flag that implies it */
     bool cgroup_tasks;            /* TaskPlugin= has task/cgroup */
     bool silences_globs;
+    bool private_jobs;            /* PrivateData= has jobs */
     const char *pid_file, *spool; /* with %n and %h still in them */
 };
 
@@ -37,6 +40,9 @@ static inline bool slurm_is_at_least(int release, int first)
 {
     return !release || release >= first;
 }
+
+/* How many of this name the node's Gres= has, of all types. */
+int64_t slurm_conf_count(const struct slurm_conf *slurm, const char *name);
 
 /* Sets *ret to the node whose NodeName=, or whose host's name, is `name`; else to NULL. */
 int slurm_conf_find_node(struct pool *pool, const struct conf *conf, const char *name, bool by_host,

@@ -61,14 +61,16 @@ static int parse_line(struct pool *pool, const char *line, struct gres_record *r
     return r;
 }
 
-/* Shards come one line for each GPU, in the GPUs' order. */
+/* Shards come one line for each GPU that has some, with that GPU's files. */
 static void add_shares(struct pool *pool, const struct gres_conf *shares, struct gres_list *list)
 {
-    int next[2] = {0, 0};
-
     EACH (record, shares->records, shares->n_records) {
-        const struct gres *gpu =
-            gres_list_find(list, "gpu", next[strcaseeq(record->gres.name, "mps")]++);
+        const struct strv *files = &record->gres.files;
+        const struct gres *gpu = NULL;
+        EACH (gres, list->at, list->n)
+            if (strcaseeq(gres->name, "gpu") && gres->files.n == files->n &&
+                strv_within(files, &gres->files))
+                gpu = gres;
         if (gpu)
             gres_list_add_shares(pool, list, *gpu, record->gres.name, record->gres.count);
     }

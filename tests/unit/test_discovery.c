@@ -469,6 +469,8 @@ TEST(under_autodetect_nothing_is_guessed)
          FAILS "gres.conf:2: AutoDetect=nvml: slurmd -G exited with status 1: fatal: no NVML"},
         {"true", FAILS "slurmd -G listed no GRES"},
         {"echo 'Gres Name=gpu Type=x Count=2'", FAILS "slurmd -G found no GPU"},
+        {"echo 'Gres Name=gpu Type=x Count=1 File=/dev/nvidia1'",
+         FAILS "slurmd -G lists 1 gpu, and slurm.conf counts 2"},
         {"echo 'Gres Name=gpu Count=1 File=/dev/nvidia0'; kill $$", FAILS "killed by signal"},
     };
     nvidia_gpu("0000:1b:00.0", 0, SOCKET_0, NULL);

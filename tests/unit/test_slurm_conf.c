@@ -84,6 +84,83 @@ TEST(mistakes_that_slurmd_passes_over_are_warnings)
     assert_non_null(after_prefix(warnings->at[2], "etc/gres.conf:3: Cores=7-4 is not a list"));
 }
 
+TEST(a_line_that_is_skipped_is_the_first_cause)
+{
+    put_file("etc/gres.conf", "NodeName=n[1 Name=gpu File=/a\nName=shard Count=2");
+    expect(with_gres("gpu:1,shard:2"), FAILS "gres.conf:1: 'n[1' has a bad bracket");
+    assert_non_null(after_prefix(problem.text, "etc/gres.conf:1:"));
+    assert_non_null(strstr(problem.text, "gres.conf:2: there is shard but no GPU"));
+
+    put_file("etc/gres.conf", "NodeName=n[1 Name=gpu File=/a\nName=gpu File=/b Count=2");
+    expect(with_gres("gpu:1"), FAILS "gres.conf:1: 'n[1' has a bad bracket");
+}
+
+static const char *two_gpus_by(const char *gres_conf)
+{
+    put_file("etc/gres.conf", gres_conf);
+    return with_gres("gpu:2");
+}
+
+TEST(only_an_unknown_key_that_could_name_a_device_stops_the_node)
+{
+    static const struct example examples[] = {
+        {"Name=gpu File=/d[0-1] ChunkSizes=1,2 ChunkOrder=1,0 DmemRegion=off", "gpu0=/d0 gpu1=/d1"},
+        {"Name=gpu File=/d[0-1] PowerCap=300", "gpu0=/d0 gpu1=/d1"},
+        {"Verbose=yes\nName=gpu File=/d[0-1]", "gpu0=/d0 gpu1=/d1"},
+        {"NodeName=n2 Name=gpu Path=/dev/x\nName=gpu File=/d[0-1]", "gpu0=/d0 gpu1=/d1"},
+        {"Name=gpu File=/d[0-1] Path=/dev/x", FAILS "gres.conf:1: Path= is not a key"},
+        {"Name=gpu File=/d[0-1] MoreFiles=x", FAILS "gres.conf:1: MoreFiles= is not a key"},
+        {"Nodes=n1 Name=gpu File=/d[0-1]", FAILS "gres.conf:1: Nodes= is not a key"},
+    };
+    expect_each(two_gpus_by, examples);
+    (void)two_gpus_by(examples[1].input);
+    expect(joined(inventory.gres_conf.warnings),
+           "etc/gres.conf:1: PowerCap= is not a key of gres.conf; see gres.conf(5)");
+}
+
+TEST(gpus_with_uuids_may_leave_no_gap)
+{
+    expect(two_gpus_by("Name=gpu File=/d0 UUID=GPU-a\nName=gpu File=/d1 UUID=GPU-b"),
+           "gpu0=/d0 gpu1=/d1");
+    expect(inventory.gres.at[1].uuid, "GPU-b");
+    expect(two_gpus_by("Name=gpu File=/d1 UUID=GPU-b"),
+           FAILS "slurm.conf:2: gres.conf lists 1 gpu, and slurm.conf counts 2");
+    expect(two_gpus_by("Name=gpu File=/d[0-1] UUID=GPU-a"), FAILS "UUID= names one device");
+}
+
+static const char *shards_by_type(const char *lines, const char *counts)
+{
+    put_file("etc/gres.conf", format("Name=gpu Type=t4 File=/d0\nName=gpu Type=a100 File=/d[1-2]\n"
+                                     "Name=gpu Type=a10 File=/d3\n%s",
+                                     lines));
+    const char *all = with_gres(format("gpu:t4:1,gpu:a100:2,gpu:a10:1,%s", counts));
+    return all ? strstr(all, "shard") : NULL;
+}
+
+TEST(shards_with_a_type_are_counted_for_each_gpu)
+{
+    expect(shards_by_type("Name=shard Type=A100 Count=6", "shard:a100:12"),
+           "shard1:a100*6=/d1 shard2:a100*6=/d2");
+    expect(shards_by_type("Name=shard Type=a10 Count=2\nName=shard Type=a100 Count=6", "shard:14"),
+           "shard1:a100*6=/d1 shard2:a100*6=/d2 shard3:a10*2=/d3");
+    expect(shards_by_type("Name=shard Type=t4 Count=2\nName=shard Type=T4 Count=2", "shard:4"),
+           FAILS "gres.conf:5: shard of Type=T4 is already counted on line 4");
+    /* Only an older Slurm's reading adds up. */
+    expect(shards_by_type("Name=shard Type=a100 Count=8", "shard:a100:8"),
+           "shard0:t4*2=/d0 shard1:a100*2=/d1 shard2:a100*2=/d2 shard3:a10*2=/d3");
+}
+
+TEST(amd_gpus_and_tpus_are_detected)
+{
+    const char *tpus = "GresTypes=tpu\nNodeName=n1 Gres=tpu:1";
+
+    expect(two_gpus_by("AutoDetect=amd"), FAILS "AutoDetect=amd: only slurmd -G knows");
+    put_file("etc/gres.conf", "Name=tpu File=/t");
+    expect(read_conf(tpus), FAILS "slurm.conf:2: AutoDetect=tpu: only slurmd -G knows");
+    put_file("etc/gres.conf", "AutoDetect=off\nName=tpu File=/t");
+    expect(read_conf(tpus), "tpu0=/t");
+}
+
 TEST(autodetect_needs_slurmd_only_for_gpus)
 {
     put_file("etc/gres.conf", "AutoDetect=nvml\nName=gpu File=/a");

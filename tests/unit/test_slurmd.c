@@ -30,6 +30,10 @@ TEST(indexes_are_in_line_order)
         {"Gres Name=shard Type=a Count=0 File=/d1\nGres Name=gpu Type=a Count=1 File=/d1\n"
          "Gres Name=shard Type=a Count=4 File=/d0\nGres Name=gpu Type=a Count=1 File=/d0\n",
          "gpu0:a=/d1 gpu1:a=/d0 shard1:a*4=/d0"},
+        /* 26.11 has no line for the shards of a GPU that has none. */
+        {"Gres Name=gpu Type=a Count=1 File=/d0\n"
+         "Gres Name=shard Type=b Count=4 File=/d1\nGres Name=gpu Type=b Count=1 File=/d1\n",
+         "gpu0:a=/d0 gpu1:b=/d1 shard1:b*4=/d1"},
     };
     expect_each(parse, examples);
 }
