@@ -23,10 +23,14 @@ groups:
         annotations:
           summary: "The GPU driver of {{ $labels.instance }} does not answer"
       - alert: GresSchedulerUnanswered
-        expr: gres_scheduler_unanswered == 1 and increase(gres_refused_logins_total[15m]) > 0
+        expr: increase(gres_refused_logins_total{reason="scheduler"}[15m]) > 0
         for: 5m
         annotations:
           summary: "{{ $labels.instance }} refuses logins, and could not ask its scheduler"
+      - alert: GresRefusesLogins
+        expr: increase(gres_refused_logins_total{reason=~"gresd|configuration|confinement"}[15m]) > 0
+        annotations:
+          summary: "{{ $labels.instance }} refuses logins for a fault: {{ $labels.reason }}"
       - alert: GresMetricsStale
         expr: time() - node_textfile_mtime_seconds{file=~".*gres.prom"} > 600
         annotations:

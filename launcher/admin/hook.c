@@ -45,6 +45,17 @@ static int join(struct view *view, const struct job_event *event)
     return r;
 }
 
+/* The script reads a line NAME=COUNT for each GRES of which fewer are in service than there are. */
+static int report_readiness(struct view *view)
+{
+    struct wants lowered = {0};
+
+    int r = jobs_can_start(view, &lowered);
+    EACH (want, lowered.at, lowered.n)
+        printf("%s=%lld\n", want->name, (long long)want->count);
+    return r;
+}
+
 static int act(struct view *view, enum source source, char *const *argv, struct job_event *event)
 {
     struct scheduler_context context = view_scheduler_context(view, 0);
@@ -52,7 +63,7 @@ static int act(struct view *view, enum source source, char *const *argv, struct 
 
     int r = scheduler_of(source)->read_hook(&context, argv, event, &view->error);
     if (event->phase == HOOK_END)
-        return r < 0 ? r : job_ends(view, event, "the job is over");
+        return r < 0 ? r : job_ends(view, event, JOB_IS_OVER);
     if (event->phase == HOOK_NONE || !is_ours)
         return 0;
     if (r < 0)
@@ -60,7 +71,7 @@ static int act(struct view *view, enum source source, char *const *argv, struct 
     if (event->phase == HOOK_JOIN)
         return join(view, event);
     if (event->phase == HOOK_READY)
-        return jobs_can_start(view);
+        return report_readiness(view);
     return scheduler_info(source)->picks_gres ? job_start_reported(view, event)
                                               : job_start_booked(view, event);
 }

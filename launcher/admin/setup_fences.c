@@ -15,7 +15,7 @@ static int settle_fences(struct view *view, unsigned how)
     struct wakeups wakeups = {0};
     int r = reconcile(view, how, &wakeups);
 
-    gresd_wake(view);
+    gresd_wake(&view->store);
     return r;
 }
 

@@ -91,3 +91,22 @@ bool grant_replace_offline_cores(struct pool *pool, const struct ledger *ledger,
     grant->unbound = allocation.unbound;
     return true;
 }
+
+struct idset grant_gpus(const struct grant *grant)
+{
+    struct idset indexes = {0};
+
+    EACH (gres, grant->gres, grant->n_gres)
+        if (gres_is_gpu(gres))
+            idset_add(&indexes, gres->index);
+    return indexes;
+}
+
+bool demand_wants_a_device(const struct gres_list *list, const struct demand *demand)
+{
+    EACH (want, demand->wants.at, demand->wants.n)
+        EACH (gres, list->at, list->n)
+            if (gres->files.n && want_matches(list, want, gres))
+                return true;
+    return false;
+}

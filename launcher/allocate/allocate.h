@@ -25,3 +25,8 @@ void grant_take(struct pool *pool, struct grant *grant, const struct gres *gres,
  */
 bool grant_replace_offline_cores(struct pool *pool, const struct ledger *ledger,
                                  struct grant *grant);
+
+/* The indexes of the GPUs that it has, whole or in part. */
+struct idset grant_gpus(const struct grant *grant);
+
+bool demand_wants_a_device(const struct gres_list *list, const struct demand *demand);

@@ -3,9 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "launcher/state/all_records.h"
-
-#define DESCRIBE_TIMEOUT (5 * USEC_PER_SEC)
+#define RECHECK_TIMEOUT (10 * USEC_PER_SEC)
 /* Releasing a lease waits out KillGrace=. */
 #define CALL_TIMEOUT (100 * USEC_PER_SEC)
 
@@ -113,19 +111,38 @@ int cli_call(struct cli *cli, const char *method, const struct call *call, struc
     return r;
 }
 
-void cli_describe_jobs(struct cli *cli, const struct view *view)
+void cli_recheck_jobs(struct cli *cli, const struct view *view, bool with_drains)
 {
     struct all_records records;
     struct reply reply;
-    bool any = false;
+    bool any = with_drains && view->inventory.slurm.release >= SLURM_26_11;
 
     if (has_leases(view->node.source) || all_records_load(&view->store, &records, &cli->error) < 0)
         return;
     EACH_GRANT (grant, &records)
-        any |= grant->state == GRANT_REPORTED && !grant->asked;
+        any |= (grant->partial && !grant->asked) || job_limit_is_stale(grant, time(NULL));
     if (any)
-        (void)gresd_call(cli->pool, &cli->bus, "DescribeJobs", &(struct call){0}, DESCRIBE_TIMEOUT,
-                         &reply, NULL, &cli->error);
+        (void)gresd_call(cli->pool, &cli->bus, "Recheck", &(struct call){.all = with_drains},
+                         RECHECK_TIMEOUT, &reply, NULL, &cli->error);
+}
+
+int cli_load_records(struct cli *cli, const struct view *view, struct all_records *ret)
+{
+    struct record rows;
+    struct reply reply;
+    struct grant others;
+
+    int r = all_records_load(&view->store, ret, &cli->error);
+    if (r < 0 || !view->inventory.slurm.private_jobs || getuid() == 0)
+        return r;
+    r = cli_call(cli, "Others", &(struct call){0}, &reply, &rows);
+    if (r >= 0)
+        r = grant_read(&rows, &others, &cli->error);
+    if (r >= 0 && (others.n_gres || !idset_empty(&others.cpus))) {
+        struct holdings *holdings = all_records_of_user(cli->pool, ret, OTHER_USERS);
+        *PUSH(cli->pool, holdings->grants, holdings->n_grants) = others;
+    }
+    return r;
 }
 
 int cli_load_node(struct cli *cli, struct view *ret)

@@ -3,7 +3,7 @@
 
 #include <getopt.h>
 
-#include "launcher/state/view.h"
+#include "launcher/state/all_records.h"
 #include "pam_gres/base/bus.h"
 #include "pam_gres/grant/protocol.h"
 
@@ -64,8 +64,11 @@ void cli_say(const char *format, ...) PRINTF(1);
 int cli_call(struct cli *cli, const char *method, const struct call *call, struct reply *ret,
              struct record *rows);
 
-/* Has gresd ask for the names and limits of jobs that only a prolog has spoken of, if any. */
-void cli_describe_jobs(struct cli *cli, const struct view *view);
+/* Has gresd ask the scheduler about the jobs whose names or limits are unknown or stale, if any. */
+void cli_recheck_jobs(struct cli *cli, const struct view *view, bool with_drains);
+
+/* Everyone's grants; where jobs are private, a user's own and one of OTHER_USERS. */
+int cli_load_records(struct cli *cli, const struct view *view, struct all_records *ret);
 
 /* Reads gresd's records, starting gresd if there are none. Fails if it has no view of the node. */
 int cli_load_node(struct cli *cli, struct view *ret);

@@ -85,6 +85,9 @@ static void print_text(const struct explanation *x)
     holdings_name(pool, &x->holdings, &decision->others, &others);
     if (others.n)
         strv_add(pool, &grant, pool_printf(pool, "not chosen: %s", strv_join(pool, &others, ", ")));
+    if (decision->suspended)
+        strv_add(pool, &grant,
+                 pool_printf(pool, "passed over: job %s is suspended", decision->suspended));
     print_list(pool, "Settings", &settings);
     print_list(pool, "Grant", &grant);
     print_list(pool, "Variables", &x->variables);

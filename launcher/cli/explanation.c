@@ -211,6 +211,12 @@ static int explain(struct cli *cli, struct explanation *x)
     else if (x->role == ROLE_LOGIN)
         problem = node->problem;
 
+    if (x->view.inventory.slurm.private_jobs && getuid() != 0 && getuid() != x->account.uid)
+        return fail(&cli->error, EPERM,
+                    "jobs are private here (PrivateData=jobs), so only root can explain the logins "
+                    "of %s",
+                    x->account.name);
+
     int r = x->question.policy ? try_policy(x, &cli->error) : 0;
     if (r < 0)
         return r;

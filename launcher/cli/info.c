@@ -161,7 +161,7 @@ static int run_info(struct cli *cli)
     if (cli_load_node(cli, &view) < 0 && target_read(cli, &(struct target){0}, &view) < 0)
         return cli_fail(cli);
 
-    cli_describe_jobs(cli, &view);
+    cli_recheck_jobs(cli, &view, false);
     info.node = view.inventory.node;
     info.user = account_by_uid(cli->pool, getuid(), &account, &cli->error) < 0
                     ? pool_printf(cli->pool, "%u", getuid())

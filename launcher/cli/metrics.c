@@ -9,7 +9,7 @@
 
 static const char *measure(struct cli *cli)
 {
-    struct measurements measured = {.health = check_health(cli), .refusals = -1};
+    struct measurements measured = {.health = check_health(cli)};
     struct status status;
     struct reply reply;
     struct view view;
@@ -19,8 +19,8 @@ static const char *measure(struct cli *cli)
     view_load(cli->pool, &view);
     measured.gresd_answers = r >= 0 || r == -EREMOTEIO;
     measured.audit = view.policy.everyone.of[SET_MODE].value == MODE_AUDIT;
-    if (r >= 0)
-        measured.refusals = refusals_load(&view).count;
+    struct refusals refusals = refusals_load(&view);
+    measured.refusals = r >= 0 ? &refusals : NULL;
     if (view.node.has_inventory && status_gather(cli, &view, &status) >= 0)
         measured.status = &status;
     if (!has_leases(view.node.source))

@@ -9,7 +9,7 @@ struct measurements {
     const struct status *status; /* NULL without an inventory */
     struct findings health;      /* as gres check --quiet finds it */
     bool gresd_answers, audit;
-    int64_t refusals; /* -1 if unknown */
+    const struct refusals *refusals; /* NULL if unknown */
     struct scheduler_contact contact;
     int64_t monotonic_now;
 };

@@ -43,7 +43,8 @@ static const char *const descriptions[N_METRICS][2] = {
     [SPARED] = {"gres_spared_processes",
                 "Processes that are watched, as they have such a GPU open."},
     [DRIVER_SILENT] = {"gres_driver_silent", "Whether the GPU driver has stopped answering."},
-    [REFUSALS] = {"gres_refused_logins_total", "Logins and cron jobs refused since the boot."},
+    [REFUSALS] = {"gres_refused_logins_total",
+                  "Logins and cron jobs refused since the boot, by reason."},
     [ANSWER_AGE] = {"gres_scheduler_answer_age_seconds", "Time since the scheduler last answered."},
     [QUESTION_FAILED] = {"gres_scheduler_unanswered", "Whether the last question to it failed."},
 };
@@ -79,7 +80,8 @@ static void add_gres(struct sheet *sheet, const struct status *status,
     put_for(sheet, CAPACITY, (double)gres->count, gres, NULL, NULL);
     put_for(sheet, FREE, outage ? 0 : (double)occupancy->free, gres, NULL, NULL);
     EACH (share, occupancy->shares.at, occupancy->shares.n)
-        put_for(sheet, HELD, (double)share->held->count, gres, "user", share->grant->user);
+        put_for(sheet, HELD, (double)share->held->count, gres, "user",
+                status->inventory->slurm.private_jobs ? "" : share->grant->user);
     if (outage && !gres_is_shared(gres))
         put_for(sheet, OUT_OF_SERVICE, 1, gres, "state", outage_names[outage->kind]);
     if (load && load->percent >= 0)
@@ -101,7 +103,7 @@ static void add_status(struct sheet *sheet, const struct status *status)
         add_gres(sheet, status, occupancy);
     put(sheet, GRANTS, 0);
     EACH (user, records->users, records->n_users)
-        put(sheet, GRANTS, (double)user->n_grants);
+        put(sheet, GRANTS, user->uid == OTHER_USERS ? 0 : (double)user->n_grants);
     put(sheet, QUEUE, (double)records->n_tickets);
     EACH (ticket, records->tickets, records->n_tickets)
         longest = max_of(longest, status->now - ticket->since);
@@ -111,6 +113,24 @@ static void add_status(struct sheet *sheet, const struct status *status)
     put(sheet, STRAYS, (double)status->usage.strays.n);
     put(sheet, SPARED, (double)status->usage.spared.n);
     put(sheet, DRIVER_SILENT, status->usage.silence != NULL);
+}
+
+/* Each reason is there from the start, or an alert would miss its first increase. */
+static void add_refusals(struct sheet *sheet, const struct refusals *refusals)
+{
+    static const char *const reasons[] = {"no_grant", "suspended",     "scheduler",
+                                          "gresd",    "configuration", "confinement"};
+    struct metric *metric = &sheet->metrics[REFUSALS];
+    int64_t unknown = refusals->count;
+
+    EACH (reason, reasons, ARRAY_SIZE(reasons))
+        metric_add(sheet->pool, metric, 0, ARGV("reason", *reason));
+    EACH (known, refusals->by_cause, refusals->n_causes) {
+        metric_add(sheet->pool, metric, (double)known->count, ARGV("reason", known->cause));
+        unknown -= known->count;
+    }
+    if (unknown > 0)
+        metric_add(sheet->pool, metric, (double)unknown, ARGV("reason", "unknown"));
 }
 
 /* The other errors refuse logins, or concern only a GRES. */
@@ -136,8 +156,8 @@ const char *metrics_format(struct pool *pool, const struct measurements *measure
     put(&sheet, ENFORCED, enforced);
     if (measured->status)
         add_status(&sheet, measured->status);
-    if (measured->refusals >= 0)
-        put(&sheet, REFUSALS, (double)measured->refusals);
+    if (measured->refusals)
+        add_refusals(&sheet, measured->refusals);
     if (contact->answered)
         put(&sheet, ANSWER_AGE,
             (double)(measured->monotonic_now - contact->answered) / USEC_PER_SEC);

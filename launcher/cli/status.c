@@ -2,6 +2,7 @@
 #include "launcher/cli/status.h"
 
 #include "launcher/state/places.h"
+#include "launcher/state/scheduler_drains.h"
 #include "launcher/state/turns.h"
 #include "launcher/util/cgroup_tree.h"
 #include "launcher/util/fatal_pool.h"
@@ -79,7 +80,7 @@ int status_gather(struct cli *cli, struct view *view, struct status *ret)
 {
     *ret = (struct status){.node = &view->node, .inventory = &view->inventory, .viewer = getuid()};
     ask_usage(cli, ret);
-    int r = all_records_load(&view->store, &ret->records, &cli->error);
+    int r = cli_load_records(cli, view, &ret->records);
     if (r >= 0)
         r = tickets_load(view, &ret->records, &cli->error);
     if (r < 0)
@@ -99,11 +100,12 @@ static int show(struct cli *cli, bool watching)
     int r = cli_load_node(cli, &view);
     if (r < 0)
         return r;
-    cli_describe_jobs(cli, &view);
+    cli_recheck_jobs(cli, &view, true);
     r = status_gather(cli, &view, &status);
     if (r < 0)
         return r;
     add_fences(cli->pool, &status);
+    scheduler_drains_add(&view, status.outages);
 
     if (cli->json) {
         json_t *object = status_json(cli->pool, &status);

@@ -19,7 +19,7 @@ struct status {
     const struct node *node;
     const struct inventory *inventory;
     struct all_records records;
-    const struct outage *outages;  /* one for each entry of the inventory, or NULL */
+    struct outage *outages;        /* one for each entry of the inventory, or NULL */
     struct drains leftover_drains; /* of GRES that have left the inventory */
     struct usage usage;
     const char *usage_problem; /* why gresd did not give it */

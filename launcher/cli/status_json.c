@@ -40,8 +40,9 @@ static json_t *describe_gres(const struct status *status, const struct occupancy
 
     EACH (share, occupancy->shares.at, occupancy->shares.n) {
         json_t *holder = json_object();
-        json_put(holder, "grant", json_text(share->grant->id));
-        json_put(holder, "user", json_text(share->grant->user));
+        bool hidden = share->grant->uid == OTHER_USERS;
+        json_put(holder, "grant", json_text(hidden ? NULL : share->grant->id));
+        json_put(holder, "user", json_text(hidden ? NULL : share->grant->user));
         json_put(holder, "count", json_integer(share->held->count));
         json_push(holders, holder);
     }
@@ -106,7 +107,8 @@ json_t *status_json(struct pool *pool, const struct status *status)
     EACH (occupancy, list, status->inventory->gres.n)
         json_push(gres, describe_gres(status, occupancy));
     EACH_GRANT (grant, &status->records)
-        json_push(grants, json_grant(grant, status->now));
+        if (grant->uid != OTHER_USERS)
+            json_push(grants, json_grant(grant, status->now));
     json_put(object, "node", json_text(node->name));
     json_put(object, "source", json_text(source_names[node->source]));
     json_put(object, "enforcing", json_boolean(node->set_up && !node->audit));

@@ -54,6 +54,8 @@ static struct cell time_left(struct pool *pool, const struct grant *grant, int64
 {
     if (grant->state == GRANT_ENDING)
         return (struct cell){"ending", RED};
+    if (grant->suspended)
+        return (struct cell){"suspended", YELLOW};
     /* Of a job, only the scheduler knows, and it has not been asked yet. */
     if (!grant->end)
         return (struct cell){grant->kind != GRANT_JOB || grant->run ? "no limit" : "?", DIM};
@@ -83,7 +85,8 @@ static void fill_share(struct pool *pool, const struct status *status, const str
         cells[IDLE] =
             (struct cell){format_duration(pool, max_of(status->now - grant->last_used, 0)),
                           grant->warned_idle ? RED : YELLOW};
-    cells[NOTE].text = grant->note;
+    cells[NOTE] =
+        grant->preempted ? (struct cell){"preempted", RED} : (struct cell){grant->note, PLAIN};
     if (grant->kept_by)
         cells[NOTE] = (struct cell){pool_printf(pool, "kept by %s%s%s", grant->kept_by,
                                                 grant->note ? "; " : "", or_else(grant->note, "")),

@@ -102,8 +102,8 @@ static int run_topo(struct cli *cli)
     if (target_load(cli, &target, &view) < 0)
         return cli_fail(cli);
     if (view.node.name)
-        cli_describe_jobs(cli, &view);
-    if (view.node.name && all_records_load(&view.store, &records, &cli->error) < 0)
+        cli_recheck_jobs(cli, &view, false);
+    if (view.node.name && cli_load_records(cli, &view, &records) < 0)
         return cli_fail(cli);
 
     struct idset shared = shared_cores(&view);

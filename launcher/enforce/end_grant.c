@@ -17,9 +17,6 @@
 #include "launcher/util/cgroup_tree.h"
 #include "pam_gres/confine/cgroup.h"
 
-/* For sshd to pass the last message on before it is stopped. */
-#define READING_PAUSE (USEC_PER_SEC / 4)
-
 /* For a full /run: overwriting needs no room, and the word "ending" fits over any other state. */
 static int mark_in_place(struct view *view, const struct grant *grant)
 {
@@ -173,15 +170,15 @@ static const char *advice_on_others(struct view *view, const struct grant *grant
 static int carry_out(struct view *view, const struct grant *grant)
 {
     struct end_plan plan;
-
-    if (!view->node.audit && !grant->terminated &&
-        terminals_tell(view, grant, "%s %s has ended: %s%s", grant_noun(grant), grant_name(grant),
-                       grant->reason, advice_on_others(view, grant)))
-        (void)usleep(READING_PAUSE);
+    bool told = !view->node.audit && !grant->terminated &&
+                terminals_tell(view, grant, "%s %s has ended: %s%s", grant_noun(grant),
+                               grant_name(grant), grant->reason, advice_on_others(view, grant));
 
     /* If the fence does not narrow, the holders still go, and the rest is tried again later. */
     int narrowed = fence_sync(view, grant->uid, 0);
     struct error why_not = view->error;
+    if (told) /* only now, as the logins of a suspended job were frozen */
+        (void)usleep(READING_PAUSE);
     int r = plan_and_narrow(view, grant, &plan);
     if (r >= 0)
         r = evict(view, grant, &plan);

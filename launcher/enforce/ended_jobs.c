@@ -1,5 +1,6 @@
 #include "launcher/enforce/ended_jobs.h"
 
+#include "launcher/enforce/privacy.h"
 #include "launcher/util/fatal_pool.h"
 
 #define REMEMBERED_SECONDS 120
@@ -9,7 +10,7 @@ void job_note_ended(struct view *view, uid_t uid, const char *id)
     struct error ignored;
 
     /* An empty file, which even a full /run has room for. */
-    (void)directory_make(store_user_path(&view->store, uid, "", ""), &ignored);
+    (void)user_directory_make(view, uid);
     (void)file_write(store_user_path(&view->store, uid, "ended.", id), "", 0644, &ignored);
 }
 

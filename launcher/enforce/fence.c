@@ -5,6 +5,7 @@
 #include "launcher/enforce/log.h"
 #include "launcher/enforce/recover_grant.h"
 #include "launcher/enforce/strays.h"
+#include "launcher/enforce/suspension.h"
 #include "launcher/enforce/systemd.h"
 #include "launcher/enforce/terms.h"
 #include "launcher/state/kept_fences.h"
@@ -191,8 +192,12 @@ int fence_sync(struct view *view, uid_t uid, unsigned how)
     view_reload(view);
     how |= fence_is_kept(view, uid) ? FENCE_NEEDED : 0;
     int r = user_load_mended(view, uid, &user.holdings, &user.places);
-    if (r >= 0)
-        r = set_or_lift(&user, how);
+    if (r < 0)
+        return r;
+    r = set_or_lift(&user, how);
+    struct error unset = view->error;
+    scopes_follow_suspension(view, &user.holdings, &user.places);
+    view->error = unset;
     EACH (grant, user.holdings.grants, user.holdings.n_grants) {
         if (r < 0 || grant->state != GRANT_UNFENCED)
             continue;

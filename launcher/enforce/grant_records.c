@@ -2,6 +2,7 @@
 
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/log.h"
+#include "launcher/enforce/privacy.h"
 #include "launcher/state/lasting.h"
 
 int grant_lock(struct view *view, struct grant *grant)
@@ -27,7 +28,9 @@ int grant_save(struct view *view, const struct grant *grant)
     struct error ignored;
 
     grant_write(&body, grant);
-    int r = store_save_grant(&view->store, grant, &view->error);
+    int r = user_directory_make(view, grant->uid);
+    if (r >= 0)
+        r = store_save_grant(&view->store, grant, &view->error);
     /* A reported job has nothing that its scheduler cannot tell again. */
     if (r < 0 || grant->state == GRANT_REPORTED ||
         store_save_user_record(&view->store, grant->uid, "copy.", grant->id, &body, &ignored) < 0)

@@ -1,12 +1,25 @@
-/* No memory limit: the scheduler enforces that in its own way. */
 #include "launcher/enforce/job_scope.h"
+
+#include <inttypes.h>
 
 #include "launcher/enforce/grant_records.h"
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/systemd.h"
+#include "launcher/state/all_records.h"
+#include "launcher/util/cgroup_tree.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/scope.h"
-#include <inttypes.h>
+#include "pam_gres/confine/verify.h"
+
+#define JOB_SLICES "/system.slice/system-gresjob.slice"
+
+/* A job's scopes share its memory in a slice, which has a new name for each run. */
+static const char *slice_of_job(struct pool *pool, const struct grant *job)
+{
+    if (!job->memory)
+        return "/system.slice";
+    return pool_printf(pool, JOB_SLICES "/system-gresjob-%" PRIx64 ".slice", job->recorded);
+}
 
 static struct scope scope_of_job(struct view *view, const struct grant *job, pid_t task)
 {
@@ -19,7 +32,8 @@ static struct scope scope_of_job(struct view *view, const struct grant *job, pid
     if (task)
         text_add(&unit, "-%d-%" PRIx64, task, monotonic_usec() / 1000);
     text_add(&unit, ".scope");
-    (void)scope_locate(view->pool, &scope, "/system.slice", text_get(&unit), &view->error);
+    (void)scope_locate(view->pool, &scope, slice_of_job(view->pool, job), text_get(&unit),
+                       &view->error);
     strv_add(view->pool, &scope.grants, job->id);
     grant_add_files(view->pool, job, &scope.files);
     return scope;
@@ -34,9 +48,35 @@ int job_scope_start(struct view *view, const struct grant *job, pid_t process, b
         .description =
             pool_printf(view->pool, "%s job %s", scheduler_info(job->source)->title, job->id),
         .pid = process};
+    const char *slice = slice_of_job(view->pool, job);
+    int64_t memory = view->node.audit ? 0 : job->memory;
 
     int r = lock < 0 ? lock : store_save_scope(&view->store, job->uid, &scope, &view->error);
-    return r < 0 ? r : systemd_start_scope(view, &scope, unit);
+    if (r >= 0 && job->memory)
+        r = systemd_start_slice(view, basename(slice), memory);
+    if (r >= 0)
+        r = systemd_start_scope(view, &scope, unit);
+    return r < 0 ? r : verify_memory(view->pool, slice, memory, &view->error);
+}
+
+void job_slices_tidy(struct view *view)
+{
+    struct strv names = {0}, in_use = {0};
+    struct all_records records;
+
+    /* In this order, as a job has its record before its slice. */
+    (void)cgroup_children(view->pool, JOB_SLICES, &names);
+    if (!names.n || all_records_load(&view->store, &records, &view->error) < 0)
+        return;
+    EACH_GRANT (grant, &records)
+        strv_add(view->pool, &in_use, basename(slice_of_job(view->pool, grant)));
+    EACH_STRING (name, names) {
+        const char *cgroup = pool_printf(view->pool, JOB_SLICES "/%s", *name);
+        if (!strv_has(&in_use, *name) && !cgroup_populated(view->pool, cgroup))
+            (void)systemd_stop(view, *name);
+        else if (!view_enforces(view) && cgroup_memory_limit(view->pool, cgroup))
+            (void)systemd_limit(view, *name, &(struct limits){0}, LIMIT_MEMORY);
+    }
 }
 
 void job_scopes_find(struct view *view, const struct holdings *holdings, struct places *places)

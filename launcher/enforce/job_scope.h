@@ -11,3 +11,7 @@
 int job_scope_start(struct view *view, const struct grant *job, pid_t process, bool is_only);
 /* Adds the running job scopes that have no record: a version without such records made them. */
 void job_scopes_find(struct view *view, const struct holdings *holdings, struct places *places);
+
+/* Stops the slices of jobs that are over, and lifts the limits of the rest if nothing is enforced.
+ */
+void job_slices_tidy(struct view *view);

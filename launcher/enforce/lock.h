@@ -1,11 +1,12 @@
-/* How root's programs, which share only files, take turns and wake gresd. */
+/* How root's programs, which share only files, take turns. */
 #pragma once
 
 #include "launcher/state/view.h"
 
 /*
  * In the order in which they may be nested. Only the first two are held while something can hang,
- * and the end of a grant takes neither. The numbers place them in the file that all releases share.
+ * and the end of a grant waits for neither without a deadline. The numbers place them in the file
+ * that all releases share.
  */
 enum lock {
     LOCK_ASK = 0,       /* by uid: one question to the scheduler at a time */
@@ -17,6 +18,5 @@ enum lock {
 
 /* Waits for the lock. Returns a descriptor that holds it until it is closed. */
 int lock_take(struct view *view, enum lock lock, uint32_t key);
-
-/* Has gresd look at the records soon. For hooks and setup, which change them from outside. */
-void gresd_wake(struct view *view);
+/* The same, but it gives up at the monotonic deadline. */
+int lock_take_by(struct view *view, enum lock lock, uint32_t key, int64_t deadline);

@@ -4,6 +4,7 @@
 #include "launcher/enforce/follow_hardware.h"
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/log.h"
+#include "launcher/enforce/privacy.h"
 #include "launcher/enforce/renew_inventory.h"
 #include "launcher/enforce/systemd.h"
 #include "launcher/inventory/devices.h"
@@ -128,6 +129,7 @@ static int publish_node(struct view *view, struct node *node, const struct inven
         node->problem = pool_strdup(view->pool, view->error.text);
     } else if (fresh) {
         view->inventory = *fresh;
+        records_follow_privacy(view);
         node->name = fresh->node;
         node->has_inventory = true;
         node->slurm_confines = fresh->slurm_confines;

@@ -7,6 +7,7 @@
 #include "pam_gres/confine/scope.h"
 
 #define NO_SUCH_UNIT "org.freedesktop.systemd1.NoSuchUnit"
+#define UNIT_EXISTS "org.freedesktop.systemd1.UnitExists"
 
 /* Opened at the first call. gresd's own process makes none, so no worker inherits it. */
 static sd_bus *bus;
@@ -29,7 +30,7 @@ static int call_manager(struct view *view, const char *method, const char *unit,
     r = sd_bus_call_methodv(bus, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER, method, &bus_error,
                             NULL, signature, args);
     va_end(args);
-    if (r >= 0 || sd_bus_error_has_name(&bus_error, NO_SUCH_UNIT))
+    if (r >= 0 || sd_bus_error_has_names(&bus_error, NO_SUCH_UNIT, UNIT_EXISTS))
         return 0;
     return bus_fail(&view->error, r, &bus_error, method, unit);
 }
@@ -108,6 +109,12 @@ int systemd_start_scope(struct view *view, const struct scope *scope, struct new
     return r < 0 ? r : scope_start(view->pool, bus, node, scope, unit, &view->error);
 }
 
+int systemd_start_slice(struct view *view, const char *slice, int64_t memory)
+{
+    return call_manager(view, "StartTransientUnit", slice, "ssa(sv)a(sa(sv))", slice, "replace", 1,
+                        "MemoryMax", "t", memory ? (uint64_t)memory : UINT64_MAX, 0);
+}
+
 static int append_rlimits(sd_bus_message *call, struct pool *pool, const struct strv *limits)
 {
 #define NAMED(name) [RLIMIT_##name] = "Limit" #name
@@ -169,7 +176,7 @@ int systemd_start_service(struct view *view, const struct user_service *service)
         r = sd_bus_message_append(call, "a(sa(sv))", 0);
     if (r >= 0)
         r = sd_bus_call(bus, call, 0, &bus_error, NULL);
-    if (r >= 0 || sd_bus_error_has_name(&bus_error, "org.freedesktop.systemd1.UnitExists"))
+    if (r >= 0 || sd_bus_error_has_name(&bus_error, UNIT_EXISTS))
         return 0;
     return bus_fail(&view->error, r, &bus_error, "systemd did not start", service->unit);
 }

@@ -26,6 +26,9 @@ int systemd_limit(struct view *view, const char *unit, const struct limits *limi
 /* scope_start() under a lock, so with `no_wait`. It sets no limit in audit mode. */
 int systemd_start_scope(struct view *view, const struct scope *scope, struct new_scope unit);
 
+/* Queues the start of a transient slice with this limit, or with 0 none, unless it exists. */
+int systemd_start_slice(struct view *view, const char *slice, int64_t memory);
+
 /* SIGTERM and SIGCONT for all of its processes, and nothing later. */
 int systemd_terminate(struct view *view, const char *unit);
 

@@ -21,21 +21,6 @@ static const char *terminal_path(struct pool *pool, dev_t terminal)
                : pool_printf(pool, "/dev/ttyS%u", number - FIRST_SERIAL_MINOR);
 }
 
-static struct pids users_of(struct view *view, const struct grant *grant)
-{
-    struct pids pids = {0};
-    struct places places;
-
-    (void)places_load(view, grant->uid, &places);
-    struct strv cgroups = places_cgroups(
-        view->pool, &places,
-        grant->kind == GRANT_RESERVATION || grant->kind == GRANT_SUBMIT || grant->left ? NULL
-                                                                                       : grant->id);
-    EACH_STRING (cgroup, cgroups)
-        (void)pids_in_cgroup(view->pool, *cgroup, &(struct strv){0}, &pids);
-    return pids;
-}
-
 static bool write_line(const char *path, uid_t owner, const char *line)
 {
     AUTO_FD int fd = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
@@ -46,20 +31,17 @@ static bool write_line(const char *path, uid_t owner, const char *line)
            write(fd, line, strlen(line)) > 0;
 }
 
-int terminals_tell(struct view *view, const struct grant *grant, const char *format, ...)
+static int tell(struct view *view, uid_t uid, const struct strv *cgroups, char *message)
 {
-    struct pids pids = users_of(view, grant);
     struct pool *pool = view->pool;
     struct strv paths = {0};
+    struct pids pids = {0};
     struct process process;
-    va_list args;
     int reached = 0;
 
-    va_start(args, format);
-    char *message = pool_vprintf(pool, format, args);
-    va_end(args);
     make_printable(message);
-
+    EACH_STRING (cgroup, *cgroups)
+        (void)pids_in_cgroup(pool, *cgroup, &(struct strv){0}, &pids);
     EACH (pid, pids.at, pids.n) {
         const char *path =
             process_read(*pid, &process) ? terminal_path(pool, process.terminal) : NULL;
@@ -67,6 +49,32 @@ int terminals_tell(struct view *view, const struct grant *grant, const char *for
             strv_add_new(pool, &paths, path);
     }
     EACH_STRING (path, paths)
-        reached += write_line(*path, grant->uid, pool_printf(pool, "\r\ngres: %s\r\n", message));
+        reached += write_line(*path, uid, pool_printf(pool, "\r\ngres: %s\r\n", message));
     return reached;
+}
+
+int terminals_tell_in(struct view *view, uid_t uid, const struct strv *cgroups, const char *format,
+                      ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *message = pool_vprintf(view->pool, format, args);
+    va_end(args);
+    return tell(view, uid, cgroups, message);
+}
+
+int terminals_tell(struct view *view, const struct grant *grant, const char *format, ...)
+{
+    bool to_all = grant->kind == GRANT_RESERVATION || grant->kind == GRANT_SUBMIT || grant->left;
+    struct places places;
+    va_list args;
+
+    va_start(args, format);
+    char *message = pool_vprintf(view->pool, format, args);
+    va_end(args);
+    (void)places_load(view, grant->uid, &places);
+
+    struct strv cgroups = places_cgroups(view->pool, &places, to_all ? NULL : grant->id);
+    return tell(view, grant->uid, &cgroups, message);
 }

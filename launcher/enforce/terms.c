@@ -80,7 +80,7 @@ static int end_leases_of_deleted(struct view *view, uid_t uid, const char *name_
             continue;
         r = grant_mark_ending(view, grant, USER_DELETED);
         r = r == -ESTALE ? 0 : r;
-        gresd_wake(view);
+        gresd_wake(&view->store);
     }
     return r;
 }

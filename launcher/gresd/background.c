@@ -6,6 +6,8 @@
 #include "launcher/enforce/log.h"
 #include "launcher/enforce/open.h"
 #include "launcher/gresd/worker.h"
+#include "launcher/jobs/follow.h"
+#include "launcher/jobs/sync.h"
 #include "launcher/upkeep/reconcile.h"
 #include "launcher/upkeep/tick.h"
 #include "launcher/upkeep/wakeups.h"
@@ -18,11 +20,12 @@
 #define CHORE_SECONDS 120
 #define MOST_ENDERS 32
 
-/* A worker that is ending a grant. */
-struct ender {
-    struct ender *next;
+/* A worker that is on an errand. */
+struct runner {
+    struct runner *next;
     struct background *background;
     uid_t uid;
+    bool follow;
     char id[];
 };
 
@@ -86,49 +89,83 @@ static const char *seal(struct view *view, const struct wakeups *wakeups)
     return record_seal(&body);
 }
 
-static const char *run_ending(struct view *view, void *data)
+static const char *run_errand(struct view *view, void *data)
 {
-    const struct ender *ender = data;
+    const struct runner *runner = data;
     struct grant grant;
 
-    int r = store_load_grant(&view->store, ender->uid, ender->id, &grant, &view->error);
+    int r = store_load_grant(&view->store, runner->uid, runner->id, &grant, &view->error);
     /* By now the id can be that of the job's next run. */
-    if (r >= 0 && grant.state == GRANT_ENDING)
+    if (r >= 0 && !runner->follow && grant.state == GRANT_ENDING)
         r = grant_end(view, &grant, NULL);
+    else if (r >= 0 && runner->follow && grant.freezer)
+        r = job_follow(view, &grant);
     return r >= 0 || r == -ENOENT || r == -EINPROGRESS ? "" : NULL;
 }
 
-static void on_ending_done(void *data, bool succeeded, const char *text)
+static void on_errand_done(void *data, bool succeeded, const char *text)
 {
-    struct ender *ender = data, **link = &ender->background->enders;
+    struct runner *runner = data, **link = &runner->background->runners;
 
     if (!succeeded)
-        log_from_gresd("grant %s has not ended yet: %s", ender->id, text);
-    schedule(&ender->background->ticking, succeeded ? 0 : RETRY_DELAY);
-    while (*link != ender)
+        log_from_gresd(runner->follow ? "cannot follow job %s: %s"
+                                      : "grant %s has not ended yet: %s",
+                       runner->id, text);
+    schedule(&runner->background->ticking, succeeded ? 0 : RETRY_DELAY);
+    while (*link != runner)
         link = &(*link)->next;
-    *link = ender->next;
-    free(ender);
+    *link = runner->next;
+    free(runner);
 }
 
-static void start_ending(struct background *background, const struct ending *ending)
+static void start_errand(struct background *background, const struct errand *errand)
 {
-    size_t size = strlen(ending->id) + 1;
+    size_t size = strlen(errand->id) + 1;
     int running = 0;
 
-    for (const struct ender *other = background->enders; other; other = other->next)
-        if (++running == MOST_ENDERS || (other->uid == ending->uid && streq(other->id, ending->id)))
+    for (const struct runner *other = background->runners; other; other = other->next)
+        if (other->follow == errand->follow &&
+            ((!errand->follow && ++running == MOST_ENDERS) ||
+             (other->uid == errand->uid && streq(other->id, errand->id))))
             return;
 
-    struct ender *ender = malloc(sizeof(*ender) + size);
-    if (!ender)
+    struct runner *runner = malloc(sizeof(*runner) + size);
+    if (!runner)
         die_out_of_memory();
-    *ender = (struct ender){background->enders, background, ending->uid};
-    memcpy(ender->id, ending->id, size);
-    background->enders = ender;
-    if (worker_start(background->event, &(struct work){run_ending, on_ending_done, ender, -1,
+    *runner = (struct runner){background->runners, background, errand->uid, errand->follow};
+    memcpy(runner->id, errand->id, size);
+    background->runners = runner;
+    if (worker_start(background->event, &(struct work){run_errand, on_errand_done, runner, -1,
                                                        CHORE_SECONDS, root_open_to_end}) < 0)
-        on_ending_done(ender, false, "cannot start a worker");
+        on_errand_done(runner, false, "cannot start a worker");
+}
+
+static const char *run_asking(struct view *view, void *data)
+{
+    (void)data;
+    return jobs_sync(view, JOBS_DUE, EVERY_USER, UPKEEP_PATIENCE) < 0 ? NULL : "";
+}
+
+static void on_asking_done(void *data, bool succeeded, const char *text)
+{
+    struct background *background = data;
+
+    if (!succeeded)
+        log_from_gresd("%s", text);
+    /* With /run full, a question leaves no trace and stays due. */
+    background->next_question = monotonic_usec() + (succeeded ? 0 : RETRY_DELAY);
+    background->asking.running = false;
+    background_tick(background);
+}
+
+static int on_asking_due(sd_event_source *source, uint64_t usec, void *data)
+{
+    struct background *background = data;
+
+    (void)source, (void)usec;
+    begin(background, &background->asking,
+          &(struct work){run_asking, on_asking_done, background, -1, CHORE_SECONDS, root_open});
+    return 0;
 }
 
 static const char *run_tick(struct view *view, void *data)
@@ -148,16 +185,12 @@ static void on_tick_done(void *data, bool succeeded, const char *text)
 
     if (!finish(&background->ticking, &pool, succeeded, text, &wakeups))
         return;
-    EACH (ending, wakeups.endings, wakeups.n_endings)
-        start_ending(background, ending);
+    EACH (errand, wakeups.errands.at, wakeups.errands.n)
+        start_errand(background, errand);
     if (!exit_watch_set(&background->exits, &wakeups.pids))
         background_tick(background);
-    /* Not at once each time: with /run full, a question leaves no trace and stays due. */
-    if (wakeups.ask) {
-        background->how |= RECONCILE_ASK;
-        schedule(&background->reconciling,
-                 max_of(background->reconciled + RETRY_DELAY - monotonic_usec(), 0));
-    }
+    if (wakeups.ask)
+        schedule(&background->asking, max_of(background->next_question - monotonic_usec(), 0));
     if (wakeups.wake)
         schedule(&background->ticking, max_of(wakeups.wake - monotonic_usec(), 0));
 }
@@ -188,7 +221,6 @@ static void on_reconciling_done(void *data, bool succeeded, const char *text)
     struct wakeups wakeups;
     FATAL_POOL(pool);
 
-    background->reconciled = monotonic_usec();
     if (finish(&background->reconciling, &pool, succeeded, text, &wakeups))
         path_watch_set(&background->configuration, &wakeups.paths);
     else
@@ -248,6 +280,9 @@ int background_start(struct background *background, sd_event *event)
     if (r >= 0)
         r = sd_event_add_time(event, &background->ticking.timer, CLOCK_MONOTONIC, 0, TIMER_ACCURACY,
                               on_tick_due, background);
+    if (r >= 0)
+        r = sd_event_add_time(event, &background->asking.timer, CLOCK_MONOTONIC, UINT64_MAX,
+                              TIMER_ACCURACY, on_asking_due, background);
     if (r >= 0)
         r = sd_event_add_time_relative(event, NULL, CLOCK_MONOTONIC, RECONCILE_INTERVAL, 0,
                                        on_interval, background);

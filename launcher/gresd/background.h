@@ -1,4 +1,4 @@
-/* Decides when gresd ticks, reconciles and ends grants. Requests for the same chore are merged. */
+/* Decides when gresd ticks, reconciles, asks and runs errands. Like requests are merged. */
 #pragma once
 
 #include "launcher/gresd/watch.h"
@@ -10,10 +10,10 @@ struct chore {
 
 struct background {
     sd_event *event;
-    struct chore ticking, reconciling;
+    struct chore ticking, reconciling, asking;
     unsigned how, how_running; /* RECONCILE_ flags for the next run, and for the current one */
-    int64_t reconciled;        /* when the last one ended, in monotonic microseconds */
-    struct ender *enders;
+    int64_t next_question;     /* monotonic: the scheduler is not asked before this */
+    struct runner *runners;
     struct exit_watch exits;
     struct path_watch configuration, wake_file;
 };

@@ -24,6 +24,7 @@ struct pending {
     struct caller caller;
     uid_t payer; /* whose limits it counts against */
     bool running;
+    const struct pending *leader; /* the running call whose answer it will get too; or NULL */
 };
 
 struct call_counts {
@@ -65,6 +66,31 @@ static void answer(struct pending *call, bool succeeded, const char *text)
     free(call);
 }
 
+static void answer_all(struct pending *leader, bool succeeded, const char *text)
+{
+    for (struct pending *call = leader->dispatcher->calls, *next; call; call = next) {
+        next = call->next;
+        if (call->leader == leader)
+            answer(call, succeeded, text);
+    }
+    answer(leader, succeeded, text);
+}
+
+static bool is_same_question(const struct pending *a, const struct pending *b)
+{
+    return a != b && a->method == b->method && a->method->shared &&
+           a->caller.uid == b->caller.uid && streq(a->request, b->request);
+}
+
+/* A worker that began before a call came may have missed what it asks about, so the call waits. */
+static bool is_being_asked(const struct pending *call)
+{
+    for (const struct pending *other = call->dispatcher->calls; other; other = other->next)
+        if (other->running && is_same_question(call, other))
+            return true;
+    return false;
+}
+
 static const char *run_call(struct view *view, void *data)
 {
     struct pending *call = data;
@@ -77,7 +103,7 @@ static void on_call_done(void *data, bool succeeded, const char *text)
     struct dispatcher *dispatcher = call->dispatcher;
     bool changes_grants = call->method->changes_grants;
 
-    answer(call, succeeded, text);
+    answer_all(call, succeeded, text);
     if (changes_grants)
         background_tick(dispatcher->background);
     start_waiting_calls(dispatcher);
@@ -87,7 +113,7 @@ static void start_waiting_calls(struct dispatcher *dispatcher)
 {
     for (struct pending *call = dispatcher->calls, *next; call; call = next) {
         next = call->next;
-        if (call->running)
+        if (call->running || (call->method->shared && is_being_asked(call)))
             continue;
         struct call_counts counts = count_calls(dispatcher, call->payer, true);
         if (call->payer == 0 ? counts.own >= ROOT_WORKERS
@@ -99,8 +125,13 @@ static void start_waiting_calls(struct dispatcher *dispatcher)
             call,           call->caller.proof,
             WORKER_SECONDS, call->method->takes_back ? root_open_to_end : root_open};
         call->running = true;
-        if (worker_start(dispatcher->background->event, &work) < 0)
+        if (worker_start(dispatcher->background->event, &work) < 0) {
             answer(call, false, "gresd cannot start a worker; try again");
+            continue;
+        }
+        for (struct pending *other = next; other; other = other->next)
+            if (is_same_question(call, other))
+                other->leader = call;
     }
 }
 

@@ -60,8 +60,10 @@ int method_drain(struct exchange *exchange)
         return lock;
     if (scheduler_info(view->node.source)->picks_gres)
         return fail(&view->error, EPERM,
-                    "%s picks the GRES of %s and would go on using this one; drain the node there",
-                    scheduler_info(view->node.source)->title, view->node.name);
+                    "%s picks the GRES of %s and would go on using this one; drain it there: %s",
+                    scheduler_info(view->node.source)->title, view->node.name,
+                    scheduler_of(view->node.source)
+                        ->drain_command(view->pool, &view->inventory, subject.name, subject.index));
     if (!subject.entry)
         return fail(&view->error, ENOENT, "%s has no %.60s with the index %d; see gres inventory",
                     view->node.name, subject.name, subject.index);

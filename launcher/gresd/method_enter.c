@@ -123,9 +123,13 @@ static int fail_no_such_grant(struct exchange *exchange, const struct holdings *
     const char *noun = local ? "reservation" : "running job";
     struct strv ids = {0};
 
-    EACH (grant, holdings->grants, holdings->n_grants)
+    EACH (grant, holdings->grants, holdings->n_grants) {
+        if (grant->suspended && (!exchange->call.id || grant_is_called(grant, exchange->call.id)))
+            return fail(&view->error, EAGAIN, "job %s is suspended; try again when it runs",
+                        grant_name(grant));
         if (grant_joinable(grant))
             strv_add(view->pool, &ids, grant_name(grant));
+    }
     if (exchange->call.id)
         return fail(&view->error, ENOENT, "you have no %s %s on %s; you have %s", noun,
                     exchange->call.id, view->node.name,

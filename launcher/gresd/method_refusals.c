@@ -5,6 +5,7 @@
 #include "launcher/gresd/methods.h"
 #include "launcher/state/lasting.h"
 #include "launcher/state/tallies.h"
+#include "launcher/util/fatal_pool.h"
 
 /* Only the entries after the cursor are read, so the count does not fall when old ones go. */
 static int count_new(struct pool *pool, sd_journal *journal, struct refusals *refusals)
@@ -20,8 +21,9 @@ static int count_new(struct pool *pool, sd_journal *journal, struct refusals *re
     if (r >= 0 && refusals->cursor)
         r = sd_journal_seek_cursor(journal, refusals->cursor);
     while (r >= 0 && (r = sd_journal_next(journal)) > 0) {
-        refusals->count +=
-            any || !refusals->cursor || sd_journal_test_cursor(journal, refusals->cursor) <= 0;
+        FATAL_POOL(scratch);
+        if (any || !refusals->cursor || sd_journal_test_cursor(journal, refusals->cursor) <= 0)
+            refusals_add(pool, refusals, journal_field(&scratch, journal, "GRES_CAUSE"));
         any = true;
     }
     if (r >= 0 && any && (r = sd_journal_get_cursor(journal, &cursor)) >= 0)

@@ -155,7 +155,7 @@ int method_release(struct exchange *exchange)
     if (r < 0)
         return r;
     if (release.n_leases > 1) /* so that they all have their grace at once */
-        gresd_wake(view);
+        gresd_wake(&view->store);
     /* The module's own login is in the lease's scope and has yet to tell its user why it fails. */
     for (size_t i = 0; r >= 0 && !call->service && i < release.n_leases; i++)
         r = grant_end(view, &release.leases[i], release.reason);

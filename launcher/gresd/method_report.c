@@ -21,7 +21,7 @@ struct reading {
     size_t count;
 };
 
-static const char *entry_field(struct pool *pool, sd_journal *journal, const char *name)
+const char *journal_field(struct pool *pool, sd_journal *journal, const char *name)
 {
     size_t size, skipped = strlen(name) + 1;
     const void *data;
@@ -44,23 +44,23 @@ static void add_entry(struct reading *reading, sd_journal *journal)
     FATAL_POOL(scratch);
     struct pool *pool = reading->pool;
     struct sighting sighting = {
-        .kind =
-            streq(entry_field(&scratch, journal, "GRES_EVENT"), "end") ? SEEN_ENDED : SEEN_GRANTED,
-        .user = entry_field(pool, journal, "GRES_USER"),
-        .id = entry_field(pool, journal, "GRES_GRANT"),
-        .boot = entry_field(pool, journal, "_BOOT_ID"),
-        .usage = or_else(entry_field(pool, journal, "GRES_USAGE"), ""),
+        .kind = streq(journal_field(&scratch, journal, "GRES_EVENT"), "end") ? SEEN_ENDED
+                                                                             : SEEN_GRANTED,
+        .user = journal_field(pool, journal, "GRES_USER"),
+        .id = journal_field(pool, journal, "GRES_GRANT"),
+        .boot = journal_field(pool, journal, "_BOOT_ID"),
+        .usage = or_else(journal_field(pool, journal, "GRES_USAGE"), ""),
         .time = entry_time(journal),
-        .name = entry_field(pool, journal, "GRES_NAME"),
-        .list = entry_field(pool, journal, "GRES_LIST"),
-        .reason = entry_field(pool, journal, "GRES_REASON"),
-        .status = entry_field(pool, journal, "GRES_STATUS"),
+        .name = journal_field(pool, journal, "GRES_NAME"),
+        .list = journal_field(pool, journal, "GRES_LIST"),
+        .reason = journal_field(pool, journal, "GRES_REASON"),
+        .status = journal_field(pool, journal, "GRES_STATUS"),
     };
     int64_t uid;
 
     if (!sighting.user || !sighting.id || !sighting.boot ||
-        !parse_number(entry_field(&scratch, journal, "GRES_UID"), UINT32_MAX, &uid) ||
-        !parse_number(entry_field(&scratch, journal, "GRES_START"), INT64_MAX, &sighting.start) ||
+        !parse_number(journal_field(&scratch, journal, "GRES_UID"), UINT32_MAX, &uid) ||
+        !parse_number(journal_field(&scratch, journal, "GRES_START"), INT64_MAX, &sighting.start) ||
         !sighting.start)
         return;
     sighting.uid = (uid_t)uid;

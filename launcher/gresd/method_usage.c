@@ -114,6 +114,20 @@ static void name_containers(struct view *view, struct usage *usage)
             process->container = process->container ? next++->name : NULL;
 }
 
+static void keep_own(struct usage *usage, uid_t uid)
+{
+    struct gres_processes *lists[] = {&usage->users, &usage->strays, &usage->spared,
+                                      &usage->containers};
+
+    EACH (list, lists, ARRAY_SIZE(lists)) {
+        size_t kept = 0;
+        EACH (process, (*list)->at, (*list)->n)
+            if (process->uid == uid)
+                (*list)->at[kept++] = *process;
+        (*list)->n = kept;
+    }
+}
+
 int method_usage(struct exchange *exchange)
 {
     struct view *view = exchange->view;
@@ -135,6 +149,10 @@ int method_usage(struct exchange *exchange)
         if (holdings->had_fence)
             add_spared(view, holdings, &usage);
     add_containers(view, &containers, &usage);
+    if (view->inventory.slurm.private_jobs && exchange->caller->uid != 0) {
+        keep_own(&usage, exchange->caller->uid);
+        exchange->reply.notice = strays.cut_off ? "root can see why" : NULL;
+    }
     name_containers(view, &usage);
     usage_write(&exchange->rows, &usage);
 

@@ -9,6 +9,7 @@
 #include "launcher/enforce/terms.h"
 #include "launcher/jobs/sync.h"
 #include "launcher/leases/restore.h"
+#include "launcher/state/scheduler_drains.h"
 #include "launcher/state/tallies.h"
 #include "launcher/util/fatal_pool.h"
 
@@ -20,15 +21,25 @@ static int method_survey(struct exchange *exchange)
                                  : node_refresh_if_changed(exchange->view);
 
     if (exchange->call.force) /* the fences have to follow */
-        gresd_wake(exchange->view);
+        gresd_wake(&exchange->view->store);
     exchange->reply.notice = exchange->view->node.problem;
     return r;
 }
 
-/* For the reports: the names and time limits of jobs that no login has asked about. */
-static int method_describe_jobs(struct exchange *exchange)
+/* Before a job's time limit is shown. Without an answer the old one stands, and nobody is told. */
+static int method_recheck(struct exchange *exchange)
 {
-    return jobs_sync(exchange->view, JOBS_UNDESCRIBED, LOGIN_PATIENCE);
+    struct view *view = exchange->view;
+    uid_t caller = exchange->caller->uid;
+    struct account account = {.uid = caller && view->inventory.slurm.private_jobs ? caller
+                                                                                  : EVERY_USER};
+
+    int r = exchange->call.user ? exchange_account(exchange, &account) : 0;
+    if (r >= 0 && exchange->call.all)
+        scheduler_drains_renew(view, BRIEF_PATIENCE);
+    if (r >= 0)
+        (void)jobs_sync(view, JOBS_STALE, account.uid, BRIEF_PATIENCE);
+    return r;
 }
 
 /* For gres check, whose own questions would not meet gresd's sandbox. */
@@ -50,7 +61,7 @@ static int method_try_scheduler(struct exchange *exchange)
 
 const struct method methods[] = {
     {"Survey", .run = method_survey},
-    {"Prepare", .run = method_prepare},
+    {"Prepare", .run = method_prepare, .shared = true},
     {"Enter", .run = method_enter, .changes_grants = true},
     {"EnterFence", .run = method_enter_fence},
     {"Fence", .run = method_fence},
@@ -73,7 +84,8 @@ const struct method methods[] = {
     {"Report", .run = method_report},
     {"History", .run = method_history},
     {"Refusals", .run = method_refusals},
-    {"DescribeJobs", .run = method_describe_jobs, .changes_grants = true},
+    {"Recheck", .run = method_recheck, .changes_grants = true, .shared = true},
+    {"Others", .run = method_others},
     {"TryScheduler", .run = method_try_scheduler},
 };
 

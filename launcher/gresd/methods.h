@@ -1,6 +1,8 @@
 /* gresd's methods. Each runs in a worker of its own, so it may block. */
 #pragma once
 
+#include <systemd/sd-journal.h>
+
 #include "launcher/gresd/caller.h"
 #include "launcher/leases/request.h"
 #include "launcher/state/all_records.h"
@@ -21,6 +23,7 @@ struct method {
     int (*run)(struct exchange *exchange);
     bool changes_grants; /* so gresd looks at them afterwards */
     bool takes_back;     /* so it does not wait for a new inventory */
+    bool shared;         /* one worker answers all like requests that wait for it */
 };
 
 extern const struct method methods[];
@@ -72,6 +75,9 @@ struct strv exchange_own_grants(struct exchange *exchange, uid_t uid);
 /* Sets the user's fence, and names its slice in the reply unless the user has none. */
 int exchange_fence(struct exchange *exchange, const struct account *account, struct holdings *ret);
 
+/* A field of the entry that the journal is at, or NULL. */
+const char *journal_field(struct pool *pool, sd_journal *journal, const char *name);
+
 int method_prepare(struct exchange *exchange);
 int method_enter(struct exchange *exchange);
 int method_enter_fence(struct exchange *exchange);
@@ -87,6 +93,7 @@ int method_extend(struct exchange *exchange);
 int method_release(struct exchange *exchange);
 int method_drain(struct exchange *exchange);
 int method_resume(struct exchange *exchange);
+int method_others(struct exchange *exchange);
 int method_usage(struct exchange *exchange);
 int method_report(struct exchange *exchange);
 int method_history(struct exchange *exchange);

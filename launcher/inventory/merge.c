@@ -12,6 +12,14 @@ struct gres *gres_list_find(const struct gres_list *list, const char *name, int 
     return NULL;
 }
 
+const struct gres *gres_list_nth(const struct gres_list *list, const char *name, int position)
+{
+    EACH (gres, list->at, list->n)
+        if (strcaseeq(gres->name, name) && position-- == 0)
+            return gres;
+    return NULL;
+}
+
 static int count_numbered(const struct gres_list *list, const char *name)
 {
     for (size_t i = list->n; i-- > 0;)

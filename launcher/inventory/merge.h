@@ -40,3 +40,5 @@ void gres_list_add_shares(struct pool *pool, struct gres_list *list, struct gres
 void gres_list_sort(struct gres_list *list);
 
 struct gres *gres_list_find(const struct gres_list *list, const char *name, int index);
+/* Counting from 0 among those of the name; for shards, that skips the GPUs without any. */
+const struct gres *gres_list_nth(const struct gres_list *list, const char *name, int position);

@@ -4,12 +4,17 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
+#include "launcher/allocate/allocate.h"
 #include "launcher/enforce/end_grant.h"
 #include "launcher/enforce/end_plan.h"
 #include "launcher/enforce/ended_jobs.h"
+#include "launcher/enforce/grant_records.h"
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/recover_grant.h"
 #include "launcher/enforce/terms.h"
+#include "launcher/jobs/follow.h"
+#include "launcher/jobs/inquiry.h"
+#include "launcher/jobs/sync.h"
 #include "launcher/state/all_records.h"
 
 #define HOOK_SECONDS 100
@@ -98,6 +103,42 @@ static int load_job(struct view *view, uid_t uid, const char *id, struct grant *
     return store_load_grant(&view->store, uid, id, ret, &view->error);
 }
 
+/* Slurm forgets what a job had as soon as it is over. */
+static void assume_all_gpus(struct view *view, struct grant *job)
+{
+    AUTO_FD int lock = lock_take(view, LOCK_USER, job->uid);
+
+    if (lock < 0 || store_reload_grant(&view->store, job, job, &view->error) < 0)
+        return;
+    job->gres = NULL;
+    job->n_gres = 0;
+    EACH (gres, view->inventory.gres.at, view->inventory.gres.n)
+        if (gres_is_gpu(gres) && !gres_is_shared(gres))
+            grant_take(view->pool, job, gres, gres->count);
+    /* So that no login gets what is only a guess. */
+    job->state = GRANT_ENDING;
+    (void)grant_save(view, job);
+}
+
+/*
+ * For the history and the terminals. The scheduler gives nothing of the job's away until the epilog
+ * is over, so a brief wait here keeps no GPU open for longer.
+ */
+static const char *learn_of_end(struct view *view, struct grant *job)
+{
+    if (!inquiry_is_possible(view) || !is_live_job(view, job) ||
+        !scheduler_info(job->source)->picks_gres)
+        return NULL;
+    if (!job->asked)
+        job_describe(view, job, BRIEF_PATIENCE);
+    (void)store_reload_grant(&view->store, job, job, &view->error);
+    if (job->exclusive && job->partial && job->n_gres)
+        assume_all_gpus(view, job);
+    if (job->reason || job->state == GRANT_ENDING || !job_has_logins(view, job, true))
+        return job->reason;
+    return job_ask_cause(view, job);
+}
+
 int job_ends(struct view *view, const struct job_event *event, const char *reason)
 {
     uid_t uid = event->uid == UNKNOWN_UID ? owner_of_job(view, event->id) : event->uid;
@@ -111,7 +152,7 @@ int job_ends(struct view *view, const struct job_event *event, const char *reaso
         return 0;
     if (r < 0) /* what the job had is not known, so it may be anything */
         return view_enforces(view) && slice_is_active(view, uid) ? -EBUSY : r;
-    r = job_take_back(view, &job, reason);
-    gresd_wake(view);
+    r = job_take_back(view, &job, or_else(learn_of_end(view, &job), reason));
+    gresd_wake(&view->store);
     return r;
 }

@@ -19,5 +19,8 @@ int job_start_reported_plainly(struct view *view, const struct job_event *job);
 int job_start_booked(struct view *view, const struct job_event *job);
 /* Confines one more of such a job's processes, and appends the variables that it should have. */
 int job_join_booked(struct view *view, const struct job_event *job, struct strv *variables);
-/* Fails while the next such job could be refused for a cause that passes. */
-int jobs_can_start(struct view *view);
+/*
+ * Fails while the next such job could be refused for a cause that passes. Otherwise it appends the
+ * counts that the scheduler should go by, where they are below the inventory's.
+ */
+int jobs_can_start(struct view *view, struct wants *ret_lowered);

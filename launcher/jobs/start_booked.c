@@ -1,10 +1,12 @@
 #include "launcher/enforce/booking.h"
+#include "launcher/enforce/daemon_guard.h"
 #include "launcher/enforce/end_grant.h"
 #include "launcher/enforce/fence.h"
 #include "launcher/enforce/job_scope.h"
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/log.h"
 #include "launcher/enforce/refresh_node.h"
+#include "launcher/enforce/strays.h"
 #include "launcher/enforce/terms.h"
 #include "launcher/jobs/end.h"
 #include "launcher/jobs/start.h"
@@ -39,8 +41,27 @@ static int fail_in_use(struct view *view, const struct demand *demand)
                 idset_format(view->pool, &demand->indexes), view->node.name);
 }
 
-static int book(struct view *view, const struct demand *demand, struct grant *grant)
+/* As the work of a job from before gres setup. With `own`, that user's may be this very job's. */
+static void close_in_use(struct view *view, const struct all_records *records, uid_t own,
+                         struct ledger *ledger)
 {
+    struct holders strays = strays_find(view, records, &view->drivers);
+
+    EACH (stray, strays.at, strays.n)
+        if (stray->uid != own)
+            for (size_t i = 0; i < view->inventory.gres.n; i++)
+                ledger->closed[i] |=
+                    gres_is_used_through(&view->inventory.gres.at[i], &stray->files);
+}
+
+static int book(struct view *view, const struct demand *demand, bool has_begun, struct grant *grant)
+{
+    bool wants_device =
+        !idset_empty(&demand->indexes) || demand_wants_a_device(&view->inventory.gres, demand);
+
+    if (wants_device)
+        view_ask_drivers(view, 0, DRIVER_PATIENCE);
+
     struct allocation allocation;
     struct all_records records;
     AUTO_FD int lock = booking_begin(view, &records);
@@ -57,6 +78,8 @@ static int book(struct view *view, const struct demand *demand, struct grant *gr
     if (outage)
         return fail(&view->error, EBUSY, "%s", outage);
     ledger_close_outages(&ledger, outages);
+    if (wants_device)
+        close_in_use(view, &records, has_begun ? grant->uid : UNKNOWN_UID, &ledger);
     if (allocate(view->pool, &ledger, demand, &allocation) != SHORT_OF_NOTHING)
         return fail_in_use(view, demand);
     allocation_fill(view->pool, &view->inventory, &allocation, grant);
@@ -68,7 +91,7 @@ static void end_jobs_that_are_over(struct view *view)
 {
     struct all_records records;
 
-    (void)jobs_sync(view, JOBS_ALL, PROLOG_PATIENCE);
+    (void)jobs_sync(view, JOBS_ALL, EVERY_USER, PROLOG_PATIENCE);
     (void)all_records_load(&view->store, &records, &view->error);
     EACH_GRANT (grant, &records)
         if (grant->state == GRANT_ENDING)
@@ -92,11 +115,13 @@ int job_start_booked(struct view *view, const struct job_event *job)
     if (r < 0)
         return r;
 
-    r = book(view, &demand, &grant);
+    r = book(view, &demand, job->phase == HOOK_JOIN, &grant);
     if (r == -EBUSY) { /* the scheduler counts them as free, so an epilogue may have been missed */
         end_jobs_that_are_over(view);
-        r = book(view, &demand, &grant);
+        r = book(view, &demand, job->phase == HOOK_JOIN, &grant);
     }
+    if (r >= 0)
+        daemon_guard_renew(view);
     if (r >= 0 && job->process)
         r = job_scope_start(view, &grant, job->process, true);
     if (r >= 0)
@@ -110,7 +135,7 @@ int job_start_booked(struct view *view, const struct job_event *job)
     if (r < 0 && grant.recorded)
         (void)grant_mark_ending(view, &grant, "it could not be confined");
     else
-        gresd_wake(view);
+        gresd_wake(&view->store);
     view->error = reason;
     return r;
 }
@@ -140,15 +165,38 @@ int job_join_booked(struct view *view, const struct job_event *job, struct strv 
     return grant_environment(view->pool, grant, decision.visibility, variables);
 }
 
-int jobs_can_start(struct view *view)
+/* Only the names of which something is out of service, or in use without a grant. */
+static struct wants counts_in_service(struct view *view, const struct all_records *records)
+{
+    struct wants totals = inventory_totals(view->pool, &view->inventory), lowered = {0};
+    struct ledger ledger = ledger_new(view->pool, &view->inventory);
+
+    view_ask_drivers(view, 0, DRIVER_PATIENCE);
+    ledger_close_outages(&ledger, outages_find(view));
+    close_in_use(view, records, UNKNOWN_UID, &ledger);
+    EACH (total, totals.at, totals.n) {
+        struct want left = *total;
+        for (size_t i = 0; i < view->inventory.gres.n; i++)
+            if (ledger.closed[i] && streq(view->inventory.gres.at[i].name, total->name))
+                left.count -= view->inventory.gres.at[i].count;
+        if (left.count != total->count)
+            *PUSH(view->pool, lowered.at, lowered.n) = left;
+    }
+    return lowered;
+}
+
+int jobs_can_start(struct view *view, struct wants *ret_lowered)
 {
     struct all_records records;
 
     if (view->node.problem)
         return fail(&view->error, EINVAL, "%s", view->node.problem);
+    daemon_guard_renew(view);
     int r = all_records_load(&view->store, &records, &view->error);
     EACH_GRANT (grant, &records)
         if (grant->state == GRANT_ENDING)
             r = fail(&view->error, EAGAIN, "job %s is still being taken back", grant->id);
+    if (r >= 0 && view_enforces(view))
+        *ret_lowered = counts_in_service(view, &records);
     return r;
 }

@@ -7,21 +7,10 @@
 #include "launcher/jobs/start.h"
 #include "launcher/jobs/sync.h"
 #include "launcher/state/all_records.h"
-#include "launcher/state/places.h"
-
-static struct idset gpus_of(const struct grant *grant)
-{
-    struct idset indexes = {0};
-
-    EACH (gres, grant->gres, grant->n_gres)
-        if (gres_is_gpu(gres))
-            idset_add(&indexes, gres->index);
-    return indexes;
-}
 
 static bool is_in_the_way(const struct grant *grant, const struct job_event *job)
 {
-    struct idset held = gpus_of(grant);
+    struct idset held = grant_gpus(grant);
     return streq(grant->id, job->id) || idset_overlap(&held, &job->gpus);
 }
 
@@ -56,13 +45,13 @@ static int clear_the_way(struct view *view, const struct job_event *job)
 
     int r = all_records_load(&view->store, &records, &view->error);
     EACH_GRANT (grant, &records) {
-        struct idset held = gpus_of(grant);
+        struct idset held = grant_gpus(grant);
         if (!is_leftover(view, grant, job))
             continue;
         /* The scheduler itself says here that the job runs again, if it names other GPUs. */
         if (streq(grant->id, job->id) && !idset_empty(&job->gpus) &&
             !idset_equal(&held, &job->gpus))
-            (void)grant_mark_ending(view, grant, "the job was requeued");
+            (void)grant_mark_ending(view, grant, JOB_REQUEUED);
         if (job_sync(view, grant, deadline - monotonic_usec()) < 0)
             log_problem("%s", view->error.text);
         any = true;
@@ -81,6 +70,7 @@ static int record_job(struct view *view, const struct job_event *job)
                           .state = GRANT_REPORTED,
                           .recorded = monotonic_usec(),
                           .start = time(NULL),
+                          .end = job->end,
                           .partial = true};
 
     if (lock < 0)
@@ -102,9 +92,8 @@ static int report_job(struct view *view, const struct job_event *job)
 {
     int r = record_job(view, job);
 
-    /* Only a user who is logged in has a fence that needs the GPUs now. */
-    if (r >= 0 && slice_is_active(view, job->uid))
-        gresd_wake(view);
+    if (r >= 0)
+        gresd_wake(&view->store);
     return r;
 }
 

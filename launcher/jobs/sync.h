@@ -7,19 +7,26 @@
 
 #include "launcher/state/view.h"
 
-/* Leaves time to set the fence before the module gives up. */
-#define LOGIN_PATIENCE (USEC_PER_SEC * 7 / 2)
+/* Below LONGEST_SILENCE, after which the module takes gresd for hung. */
+#define LOGIN_PATIENCE (20 * USEC_PER_SEC)
 #define UPKEEP_PATIENCE (20 * USEC_PER_SEC)
+/* For an answer that would only make a message truer. */
+#define BRIEF_PATIENCE (USEC_PER_SEC * 7 / 2)
+#define EVERY_USER ((uid_t)-1)
 
 enum job_selection {
-    JOBS_IN_DOUBT,    /* as job_needs_question() says: in a steady state, none */
-    JOBS_UNDESCRIBED, /* that only a prolog has spoken of */
-    JOBS_ALL,         /* and those that run here without a grant */
+    JOBS_DUE,      /* by job_question_time(): in a steady state, none */
+    JOBS_IN_DOUBT, /* and those that may have ended without an epilog */
+    JOBS_STALE,    /* whose time limit is about to be shown, and may have changed */
+    JOBS_ALL,      /* and those that run here without a grant */
 };
 
-int jobs_sync(struct view *view, enum job_selection selection, int64_t patience_usec);
+int jobs_sync(struct view *view, enum job_selection selection, uid_t owner, int64_t patience_usec);
 
-/* The same for one grant. */
+/* The same for one live job, if its question is due. */
+void job_describe(struct view *view, const struct grant *grant, int64_t patience_usec);
+
+/* The same for one grant, whatever was asked before. */
 int job_sync(struct view *view, const struct grant *grant, int64_t patience_usec);
 
 /*

@@ -3,6 +3,9 @@
 
 #include "launcher/scheduler/scheduler.h"
 
+/* How long after its prolog a job's cgroup is looked for. */
+#define JOB_SETTLING_SECONDS 20
+
 /* What the node knows without asking. */
 struct local_view {
     int64_t now;
@@ -11,16 +14,19 @@ struct local_view {
     bool logged_in;    /* its user has processes in the fence */
 };
 
-/* When the owner is warned of the end: five minutes ahead, or half way through a shorter grant. */
+/*
+ * When the owner is warned of the end: five minutes ahead, or half way through a shorter grant; for
+ * a job that is preempted, at once.
+ */
 int64_t grant_warning_time(const struct grant *grant);
 
-/* When to see whether a job's time limit has moved, or 0 for never. */
-int64_t job_limit_check_time(const struct grant *grant);
+/* When to ask what a job holds, or whether its time limit has moved; 0 for never. */
+int64_t job_question_time(const struct grant *grant, bool logged_in);
 
 /* Whether the scheduler has yet to tell what the job holds. */
 bool job_is_incomplete(const struct grant *grant);
 
-/* Whether gresd's own upkeep asks about the job now. */
+/* Whether that time has come, or the job may have ended without an epilog. */
 bool job_needs_question(const struct grant *grant, struct local_view view);
 
 /* Why the answer, asked for at a monotonic time, proves the grant to be over; or NULL. */

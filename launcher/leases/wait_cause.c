@@ -1,5 +1,6 @@
 #include "launcher/leases/wait_cause.h"
 
+#include "launcher/allocate/allocate.h"
 #include "launcher/leases/forecast.h"
 
 #define MOST_NAMED 3
@@ -20,15 +21,6 @@ static bool is_in_the_way(const struct inventory *inventory, const struct demand
         if (inventory_entry_collides(inventory, entry, held) && is_wanted(inventory, demand, entry))
             return true;
     return is_wanted(inventory, demand, held);
-}
-
-bool demand_wants_a_device(const struct gres_list *list, const struct demand *demand)
-{
-    EACH (want, demand->wants.at, demand->wants.n)
-        EACH (gres, list->at, list->n)
-            if (gres->files.n && want_matches(list, want, gres))
-                return true;
-    return false;
 }
 
 static struct strv list_obstacles(struct pool *pool, const struct obstacles *in,

@@ -14,5 +14,3 @@ struct obstacles {
 /* For a request that is short even with no other request ahead of it. */
 const char *wait_cause(struct pool *pool, const struct obstacles *in, const struct ticket *ticket,
                        const struct demand *demand, enum shortage shortage);
-
-bool demand_wants_a_device(const struct gres_list *list, const struct demand *demand);

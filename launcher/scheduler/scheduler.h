@@ -22,6 +22,12 @@ enum job_state {
     JOB_FORGOTTEN, /* the scheduler says that it has no such job */
 };
 
+/* Reasons for the end of a job's grant. */
+#define JOB_IS_OVER "the job is over"
+#define JOB_CANCELLED "the job was cancelled"
+#define JOB_PREEMPTED "the job was preempted"
+#define JOB_REQUEUED "the job was requeued"
+
 /* A job as its scheduler lists it. */
 struct job {
     const char *id;
@@ -32,6 +38,11 @@ struct job {
     int components; /* of the heterogeneous job that it is a part of, or 0 */
     int64_t start, end;
     const char *hosts;
+    bool preempted;    /* it runs on for a grace, until `end` */
+    const char *cause; /* of one that is over: why, as a grant's reason; NULL if that is not told */
+    /* From describe_job() alone */
+    const char *request; /* its GRES list for this node; NULL if that does not tell enough */
+    bool exclusive;
 };
 
 /* When a walltime of the PBS family runs out; 0 without a start or a limit. */
@@ -56,6 +67,7 @@ struct job_event {
     const char *id, *name, *user;
     uid_t uid;           /* UNKNOWN_UID at an end, if only the name service could tell */
     struct idset gpus;   /* if the scheduler picks them */
+    int64_t end;         /* its time limit, if the scheduler tells */
     pid_t process;       /* if we confine the job: what becomes it; 0 if nothing does here */
     const void *details; /* for the scheduler's own demand() */
 };
@@ -99,9 +111,26 @@ struct scheduler {
 
     /* For a scheduler that picks the GRES, and has cgroups of its own for its jobs: */
 
-    /* Fills in a grant's GRES, CPUs and memory. `job` is NULL if there was no answer. */
+    /* The cheapest question about a job that has just started. Its answer proves no end. */
+    int (*describe_job)(const struct scheduler_context *context, const char *id, struct job *ret,
+                        struct error *error);
+    /*
+     * Fills in a grant's GRES, CPUs and memory. `job` is NULL if there was no answer. Returns
+     * -EINPROGRESS if it has filled in the GRES, and the job's cgroup will soon tell the rest.
+     */
     int (*complete)(const struct scheduler_context *context, const struct job *job,
                     struct grant *grant, struct error *error);
+    /* As in struct grant; NULL while the job has no process here. */
+    const char *(*freezer)(const struct scheduler_context *context, const char *id);
+    /* Why a job is over whose answer had no cause; or NULL. */
+    const char *(*ask_cause)(const struct scheduler_context *context, const char *id);
+    /* The devices that it has drained, as a text for drain_of(). -EOPNOTSUPP if it drains none. */
+    int (*ask_drains)(const struct scheduler_context *context, const char **ret,
+                      struct error *error);
+    const char *(*drain_of)(struct pool *pool, const char *drains, const struct gres *gres);
+    /* The command that keeps it from giving out a device. */
+    const char *(*drain_command)(struct pool *pool, const struct inventory *inventory,
+                                 const char *name, int index);
     /* The job's cgroup that a cgroup is or lies in, and that job's id; or NULL. */
     const char *(*job_cgroup_above)(struct pool *pool, const char *cgroup);
     const char *(*job_of_cgroup)(struct pool *pool, const char *cgroup);
@@ -121,6 +150,8 @@ struct scheduler {
     int (*demand)(const struct scheduler_context *context, const struct job_event *event,
                   struct grant *grant, struct demand *ret, struct strv *skipped,
                   struct error *error);
+    /* The program that starts a task even if its hook has died, and so is guarded. May be NULL. */
+    const char *guarded_daemon;
     /* Tries to leave the reason why a job did not start where its user can read it. May be NULL. */
     void (*tell_refusal)(const struct scheduler_context *context, const char *id,
                          const char *reason);

@@ -6,6 +6,7 @@
 #include "launcher/scheduler/slurm_check.h"
 #include "launcher/scheduler/slurm_hook.h"
 #include "launcher/scheduler/slurm_parse.h"
+#include "launcher/scheduler/slurm_request.h"
 #include "pam_gres/confine/cgroup.h"
 
 #define NO_SUCH_JOB "Invalid job id specified"
@@ -54,6 +55,47 @@ static int ask_job(const struct scheduler_context *context, const char *id, stru
         return fail(error, ENODATA, "squeue said nothing of job %s", id);
     *ret = *job;
     return 0;
+}
+
+static int describe_job(const struct scheduler_context *context, const char *id, struct job *ret,
+                        struct error *error)
+{
+    const char *output;
+    int r = program_output(context->pool, &context->tools,
+                           ARGV("scontrol", "--local", "show", "job", id), &output, error);
+
+    if (r == -ETIMEDOUT || (r >= 0 && scontrol_parse_request(context->pool, output, id, ret)))
+        return r;
+    return ask_job(context, id, ret, error);
+}
+
+static int ask_drains(const struct scheduler_context *context, const char **ret,
+                      struct error *error)
+{
+    if (context->inventory->slurm.release < SLURM_26_11)
+        return -EOPNOTSUPP;
+    const char *output;
+    int r = program_output(context->pool, &context->tools,
+                           ARGV("scontrol", "--local", "show", "node", context->inventory->node),
+                           &output, error);
+
+    if (r < 0)
+        return r;
+    const char *line = or_else(strstr(output, " DrainedTRES="), "");
+    *ret = pool_strndup(context->pool, line, strcspn(line, "\n"));
+    return 0;
+}
+
+static const char *drain_command(struct pool *pool, const struct inventory *inventory,
+                                 const char *name, int index)
+{
+    if (inventory->slurm.release < SLURM_26_11)
+        return pool_printf(pool, "scontrol update NodeName=%s State=DRAIN Reason=TEXT",
+                           inventory->node);
+    return pool_printf(pool,
+                       "scontrol update TresName=gres/%s NodeName=%s Index=%d Action=Drain "
+                       "Reason=TEXT",
+                       gres_name_is_shared(name) ? "gpu" : name, inventory->node, index);
 }
 
 /* By name, as squeue tries a number as a name first. root's uid of 0 means "all" to it. */
@@ -134,12 +176,31 @@ static int ask_scontrol(const struct scheduler_context *context, const struct jo
     return r < 0 ? r : scontrol_parse_text(pool, output, node, share, error);
 }
 
-static bool has_only_gpus(const struct inventory *inventory)
+/* Of Slurm's listings only the JSON has the state that COMPLETING hides. */
+static const char *ask_cause(const struct scheduler_context *context, const char *id)
 {
-    EACH (gres, inventory->gres.at, inventory->gres.n)
-        if (!strcaseeq(gres->name, "gpu"))
-            return false;
-    return true;
+    struct pool *pool = context->pool;
+    const char *cgroup = job_cgroup(context, id), *output;
+    bool script_runs =
+        cgroup && access(pool_printf(pool, CGROUP_ROOT "%s/step_batch", cgroup), F_OK) == 0;
+    struct error ignored;
+
+    int r =
+        program_output(pool, &context->tools,
+                       ARGV("scontrol", "--local", "--json", "show", "job", id), &output, &ignored);
+    if (r >= 0)
+        r = scontrol_json_is_cancelled(pool, output, id);
+    if (r < 0 && r != -ETIMEDOUT &&
+        program_output(pool, &context->tools, ARGV("scontrol", "--local", "show", "job", id),
+                       &output, &ignored) >= 0)
+        r = scontrol_text_is_cancelled(pool, output, id, script_runs);
+    return r > 0 ? JOB_CANCELLED : NULL;
+}
+
+static const char *freezer(const struct scheduler_context *context, const char *id)
+{
+    const char *cgroup = job_cgroup(context, id);
+    return cgroup ? slurm_freezer(context->pool, "", cgroup) : NULL;
 }
 
 /* Slurm's own cgroup is exact where Slurm constrains the job; an empty value means it does not. */
@@ -148,7 +209,8 @@ static void read_job_cgroup(const struct scheduler_context *context, struct gran
     const char *cgroup = job_cgroup(context, grant->id);
     struct error ignored;
 
-    if (!cgroup)
+    grant->freezer = cgroup ? slurm_freezer(context->pool, "", cgroup) : NULL;
+    if (!grant->freezer)
         return;
     (void)idset_parse(or_else(file_value(context->pool, CGROUP_ROOT "%s/cpuset.cpus", cgroup), ""),
                       &grant->cpus, &ignored);
@@ -180,15 +242,22 @@ static int complete_grant(const struct scheduler_context *context, const struct 
                           struct grant *grant, struct error *error)
 {
     bool reported = grant->partial; /* a prolog has named its GPUs */
+    bool requested = reported && job && (job->request || job->exclusive);
 
     read_job_cgroup(context, grant);
     bool usable = reported && !idset_empty(&grant->cpus);
     if (job)
         grant->peers = job_peers(context, job->hosts);
-    if (usable && grant->memory && has_only_gpus(context->inventory)) {
-        grant->partial = false;
+    if (requested)
+        grant->confirmed = slurm_take_request(context->pool, context->inventory, job, grant);
+    else if (reported && !grant->exclusive && slurm_prolog_tells_all(context->inventory))
+        grant->confirmed = true;
+    if (usable && grant->memory && grant->confirmed) {
+        grant->partial = !grant->run; /* it lacks its name and its time limit */
         return 0;
     }
+    if (requested && grant->confirmed && !grant->freezer)
+        return -EINPROGRESS;
 
     int r = job ? take_share(context, job, grant, error) : -EAGAIN;
     if (r >= 0)
@@ -257,7 +326,13 @@ const struct scheduler slurm_scheduler = {
     .hook_phase = slurm_hook_phase,
     .read_hook = slurm_hook_read,
     .check_hooks = check_hooks,
+    .describe_job = describe_job,
     .complete = complete_grant,
+    .freezer = freezer,
+    .ask_cause = ask_cause,
+    .ask_drains = ask_drains,
+    .drain_of = scontrol_parse_drain,
+    .drain_command = drain_command,
     .job_cgroup_above = slurm_cgroup_above,
     .job_of_cgroup = job_of_cgroup,
     .step_gpus = step_gpus,

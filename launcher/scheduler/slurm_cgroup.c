@@ -88,3 +88,15 @@ struct slurm_cgroups slurm_cgroups_list(struct pool *pool, const char *root, con
     }
     return cgroups;
 }
+
+const char *slurm_freezer(struct pool *pool, const char *root, const char *job)
+{
+    CLEANUP(globfree) glob_t found = {0};
+
+    /* In the order of how long they last. */
+    (void)glob(
+        pool_printf(pool, "%s" CGROUP_ROOT "%s/step_{extern,batch,*}/user/task_*", root, job),
+        GLOB_BRACE, NULL, &found);
+    const char *task = found.gl_pathc ? found.gl_pathv[0] : NULL;
+    return task ? pool_strndup(pool, task, (size_t)(strrchr(task, '/') - task)) : NULL;
+}

@@ -21,3 +21,9 @@ const char *slurm_cgroup_above(struct pool *pool, const char *cgroup);
 
 /* The id of that job, or NULL. */
 const char *slurm_job_of_cgroup(struct pool *pool, const char *root, const char *cgroup);
+
+/*
+ * The directory that holds the user's processes of one of the job's steps. NULL until a step has a
+ * task, before which the job's own limits may not all be set.
+ */
+const char *slurm_freezer(struct pool *pool, const char *root, const char *job);

@@ -16,6 +16,15 @@ enum hook_phase slurm_hook_phase(char *const *argv, const char **ret_reason)
     return streq(phase, "epilog") || streq(phase, "epilog_slurmd") ? HOOK_END : HOOK_NONE;
 }
 
+/* Slurm prints a year from the start for a job that has no limit. */
+int64_t slurm_job_end(int64_t start, const char *end)
+{
+    int64_t seconds = 0;
+
+    (void)parse_number(end, INT64_MAX, &seconds);
+    return seconds - start >= INT64_C(365) * 24 * 3600 ? 0 : seconds;
+}
+
 /* A prolog is told the first id of a heterogeneous job, whose components follow in order. */
 static const char *component_name(struct pool *pool, const char *id)
 {
@@ -25,6 +34,20 @@ static const char *component_name(struct pool *pool, const char *id)
         !parse_number(getenv("SLURM_HET_JOB_ID"), own, &first) || !first)
         return NULL;
     return pool_printf(pool, "%" PRId64 "+%" PRId64, first, own - first);
+}
+
+/* From 26.11 on, GPUs without shards may have no place among them, which shifts their numbers. */
+static bool could_name_other_gpus(const struct inventory *inventory, const struct idset *numbers)
+{
+    if (!slurm_is_at_least(inventory->slurm.release, SLURM_26_11))
+        return false;
+    EACH_ID (number, numbers) {
+        const struct gres *shard = gres_list_nth(&inventory->gres, "shard", number);
+        const struct gres *mps = gres_list_nth(&inventory->gres, "mps", number);
+        if ((shard && shard->index != number) || (mps && mps->index != number))
+            return true;
+    }
+    return false;
 }
 
 static void leave_mark(const struct scheduler_context *context, enum hook_phase phase)
@@ -61,5 +84,10 @@ int slurm_hook_read(const struct scheduler_context *context, char *const *argv,
     int r = account.name ? 0 : account_by_uid(context->pool, event->uid, &account, error);
     event->name = component_name(context->pool, event->id);
     event->user = account.name;
-    return r < 0 ? r : idset_parse(or_else(getenv("SLURM_JOB_GPUS"), ""), &event->gpus, error);
+    event->end = slurm_job_end(time(NULL), getenv("SLURM_JOB_END_TIME"));
+    if (r >= 0)
+        r = idset_parse(or_else(getenv("SLURM_JOB_GPUS"), ""), &event->gpus, error);
+    if (could_name_other_gpus(context->inventory, &event->gpus))
+        event->gpus = (struct idset){0};
+    return r;
 }

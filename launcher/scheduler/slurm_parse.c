@@ -4,6 +4,7 @@
 
 #include "launcher/allocate/allocate.h"
 #include "launcher/inventory/hostlist.h"
+#include "launcher/scheduler/slurm_hook.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 
@@ -22,6 +23,7 @@ enum {
     COLUMN_END,
     COLUMN_HOSTS,
     COLUMN_COMPONENTS,
+    COLUMN_PREEMPTED,
     N_COLUMNS
 };
 
@@ -39,6 +41,20 @@ static enum job_state state_of(const char *state)
     if (word_index(waiting, state) >= 0)
         return JOB_PENDING;
     return word_index(over, state) >= 0 ? JOB_OVER : JOB_RUNS_HERE;
+}
+
+/* While a job's epilog runs its state is COMPLETING, whatever has ended it. */
+static const char *cause_of(const char *state, const char *reason, bool preempted)
+{
+    if (preempted || streq(state, "PREEMPTED") || streq(reason, "Preempted"))
+        return JOB_PREEMPTED;
+    if (streq(state, "TIMEOUT") || streq(reason, "TimeLimit"))
+        return "the job reached its time limit";
+    if (streq(state, "OUT_OF_MEMORY") || streq(reason, "OutOfMemory"))
+        return "the job ran out of memory";
+    if (streq(state, "NODE_FAIL") || streq(reason, "NodeDown"))
+        return "a node of the job failed";
+    return streq(state, "CANCELLED") ? JOB_CANCELLED : NULL;
 }
 
 /* Before 26.05.3, squeue prints a uid of 2^31 or more as a negative number. */
@@ -68,11 +84,11 @@ static int parse_job(struct pool *pool, const char *line, const char *node, stru
 {
     char *rest = pool_strdup(pool, line);
     const char *columns[N_COLUMNS];
-    int64_t id, uid, restarts;
+    int64_t id, uid, restarts, preempted = 0;
 
     for (size_t i = 0; i < N_COLUMNS; i++)
         columns[i] = strsep(&rest, "|");
-    if (!rest || rest[strspn(rest, " ")] || !parse_number(columns[COLUMN_ID], UINT32_MAX, &id) ||
+    if (!rest || !strchr(rest, '|') || !parse_number(columns[COLUMN_ID], UINT32_MAX, &id) ||
         !parse_uid(columns[COLUMN_UID], &uid) ||
         !parse_number(columns[COLUMN_RESTARTS], 1 << 30, &restarts))
         return fail(error, EINVAL, "squeue printed a line that we cannot read: %.100s", line);
@@ -86,10 +102,11 @@ static int parse_job(struct pool *pool, const char *line, const char *node, stru
         .components = count_components(pool, columns[COLUMN_COMPONENTS]),
         .hosts = columns[COLUMN_HOSTS]};
     (void)parse_number(columns[COLUMN_START], INT64_MAX, &job.start);
-    (void)parse_number(columns[COLUMN_END], INT64_MAX, &job.end);
-    /* Slurm prints a year from the start for a job that has no limit. */
-    if (job.end - job.start >= INT64_C(365) * 24 * 3600)
-        job.end = 0;
+    job.end = slurm_job_end(job.start, columns[COLUMN_END]);
+    (void)parse_number(columns[COLUMN_PREEMPTED], INT64_MAX, &preempted);
+    job.preempted = job.state == JOB_RUNS_HERE && preempted && preempted >= job.start;
+    if (job.state != JOB_RUNS_HERE)
+        job.cause = cause_of(columns[COLUMN_STATE], strsep(&rest, "|"), preempted);
 
     int here = job.state == JOB_RUNS_HERE ? hostlist_contains(pool, job.hosts, node, error) : 1;
     if (!here)
@@ -108,6 +125,28 @@ int squeue_parse(struct pool *pool, const char *output, const char *node, struct
     for (size_t i = 0; r >= 0 && i < lines.n; i++)
         r = parse_job(pool, lines.at[i], node, ret, error);
     return r < 0 ? r : 0;
+}
+
+/* As in DrainedTRES=gres/gpu(IDX:3)(ecc_errors),gres/gpu:a100(IDX:0-1)(fan),cpu(IDX:0)(why). */
+const char *scontrol_parse_drain(struct pool *pool, const char *list, const struct gres *gres)
+{
+    const char *name = pool_printf(pool, "gres/%s", gres_is_shared(gres) ? "gpu" : gres->name);
+    const char *item = list;
+    struct idset indexes;
+
+    while ((item = strstr(item, name))) {
+        item += strlen(name);
+        item += *item == ':' ? strcspn(item, "(") : 0;
+        const char *numbers = after_prefix(item, "(IDX:");
+        size_t length = numbers ? strcspn(numbers, ")") : 0;
+        if (!numbers ||
+            idset_parse(pool_strndup(pool, numbers, length), &indexes, &(struct error){0}) < 0 ||
+            !idset_has(&indexes, gres->index))
+            continue;
+        const char *reason = or_else(after_prefix(numbers + length, ")("), "");
+        return pool_strndup(pool, reason, strcspn(reason, ")"));
+    }
+    return NULL;
 }
 
 static int read_node_line(const struct strv *words, size_t at, struct slurm_share *share,
@@ -216,21 +255,52 @@ static bool read_json_job(struct pool *pool, const json_t *job, const char *node
     return false;
 }
 
+static const json_t *find_json_job(struct pool *pool, const json_t *document, const char *id)
+{
+    const json_t *job;
+    size_t i;
+
+    json_array_foreach (json_object_get(document, "jobs"), i, job)
+        if (streq(pool_printf(pool, "%lld", json_integer_value(json_object_get(job, "job_id"))),
+                  id))
+            return job;
+    return NULL;
+}
+
 int scontrol_parse_json(struct pool *pool, const char *output, const char *id, const char *node,
                         struct slurm_share *ret, struct error *error)
 {
     json_auto_t *document = json_loads(output, JSON_ALLOW_NUL, NULL);
-    const json_t *job;
-    size_t i;
 
-    json_array_foreach (json_object_get(document, "jobs"), i, job) {
-        const char *job_id =
-            pool_printf(pool, "%lld", json_integer_value(json_object_get(job, "job_id")));
-        if (streq(job_id, id) && read_json_job(pool, job, node, ret))
-            return 0;
-    }
+    if (read_json_job(pool, find_json_job(pool, document, id), node, ret))
+        return 0;
     return fail(error, EINVAL, "scontrol's JSON has no allocation on %s in a shape that we know",
                 node);
+}
+
+int scontrol_json_is_cancelled(struct pool *pool, const char *output, const char *id)
+{
+    json_auto_t *document = json_loads(output, JSON_ALLOW_NUL, NULL);
+    const json_t *states = json_object_get(find_json_job(pool, document, id), "job_state"), *state;
+    size_t i;
+
+    json_array_foreach (states, i, state)
+        if (streq(json_string_value(state), "CANCELLED"))
+            return true;
+    return json_is_array(states) ? false : -EINVAL;
+}
+
+/* A script that ends by itself leaves either a status of 0 or a reason. */
+bool scontrol_text_is_cancelled(struct pool *pool, const char *output, const char *id,
+                                bool script_runs)
+{
+    const char *listing =
+        strstr(pool_printf(pool, "\n%s", output), pool_printf(pool, "\nJobId=%s ", id));
+    const char *state = listing ? strstr(listing, " JobState=") : NULL;
+    const char *status = state ? strstr(state, " ExitCode=") : NULL;
+
+    return status && after_prefix(state, " JobState=COMPLETING Reason=None ") &&
+           (script_runs || !after_prefix(status, " ExitCode=0:0"));
 }
 
 static int take_index(struct pool *pool, const struct inventory *inventory, const char *name,
@@ -266,20 +336,26 @@ static int take_indexes(struct pool *pool, const struct inventory *inventory,
     return r;
 }
 
-/* "0/4,2/4": how many it has of how many, for each GPU in turn. */
+/* "0/4,2/4": how many it has of how many, for each GPU in turn, or for each that has some. */
 static int take_shares(struct pool *pool, const struct inventory *inventory, const char *name,
                        const char *list, struct grant *grant, struct error *error)
 {
     struct strv items = split(pool, list, ",");
+    bool skips_gpus = gres_list_nth(&inventory->gres, name, (int)items.n - 1) &&
+                      !gres_list_nth(&inventory->gres, name, (int)items.n);
     int64_t count;
     int r = 0;
 
-    for (size_t i = 0; r >= 0 && i < items.n; i++) {
+    EACH_STRING (item, items)
+        skips_gpus &= !ends_with(*item, "/0");
+    for (int i = 0; r >= 0 && (size_t)i < items.n; i++) {
         const char *cursor = items.at[i];
         if (!scan_number(&cursor, &count) || *cursor != '/')
             return fail(error, EINVAL, "cannot read Slurm's GRES detail '%.60s'", list);
         if (count)
-            r = take_index(pool, inventory, name, (int)i, count, grant, error);
+            r = take_index(pool, inventory, name,
+                           skips_gpus ? gres_list_nth(&inventory->gres, name, i)->index : i, count,
+                           grant, error);
     }
     return r;
 }

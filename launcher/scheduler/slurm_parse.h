@@ -3,10 +3,10 @@
 
 #include "launcher/scheduler/scheduler.h"
 
-/* None of these columns holds text that a user chooses. */
+/* No user chooses the text of a column. The reason is last, as an admin's can hold a bar. */
 #define SQUEUE_COLUMNS \
     "JobID:|,JobArrayID:|,UserID:|,State:|,RestartCnt:|,StartTime:|,EndTime:|,NodeList:|," \
-    "HetJobIdSet:|"
+    "HetJobIdSet:|,PreemptTime:|,Reason:|"
 
 /* What a job holds on one node. */
 struct slurm_share {
@@ -19,6 +19,9 @@ struct slurm_share {
 int squeue_parse(struct pool *pool, const char *output, const char *node, struct jobs *ret,
                  struct error *error);
 
+/* The reason of a device's drain in the DrainedTRES= of `scontrol show node`, or NULL. */
+const char *scontrol_parse_drain(struct pool *pool, const char *list, const struct gres *gres);
+
 /* `scontrol -d show job`. Fails if it is cut off, or if a user's text could be the answer. */
 int scontrol_parse_text(struct pool *pool, const char *output, const char *node,
                         struct slurm_share *ret, struct error *error);
@@ -26,6 +29,13 @@ int scontrol_parse_text(struct pool *pool, const char *output, const char *node,
 /* `scontrol --json show job`, in the schema of Slurm 24.05 and later. */
 int scontrol_parse_json(struct pool *pool, const char *output, const char *id, const char *node,
                         struct slurm_share *ret, struct error *error);
+
+/* Negative if the JSON has no list of states, as before Slurm 23.11. */
+int scontrol_json_is_cancelled(struct pool *pool, const char *output, const char *id);
+
+/* What the text lets one conclude, which is nothing for a job without a batch script. */
+bool scontrol_text_is_cancelled(struct pool *pool, const char *output, const char *id,
+                                bool script_runs);
 
 /* Adds to the grant the GRES of a list such as gpu:a100:2(IDX:0,2),shard:2(0/4,2/4),fast(CNT:1). */
 int slurm_take_gres(struct pool *pool, const struct inventory *inventory, const char *list,

@@ -36,7 +36,9 @@ static const char *describe_holding(struct pool *pool, const struct topology *to
         text_add(&text, "no GRES");
     if (!idset_empty(&cores))
         text_add(&text, ", %s", numbered(pool, "core", &cores));
-    if (grant->end)
+    if (grant->suspended)
+        text_add(&text, ", suspended");
+    else if (grant->end)
         text_add(&text, ", %s left", format_duration(pool, max_of(grant->end - now, 0)));
     return text_get(&text);
 }

@@ -90,13 +90,16 @@ json_t *json_grant(const struct grant *grant, int64_t now)
     json_put(object, "source", json_text(source_names[grant->source]));
     json_put(object, "kind", json_text(grant_kind_names[grant->kind]));
     json_put(object, "state", json_text(grant_state_names[grant->state]));
+    json_put(object, "suspended", json_boolean(grant->suspended));
+    json_put(object, "preempted", json_boolean(grant->preempted));
     json_put(object, "gres", json_gres_list(grant->gres, grant->n_gres));
     json_put(object, "cpus", json_ids(&grant->cpus));
     json_put(object, "memory", json_amount(grant->memory));
     json_put(object, "start", json_amount(grant->start));
     json_put(object, "end", json_amount(grant->end));
     json_put(object, "time_left",
-             grant->end ? json_integer(max_of(grant->end - now, 0)) : json_null());
+             grant->end && !grant->suspended ? json_integer(max_of(grant->end - now, 0))
+                                             : json_null());
     json_put(object, "idle",
              grant->idle ? json_integer(max_of(now - grant->last_used, 0)) : json_null());
     json_put(object, "note", json_text(grant->note));

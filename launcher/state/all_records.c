@@ -3,12 +3,13 @@
 #include "launcher/allocate/pick_cores.h"
 #include "pam_gres/base/quantity.h"
 
-static int list_state(const struct store *store, const char *name, struct strv *ret,
-                      struct error *error)
+static int list_users(const struct store *store, struct strv *ret, struct error *error)
 {
-    const char *path = pool_printf(store->pool, "%s/%s", store->directory, name);
-    int r = directory_list(store->pool, path, ret, error);
+    int r = directory_list(store->pool, pool_printf(store->pool, "%s/users", store->directory), ret,
+                           error);
 
+    if (r == -EACCES && getuid() != 0)
+        return strv_add(store->pool, ret, pool_printf(store->pool, "%u", getuid()));
     return r == -ENOENT ? 0 : r;
 }
 
@@ -19,7 +20,7 @@ int all_records_load(const struct store *store, struct all_records *ret, struct 
     int64_t uid;
 
     *ret = (struct all_records){0};
-    int r = list_state(store, "users", &uids, error);
+    int r = list_users(store, &uids, error);
     EACH_STRING (name, uids) {
         struct error own;
         if (!parse_number(*name, UINT32_MAX, &uid))

@@ -1,4 +1,4 @@
-/* Everyone's grants and the queue, as the records have them. Anyone may read them. */
+/* Everyone's grants and the queue, as the records have them. */
 #pragma once
 
 #include "launcher/allocate/ledger.h"
@@ -18,7 +18,13 @@ struct all_records {
     EACH (grant##_owner, (records)->users, (records)->n_users) \
         EACH (grant, grant##_owner->grants, grant##_owner->n_grants)
 
-/* After a failure `ret` has the users whose records did read: enough to end, not to book. */
+/* The owner of one grant that stands for all the jobs that are hidden from a user. */
+#define OTHER_USERS ((uid_t)-1)
+
+/*
+ * After a failure `ret` has the users whose records did read: enough to end, not to book. Where
+ * jobs are private, a user gets only that user's own.
+ */
 int all_records_load(const struct store *store, struct all_records *ret, struct error *error);
 
 /* The user's entry, which is added if there is none. That moves the other entries. */

@@ -3,8 +3,15 @@
 
 #include "launcher/state/view.h"
 
-struct refusals {
+struct refusal_count {
+    const char *cause; /* as GRES_CAUSE */
     int64_t count;
+};
+
+struct refusals {
+    int64_t count; /* with those of a release that logged no cause */
+    struct refusal_count *by_cause;
+    size_t n_causes;
     const char *cursor; /* of the journal's last entry that is in the count */
 };
 
@@ -17,5 +24,7 @@ struct scheduler_contact {
 struct refusals refusals_load(const struct view *view);
 struct scheduler_contact scheduler_contact_load(const struct view *view);
 
+/* `cause` may be NULL. */
+void refusals_add(struct pool *pool, struct refusals *refusals, const char *cause);
 int refusals_save(struct view *view, const struct refusals *refusals);
 void scheduler_contact_note(const struct view *view, bool answered);

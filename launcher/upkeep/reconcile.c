@@ -2,8 +2,10 @@
 
 #include <glob.h>
 
+#include "launcher/enforce/daemon_guard.h"
 #include "launcher/enforce/ended_jobs.h"
 #include "launcher/enforce/fence.h"
+#include "launcher/enforce/job_scope.h"
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/log.h"
 #include "launcher/enforce/refresh_node.h"
@@ -62,17 +64,23 @@ static struct all_records users_who_wait(struct view *view)
     return users;
 }
 
-/* The module has done so for logins; this is for older ones, and for what a job has moved here. */
+/*
+ * The module has done so for logins; this is for older ones, and for what a job has moved here.
+ * Not for root's processes: one may be a login on its way through the slice into its job.
+ */
 static void choose_first_for_oom(struct view *view, const struct holdings *holdings)
 {
     FATAL_POOL(pool);
     const char *slice = cgroup_of_user(&pool, holdings->uid, NULL);
     struct pids pids = {0};
+    uid_t uid;
+    bool only;
 
     if (access(store_user_path(&view->store, holdings->uid, "fence", ""), F_OK) == 0)
         (void)pids_in_cgroup(&pool, slice, &(struct strv){0}, &pids);
     EACH (pid, pids.at, pids.n)
-        (void)oom_choose_first(&pool, *pid, slice, &(struct error){0});
+        if (process_uid(*pid, &uid, &only) && uid != 0)
+            (void)oom_choose_first(&pool, *pid, slice, &(struct error){0});
 }
 
 /* One user's trouble, or slow lookup, does not keep the others from their fences. */
@@ -142,6 +150,8 @@ int reconcile(struct view *view, unsigned how, struct wakeups *wakeups)
     if (leases_restore(view, how & RECONCILE_ASK_ALL) < 0)
         log_problem("%s", view->error.text);
     runs_forget_oldest(view);
+    job_slices_tidy(view);
+    daemon_guard_lift_if_unwanted(view);
     EACH (path, watched, ARRAY_SIZE(watched))
         strv_add(view->pool, &wakeups->paths, *path);
     EACH_STRING (path, view->inventory.inputs)
@@ -150,7 +160,8 @@ int reconcile(struct view *view, unsigned how, struct wakeups *wakeups)
     int r = sync_users(view, how);
     struct error unsynced = view->error;
     if ((how & (RECONCILE_ASK | RECONCILE_ASK_ALL)) &&
-        jobs_sync(view, how & RECONCILE_ASK_ALL ? JOBS_ALL : JOBS_IN_DOUBT, UPKEEP_PATIENCE) < 0)
+        jobs_sync(view, how & RECONCILE_ASK_ALL ? JOBS_ALL : JOBS_IN_DOUBT, EVERY_USER,
+                  UPKEEP_PATIENCE) < 0)
         log_problem("%s", view->error.text);
     view->error = unsynced;
     return r;

@@ -8,6 +8,8 @@
 #include "launcher/enforce/refresh_node.h"
 #include "launcher/enforce/systemd.h"
 #include "launcher/enforce/terminal.h"
+#include "launcher/jobs/follow.h"
+#include "launcher/jobs/inquiry.h"
 #include "launcher/jobs/timing.h"
 #include "launcher/leases/expiry.h"
 #include "launcher/leases/queue.h"
@@ -22,6 +24,7 @@ struct visit {
     struct view *view;
     struct wakeups *wakeups;
     size_t n_new_endings;
+    struct errands follows;
 };
 
 /* `time` is monotonic, or 0 for never. */
@@ -38,24 +41,13 @@ static void watch(struct visit *visit, pid_t pid)
     *PUSH(visit->view->pool, visit->wakeups->pids.at, visit->wakeups->pids.n) = pid;
 }
 
-static void confirm_limit(struct visit *visit, const struct grant *job)
-{
-    int64_t due = job_limit_check_time(job);
-
-    if (grant_now(job) < due)
-        wake_at(visit, grant_deadline(job, due));
-    else if (job->source == visit->view->node.source)
-        visit->wakeups->ask = true;
-}
-
 static void warn_of_end(struct visit *visit, struct grant *grant)
 {
     struct view *view = visit->view;
     int64_t due = grant_warning_time(grant);
 
-    if (grant->kind == GRANT_JOB)
-        confirm_limit(visit, grant);
-    if (grant->warned_of == grant->end || view->node.audit || grant_now(grant) >= grant->end)
+    if (grant->warned_of == grant->end || grant->suspended || grant->reason || view->node.audit ||
+        grant_now(grant) >= grant->end)
         return;
     if (grant_now(grant) < due) {
         wake_at(visit, grant_deadline(grant, due));
@@ -72,7 +64,8 @@ static void warn_of_end(struct visit *visit, struct grant *grant)
     grant->warned_of = grant->end;
     if (grant_save(view, grant) < 0)
         return;
-    (void)terminals_tell(view, grant, "%s %s ends in %s%s", grant_noun(grant), grant_name(grant),
+    (void)terminals_tell(view, grant, "%s %s %sends in %s%s", grant_noun(grant), grant_name(grant),
+                         grant->preempted ? "is preempted, and " : "",
                          format_duration(view->pool, grant->end - grant_now(grant)),
                          grant->kind == GRANT_JOB
                              ? ""
@@ -83,13 +76,13 @@ static void warn_of_end(struct visit *visit, struct grant *grant)
 static void add_ending(struct visit *visit, const struct grant *grant)
 {
     struct wakeups *wakeups = visit->wakeups;
-    struct ending *slot = PUSH(visit->view->pool, wakeups->endings, wakeups->n_endings);
+    struct errand *slot = PUSH(visit->view->pool, wakeups->errands.at, wakeups->errands.n);
 
     if (!grant->terminated) {
-        *slot = wakeups->endings[visit->n_new_endings];
-        slot = &wakeups->endings[visit->n_new_endings++];
+        *slot = wakeups->errands.at[visit->n_new_endings];
+        slot = &wakeups->errands.at[visit->n_new_endings++];
     }
-    *slot = (struct ending){grant->uid, grant->id};
+    *slot = (struct errand){grant->uid, grant->id, false};
 }
 
 static void visit_grant(struct visit *visit, struct grant *grant)
@@ -129,6 +122,47 @@ static void visit_scopes(struct visit *visit, uid_t uid)
     }
 }
 
+/* gresd has a worker watch each job that has logins, and the module wakes it for the first. */
+static void follow_job(struct visit *visit, struct grant *job)
+{
+    struct view *view = visit->view;
+    const struct scheduler *scheduler = scheduler_of(job->source);
+    struct scheduler_context context = view_scheduler_context(view, 0);
+    bool followed = job_has_logins(view, job, false);
+    const char *freezer = job->freezer;
+
+    if (followed && (!freezer || access(freezer, F_OK) < 0))
+        freezer = scheduler->freezer(&context, job->id);
+    if (followed != job->followed || !streq(freezer, job->freezer)) {
+        AUTO_FD int lock = grant_lock(view, job);
+        job->followed = followed;
+        job->freezer = freezer;
+        if (lock < 0 || grant_save(view, job) < 0)
+            return;
+        /* A login that came meanwhile has seen no need to wake us. */
+        if (!followed)
+            wake_at(visit, monotonic_usec() + RETRY_DELAY);
+    }
+    if (followed && freezer && !job->reason)
+        *PUSH(view->pool, visit->follows.at, visit->follows.n) =
+            (struct errand){job->uid, job->id, true};
+}
+
+static void visit_job(struct visit *visit, struct grant *job, bool logged_in)
+{
+    int64_t due = job_question_time(job, logged_in), age = monotonic_usec() - job->recorded;
+
+    if (due && grant_now(job) >= due)
+        visit->wakeups->ask = true;
+    else if (due)
+        wake_at(visit, grant_deadline(job, due));
+    /* Slurm makes a job's cgroup after its prolog. */
+    if (job->state == GRANT_REPORTED && job->confirmed && age < JOB_SETTLING_SECONDS * USEC_PER_SEC)
+        wake_at(visit, monotonic_usec() + max_of(age / 4, USEC_PER_SEC / 5));
+    if (scheduler_of(job->source)->freezer)
+        follow_job(visit, job);
+}
+
 static bool fence_lags(const struct view *view, const struct holdings *holdings, bool active)
 {
     EACH (grant, holdings->grants, holdings->n_grants)
@@ -142,12 +176,13 @@ static void visit_user(struct visit *visit, const struct holdings *holdings)
     struct view *view = visit->view;
     bool active = slice_is_active(view, holdings->uid);
 
+    EACH (grant, holdings->grants, holdings->n_grants)
+        (void)job_complete_locally(view, holdings, grant);
     if (fence_lags(view, holdings, active) && fence_sync(view, holdings->uid, 0) < 0)
         log_problem("the fence of uid %u: %s", holdings->uid, view->error.text);
     EACH (grant, holdings->grants, holdings->n_grants) {
-        /* The fence of a user who is here needs a new job's CPUs and memory. */
-        visit->wakeups->ask |= active && grant->state == GRANT_REPORTED && !grant->asked &&
-                               grant->source == view->node.source;
+        if (grant->kind == GRANT_JOB && is_live_job(view, grant))
+            visit_job(visit, grant, active);
         visit_grant(visit, grant);
     }
     wake_at(visit, spared_watch(view, holdings->uid));
@@ -200,7 +235,7 @@ static int advance(struct visit *visit, struct all_records *records)
 
 void tick(struct view *view, struct wakeups *wakeups)
 {
-    struct visit visit = {view, wakeups, 0};
+    struct visit visit = {.view = view, .wakeups = wakeups};
     struct all_records records;
 
     queue_ask_drivers(view, NULL);
@@ -212,4 +247,6 @@ void tick(struct view *view, struct wakeups *wakeups)
     }
     EACH (holdings, records.users, records.n_users)
         visit_user(&visit, holdings);
+    EACH (follow, visit.follows.at, visit.follows.n)
+        *PUSH(view->pool, wakeups->errands.at, wakeups->errands.n) = *follow;
 }

@@ -6,22 +6,23 @@ static const struct field wakeups_fields[] = {
     FIELD("Paths", struct wakeups, paths),
 };
 
-static const struct field ending_fields[] = {
-    FIELD("Uid", struct ending, uid),
-    FIELD("Id", struct ending, id),
+static const struct field errand_fields[] = {
+    FIELD("Uid", struct errand, uid),
+    FIELD("Id", struct errand, id),
+    FIELD("Follow", struct errand, follow),
 };
 
 static const struct field pid_fields[] = {{"Pid", FIELD_INT, 0, NULL}};
 
 static const struct row_type wakeups_row =
     RECORD_TYPE("Wakeups", 1, struct wakeups, wakeups_fields);
-static const struct row_type ending_row = ROW_TYPE("Ending", struct ending, ending_fields);
+static const struct row_type errand_row = ROW_TYPE("Errand", struct errand, errand_fields);
 static const struct row_type pid_row = ROW_TYPE("Watch", pid_t, pid_fields);
 
 void wakeups_write(struct text *body, const struct wakeups *wakeups)
 {
     row_write(body, &wakeups_row, wakeups);
-    rows_write(body, &ending_row, wakeups->endings, wakeups->n_endings);
+    rows_write(body, &errand_row, wakeups->errands.at, wakeups->errands.n);
     rows_write(body, &pid_row, wakeups->pids.at, wakeups->pids.n);
 }
 
@@ -30,6 +31,6 @@ int wakeups_read(const struct record *record, struct wakeups *ret, struct error 
     int r = record_get(record, &wakeups_row, ret, error);
 
     if (r >= 0)
-        r = record_list(record, &ending_row, &ret->endings, &ret->n_endings, error);
+        r = record_list(record, &errand_row, &ret->errands.at, &ret->errands.n, error);
     return r < 0 ? r : record_list(record, &pid_row, &ret->pids.at, &ret->pids.n, error);
 }

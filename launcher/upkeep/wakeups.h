@@ -3,17 +3,23 @@
 
 #include "launcher/util/process.h"
 
-struct ending {
+/* What takes a worker for one grant. */
+struct errand {
     uid_t uid;
     const char *id;
+    bool follow; /* job_follow(), and not the grant's end */
+};
+
+struct errands {
+    struct errand *at;
+    size_t n;
 };
 
 struct wakeups {
     int64_t wake;     /* monotonic microseconds; 0 if nothing is due */
     bool ask;         /* the scheduler has to be asked about a job */
     struct pids pids; /* tick again when one of these exits */
-    struct ending *endings;
-    size_t n_endings;
+    struct errands errands;
     struct strv paths; /* reconcile when one changes; a directory ends with a slash */
 };
 

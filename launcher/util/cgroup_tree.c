@@ -102,3 +102,11 @@ bool cgroup_kill(struct pool *pool, const char *cgroup)
             break;
     return killed;
 }
+
+bool cgroup_freeze(struct pool *pool, const char *cgroup, bool frozen)
+{
+    AUTO_FD int fd =
+        open(pool_printf(pool, CGROUP_ROOT "%s/cgroup.freeze", cgroup), O_WRONLY | O_CLOEXEC);
+
+    return fd >= 0 && write(fd, frozen ? "1" : "0", 1) == 1;
+}

@@ -21,3 +21,6 @@ int64_t cgroup_cpu_time(struct pool *pool, const char *cgroup);
 
 /* Has the kernel kill all in the cgroup and below it at once. False if it cannot. */
 bool cgroup_kill(struct pool *pool, const char *cgroup);
+
+/* Has the kernel stop all in it, or let them go on. False, with errno, if it cannot. */
+bool cgroup_freeze(struct pool *pool, const char *cgroup, bool frozen);

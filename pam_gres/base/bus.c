@@ -2,8 +2,6 @@
 
 #define SYSTEM_BUS_ADDRESS "unix:path=/run/dbus/system_bus_socket"
 #define SYSTEMD_ADDRESS "unix:path=/run/systemd/private"
-/* Set, because the default comes from $SYSTEMD_BUS_TIMEOUT. */
-#define CALL_TIMEOUT (25 * USEC_PER_SEC)
 
 static int open_bus(sd_bus **bus, const char *address, bool through_daemon)
 {
@@ -17,8 +15,8 @@ static int open_bus(sd_bus **bus, const char *address, bool through_daemon)
         r = sd_bus_set_address(fresh, address);
     if (r >= 0)
         r = sd_bus_set_bus_client(fresh, through_daemon);
-    if (r >= 0)
-        r = sd_bus_set_method_call_timeout(fresh, CALL_TIMEOUT);
+    if (r >= 0) /* or it would come from $SYSTEMD_BUS_TIMEOUT */
+        r = sd_bus_set_method_call_timeout(fresh, LONGEST_SILENCE);
     if (r >= 0)
         r = sd_bus_start(fresh);
     if (r < 0)
@@ -49,13 +47,13 @@ int bus_fail(struct error *error, int result, const sd_bus_error *bus_error, con
     return result;
 }
 
-int bus_await(sd_bus *bus, const bool *flag)
+int bus_await(sd_bus *bus, const bool *flag, struct patience patience)
 {
-    int64_t deadline = monotonic_usec() + CALL_TIMEOUT;
-
     while (!*flag) {
-        int64_t left = deadline - monotonic_usec();
-        int r = left > 0 ? sd_bus_process(bus, NULL) : -ETIMEDOUT;
+        int r = sd_bus_process(bus, NULL);
+        int64_t left = *flag ? 1 : patience_left(&patience);
+        if (!left)
+            return -ETIMEDOUT;
         if (r == 0)
             r = sd_bus_wait(bus, (uint64_t)left);
         if (r < 0 && r != -EINTR)
@@ -70,6 +68,7 @@ static int on_answer(sd_bus_message *answer, void *data, sd_bus_error *unused)
 
     (void)unused;
     call->answered = true;
+    call->answer = sd_bus_message_ref(answer);
     (void)sd_bus_error_copy(&call->error, sd_bus_message_get_error(answer));
     return 1;
 }
@@ -77,18 +76,20 @@ static int on_answer(sd_bus_message *answer, void *data, sd_bus_error *unused)
 int bus_call_send(sd_bus *bus, sd_bus_message *message, struct bus_call *ret)
 {
     /* On a new connection, the call follows our Hello without waiting for the answer to that. */
-    int r = sd_bus_call_async(bus, &ret->slot, message, on_answer, ret, 0);
+    int r = sd_bus_call_async(bus, &ret->slot, message, on_answer, ret, UINT64_MAX);
     return r < 0 ? r : sd_bus_flush(bus);
 }
 
-int bus_call_await(sd_bus *bus, struct bus_call *call)
+int bus_call_await(sd_bus *bus, struct bus_call *call, struct patience patience)
 {
-    int r = bus_await(bus, &call->answered);
+    int r = bus_await(bus, &call->answered, patience);
     return r < 0 ? r : -sd_bus_error_get_errno(&call->error);
 }
 
 void bus_call_free(struct bus_call *call)
 {
     sd_bus_slot_unref(call->slot);
+    sd_bus_message_unref(call->answer);
     sd_bus_error_free(&call->error);
+    *call = (struct bus_call){0};
 }

@@ -8,6 +8,7 @@
 #include "pam_gres/base/text.h"
 
 #define FILE_SIZE_LIMIT ((size_t)8 << 20)
+#define CGROUP_ROOT "/sys/fs/cgroup"
 
 struct file {
     const char *path;

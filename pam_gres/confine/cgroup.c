@@ -6,7 +6,6 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 
-#include "pam_gres/base/file.h"
 #include "pam_gres/base/quantity.h"
 
 #define MOST_FILTERS 64 /* the kernel's limit for one cgroup */

@@ -3,9 +3,8 @@
 
 #include <sys/types.h>
 
+#include "pam_gres/base/file.h"
 #include "pam_gres/base/idset.h"
-
-#define CGROUP_ROOT "/sys/fs/cgroup"
 
 /* Fails, saying what to do, unless the node runs cgroup v2 alone. */
 int cgroup_check_version(struct error *error);

@@ -34,7 +34,8 @@ int fence_compute(struct pool *pool, const struct node *node, const struct holdi
             continue;
         if (grant_add_files(pool, grant, &ret->files) < 0)
             return -ENOMEM;
-        idset_merge(&ret->cpus, &grant->cpus);
+        if (!grant->suspended) /* or its CPUs may be another job's by now */
+            idset_merge(&ret->cpus, &grant->cpus);
         /* A job that is only reported has CPUs too; they are just not known yet. */
         ret->has_shared |= idset_empty(&grant->cpus) && grant->state != GRANT_REPORTED;
     }

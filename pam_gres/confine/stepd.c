@@ -1,5 +1,6 @@
 #include "pam_gres/confine/stepd.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <sched.h>
@@ -12,6 +13,7 @@
 #define VERSION_22_05 (38 << 8)
 #define VERSION_25_11 (44 << 8)
 #define STEP_RUNNING 2
+#define FIRST_TURN_BYTE (INT64_C(1) << 40) /* past those of gresd's own locks */
 #define KNOWN_NAMESPACES \
     (CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUSER | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNET)
 
@@ -31,6 +33,16 @@ const char *stepd_socket_path(struct pool *pool, const struct node *node, const 
     return pool_printf(pool, "%s%s." EXTERN_STEP, node->step_sockets, job);
 }
 
+static int describe_failure(int result, struct error *error)
+{
+    if (result == -ETIMEDOUT)
+        return fail(error, ETIMEDOUT, "the job's step daemon did not answer in time");
+    if (result == -EPROTO)
+        return fail(error, EPROTO,
+                    "the job's step daemon gave an answer that we do not understand");
+    return result < 0 ? fail_result(error, result, "cannot ask the job's step daemon") : 0;
+}
+
 int stepd_connect(struct stepd *stepd, const char *path, struct error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -42,10 +54,15 @@ int stepd_connect(struct stepd *stepd, const char *path, struct error *error)
     if (strlen(path) >= sizeof(address.sun_path))
         return fail(error, ENAMETOOLONG, "%s is too long for a socket", path);
     memcpy(address.sun_path, path, strlen(path));
-    /* Not blocking: a daemon that is stopped lets its queue of connections fill up. */
+    /* Not blocking: its queue holds 32 connections, and that of a stopped daemon stays full. */
     stepd->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (stepd->fd < 0 || connect(stepd->fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        getsockopt(stepd->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+    int r = stepd->fd;
+    while (stepd->fd >= 0 &&
+           (r = connect(stepd->fd, (struct sockaddr *)&address, sizeof(address))) < 0 &&
+           errno == EAGAIN)
+        if (!patience_pause(&stepd->patience))
+            return describe_failure(-ETIMEDOUT, error);
+    if (r < 0 || getsockopt(stepd->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
         return errno == ENOENT ? fail(error, ENOENT, NO_EXTERN_STEP)
                                : fail_errno(error, "cannot reach the job's step at %s", path);
     if (peer.uid != 0)
@@ -61,20 +78,20 @@ static int send_all(const struct stepd *stepd, const int *numbers, size_t size)
 }
 
 /* With no room for a descriptor, the kernel closes any that comes along. */
-static ssize_t receive_some(const struct stepd *stepd, struct msghdr *message)
+static ssize_t receive_some(struct stepd *stepd, struct msghdr *message)
 {
     for (;;) {
         ssize_t got = recvmsg(stepd->fd, message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-        int64_t left = stepd->deadline - monotonic_usec();
         if (got >= 0 || (errno != EAGAIN && errno != EINTR))
             return got > 0 ? got : got == 0 ? -ECONNRESET : negative_errno();
-        if (left <= 0)
+        int64_t left = patience_left(&stepd->patience);
+        if (!left)
             return -ETIMEDOUT;
         (void)poll(&(struct pollfd){.fd = stepd->fd, .events = POLLIN}, 1, (int)(left / 1000 + 1));
     }
 }
 
-static int receive(const struct stepd *stepd, void *buffer, size_t size)
+static int receive(struct stepd *stepd, void *buffer, size_t size)
 {
     for (size_t done = 0; done < size;) {
         struct iovec rest = {(char *)buffer + done, size - done};
@@ -148,16 +165,6 @@ static int receive_x11(struct pool *pool, struct stepd *stepd)
     return *path == '/' && strlen(path) + 1 == (size_t)length && !strchr(path, '\n') ? 0 : -EPROTO;
 }
 
-static int describe_failure(int result, struct error *error)
-{
-    if (result == -ETIMEDOUT)
-        return fail(error, ETIMEDOUT, "the job's step daemon did not answer in time");
-    if (result == -EPROTO)
-        return fail(error, EPROTO,
-                    "the job's step daemon gave an answer that we do not understand");
-    return result < 0 ? fail_result(error, result, "cannot ask the job's step daemon") : 0;
-}
-
 int stepd_describe(struct pool *pool, struct stepd *stepd, struct error *error)
 {
     int r = SEND(stepd, OUR_VERSION, REQUEST_UID, REQUEST_X11);
@@ -176,11 +183,30 @@ int stepd_describe(struct pool *pool, struct stepd *stepd, struct error *error)
     return describe_failure(r < 0 ? r : receive_namespaces(stepd), error);
 }
 
+int stepd_await_turn(struct stepd *stepd, const char *lock_path, struct error *error)
+{
+    struct flock turn = {.l_type = F_WRLCK, .l_start = FIRST_TURN_BYTE + stepd->pid, .l_len = 1};
+
+    if (!lock_path)
+        return fail_memory(error);
+    AUTO_FD int fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    while (fd < 0 || fcntl(fd, F_OFD_SETLK, &turn) < 0) {
+        if (fd < 0 || errno != EAGAIN)
+            return fail_errno(error, "cannot lock %s", lock_path);
+        if (!patience_pause(&stepd->patience))
+            return describe_failure(-ETIMEDOUT, error);
+    }
+    /* If the daemon hung at the login before this one, a scope is better than a refusal. */
+    return patience_left(&stepd->patience) ? take_fd(&fd) : describe_failure(-ETIMEDOUT, error);
+}
+
 int stepd_adopt(struct stepd *stepd, pid_t pid, struct error *error)
 {
     int answers[2] = {0};
     int r = SEND(stepd, REQUEST_ADOPT, pid, REQUEST_STATE);
 
+    stepd->patience =
+        patience_start(stepd->patience.cgroup, stepd->patience.limit - stepd->patience.began);
     if (r >= 0)
         r = receive(stepd, answers, sizeof(answers));
     if (r < 0)

@@ -1,12 +1,13 @@
 /*
  * A client for the socket of a Slurm job's extern step. That is no public interface, so every
- * answer is checked, and every wait has a deadline. The numbers are the same from Slurm 22.05
+ * answer is checked, and no wait is endless. The numbers are the same from Slurm 22.05
  * to 26.05.
  */
 #pragma once
 
 #include <sys/types.h>
 
+#include "pam_gres/base/patience.h"
 #include "pam_gres/grant/node.h"
 
 #define MOST_NAMESPACES 8
@@ -14,7 +15,7 @@
 
 struct stepd {
     int fd;
-    int64_t deadline; /* monotonic */
+    struct patience patience;
     pid_t pid;
     int version;
 
@@ -31,11 +32,17 @@ struct stepd {
 
 const char *stepd_socket_path(struct pool *pool, const struct node *node, const char *job);
 
-/* Connects, if root listens there. `stepd` has its deadline, and -1 for its fd. */
+/* Connects, if root listens there. `stepd` has its patience, and -1 for its fd. */
 int stepd_connect(struct stepd *stepd, const char *path, struct error *error);
 
 /* Fills in what the step tells of its job. This changes nothing. */
 int stepd_describe(struct pool *pool, struct stepd *stepd, struct error *error);
+
+/*
+ * Waits until no other login is being taken into this step, as a daemon can crash if it takes in
+ * many at once. Returns a descriptor that holds the turn until it is closed.
+ */
+int stepd_await_turn(struct stepd *stepd, const char *lock_path, struct error *error);
 
 /*
  * Has the step take the process in. After -ETIMEDOUT it may yet do so, at any time. -ESTALE says

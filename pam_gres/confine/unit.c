@@ -98,6 +98,11 @@ static int append_limits(sd_bus_message *call, const struct limits *limits, unsi
     return r;
 }
 
+static struct patience with_systemd(void)
+{
+    return patience_start("/init.scope", LONGEST_WHILE_BUSY);
+}
+
 static int new_call(sd_bus *bus, const char *method, sd_bus_message **call)
 {
     return sd_bus_message_new_method_call(bus, call, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
@@ -115,18 +120,6 @@ static int new_limits_call(sd_bus *bus, const char *unit, const struct limits *l
     return r < 0 ? r : close_containers(*call, append_limits(*call, limits, which), 1);
 }
 
-int unit_set_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
-                    struct error *error)
-{
-    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
-    AUTO_MESSAGE sd_bus_message *call = NULL;
-
-    int r = new_limits_call(bus, unit, limits, which, &call);
-    if (r >= 0)
-        r = sd_bus_call(bus, call, 0, &bus_error, NULL);
-    return r < 0 ? bus_fail(error, r, &bus_error, "systemd did not limit", unit) : 0;
-}
-
 int unit_send_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
                      struct bus_call *ret, struct error *error)
 {
@@ -140,8 +133,17 @@ int unit_send_limits(sd_bus *bus, const char *unit, const struct limits *limits,
 
 int unit_await_limits(sd_bus *bus, const char *unit, struct bus_call *call, struct error *error)
 {
-    int r = bus_call_await(bus, call);
+    int r = bus_call_await(bus, call, with_systemd());
     return r < 0 ? bus_fail(error, r, &call->error, "systemd did not limit", unit) : 0;
+}
+
+int unit_set_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
+                    struct error *error)
+{
+    AUTO_BUS_CALL struct bus_call call = {0};
+
+    int r = unit_send_limits(bus, unit, limits, which, &call, error);
+    return r < 0 ? r : unit_await_limits(bus, unit, &call, error);
 }
 
 static int append_scope(sd_bus_message *call, const struct new_scope *scope, bool oom_policy)
@@ -165,7 +167,7 @@ static int append_scope(sd_bus_message *call, const struct new_scope *scope, boo
 }
 
 static int call_start(sd_bus *bus, const struct new_scope *scope, bool oom_policy,
-                      sd_bus_error *bus_error)
+                      struct bus_call *sent)
 {
     AUTO_MESSAGE sd_bus_message *call = NULL;
 
@@ -178,7 +180,9 @@ static int call_start(sd_bus *bus, const struct new_scope *scope, bool oom_polic
         r = close_containers(call, append_scope(call, scope, oom_policy), 1);
     if (r >= 0)
         r = sd_bus_message_append(call, "a(sa(sv))", 0);
-    return r < 0 ? r : sd_bus_call(bus, call, 0, bus_error, NULL);
+    if (r >= 0)
+        r = bus_call_send(bus, call, sent);
+    return r < 0 ? r : bus_call_await(bus, sent, with_systemd());
 }
 
 /*
@@ -195,15 +199,15 @@ bool unit_pause_for_slice(int result, useconds_t *last_pause)
 }
 
 static int call_start_after_stop(sd_bus *bus, const struct new_scope *scope, bool oom_policy,
-                                 sd_bus_error *bus_error)
+                                 struct bus_call *sent)
 {
     useconds_t last_pause = 0;
     int r;
 
     do {
-        sd_bus_error_free(bus_error);
-        r = call_start(bus, scope, oom_policy, bus_error);
-        if (sd_bus_error_has_name(bus_error, STOP_IN_THE_WAY))
+        bus_call_free(sent);
+        r = call_start(bus, scope, oom_policy, sent);
+        if (sd_bus_error_has_name(&sent->error, STOP_IN_THE_WAY))
             r = -EDEADLK;
     } while (!scope->no_wait && unit_pause_for_slice(r, &last_pause));
     return r;
@@ -227,7 +231,7 @@ static int on_job_removed(sd_bus_message *signal, void *data, sd_bus_error *unus
 
 int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *error)
 {
-    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    AUTO_BUS_CALL struct bus_call call = {0};
     CLEANUP(sd_bus_slot_unrefp) sd_bus_slot *match = NULL;
     struct job_watch watch = {.unit = scope->unit};
 
@@ -237,13 +241,13 @@ int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *e
     int r = sd_bus_match_signal_async(bus, &match, sender, SYSTEMD_PATH, SYSTEMD_MANAGER,
                                       "JobRemoved", on_job_removed, NULL, &watch);
     if (r >= 0)
-        r = call_start_after_stop(bus, scope, true, &bus_error);
+        r = call_start_after_stop(bus, scope, true, &call);
     /* Scopes have OOMPolicy= from systemd 252.5; before that they always continue. */
-    if (sd_bus_error_has_name(&bus_error, SD_BUS_ERROR_PROPERTY_READ_ONLY))
-        r = call_start_after_stop(bus, scope, false, &bus_error);
+    if (sd_bus_error_has_name(&call.error, SD_BUS_ERROR_PROPERTY_READ_ONLY))
+        r = call_start_after_stop(bus, scope, false, &call);
     if (r >= 0)
-        r = bus_await(bus, &watch.removed);
+        r = bus_await(bus, &watch.removed, with_systemd());
     if (r >= 0 && !watch.done)
         r = -ECANCELED;
-    return r < 0 ? bus_fail(error, r, &bus_error, "systemd did not start", scope->unit) : 0;
+    return r < 0 ? bus_fail(error, r, &call.error, "systemd did not start", scope->unit) : 0;
 }

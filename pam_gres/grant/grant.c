@@ -3,6 +3,7 @@
 #include "pam_gres/base/quantity.h"
 
 #define ID_LIMIT 128
+#define FRESH_SECONDS 30
 
 const char *const grant_kind_names[] = {"job", "reservation", "run", "login", "submit", NULL};
 const char *const grant_state_names[] = {"reported", "booked", "active", "ending", NULL};
@@ -29,6 +30,11 @@ static const struct field grant_fields[] = {
     FIELD("Run", struct grant, run),
     FIELD("Components", struct grant, components),
     FIELD("Partial", struct grant, partial),
+    FIELD("Confirmed", struct grant, confirmed),
+    FIELD("Exclusive", struct grant, exclusive),
+    FIELD("Preempted", struct grant, preempted),
+    FIELD("Freezer", struct grant, freezer),
+    FIELD("Followed", struct grant, followed),
     FIELD("Peers", struct grant, peers),
     FIELD("Note", struct grant, note),
     FIELD("Epoch", struct grant, epoch),
@@ -86,7 +92,7 @@ bool grant_is_called(const struct grant *grant, const char *word)
 
 bool grant_joinable(const struct grant *grant)
 {
-    return grant->state == GRANT_ACTIVE &&
+    return grant->state == GRANT_ACTIVE && !grant->suspended &&
            (grant->kind == GRANT_JOB || grant->kind == GRANT_RESERVATION);
 }
 
@@ -110,6 +116,13 @@ void grant_follow_clock(struct grant *grant, int64_t epoch)
     grant->epoch += step * USEC_PER_SEC;
     EACH (time, times, ARRAY_SIZE(times))
         **time += **time ? step : 0;
+}
+
+bool job_limit_is_stale(const struct grant *grant, int64_t now)
+{
+    int64_t age = now - (grant->asked ? grant->asked : grant->start);
+    return grant->kind == GRANT_JOB && grant->state != GRANT_ENDING &&
+           (age < -FRESH_SECONDS || age >= FRESH_SECONDS);
 }
 
 const char *grant_noun(const struct grant *grant)
@@ -173,6 +186,10 @@ const char *grant_describe(struct pool *pool, const struct grant *grant, int64_t
         text_add(&text, ", CPUs %s", or_else(idset_format(pool, &grant->cpus), "?"));
     if (grant->memory)
         text_add(&text, ", %s memory", or_else(format_size(pool, grant->memory), "?"));
+    if (grant->suspended || grant->preempted)
+        text_add(&text, grant->suspended ? ", suspended" : ", preempted");
+    if (grant->suspended) /* its time stands still, and its end will move */
+        return text_get(&text);
     if (grant->end)
         text_add(&text, ", %s left", or_else(format_duration(pool, grant->end - now), "?"));
     else if (grant->kind != GRANT_JOB || grant->run)

@@ -58,7 +58,13 @@ struct grant {
     int run;           /* the scheduler's count of starts; 0 until it has said */
     int components;    /* of the heterogeneous job that it is a part of, or 0 */
     bool partial;      /* filled in from the node alone, while the scheduler could not tell */
+    bool confirmed;    /* though it is partial, it has all of its GRES */
+    bool exclusive;    /* it has the whole node, whatever it asked for */
+    bool preempted;    /* and so `end` is that of its grace */
     struct strv peers; /* names and addresses of the job's other hosts */
+    const char *freezer; /* the directory of a cgroup that the scheduler freezes to suspend it */
+    bool suspended;      /* no field: what the freezer showed when the record was loaded */
+    bool followed;       /* gresd knows that it has logins */
 
     /* Leases */
     const char *note;
@@ -93,7 +99,7 @@ const char *grant_name(const struct grant *grant);
 /* Whether the scheduler's own commands would take the word for this grant. */
 bool grant_is_called(const struct grant *grant, const char *word);
 
-/* Whether a login other than its own may use it. */
+/* Whether a login other than its own may use it now. */
 bool grant_joinable(const struct grant *grant);
 
 /*
@@ -105,6 +111,9 @@ int64_t grant_now(const struct grant *grant);
 int64_t grant_deadline(const struct grant *grant, int64_t seconds);
 /* Moves a lease's times along if the date has been set since they were written. */
 void grant_follow_clock(struct grant *grant, int64_t epoch);
+
+/* Whether a login, or gres status, has the scheduler asked again for the job's time limit. */
+bool job_limit_is_stale(const struct grant *grant, int64_t now);
 
 /* "job" or "lease". */
 const char *grant_noun(const struct grant *grant);

@@ -70,6 +70,7 @@ int journal_event(struct pool *pool, const struct event *event, const char *form
     add_field(&entry, "GRES_MODE=", event->audit ? "audit" : "enforce");
     add_field(&entry, "GRES_USER=", event->user);
     add_field(&entry, "GRES_REASON=", event->reason);
+    add_field(&entry, "GRES_CAUSE=", event->cause);
     add_field(&entry, "GRES_SERVICE=", event->service);
     add_field(&entry, "GRES_STATUS=", event->status);
     if (event->grant) {

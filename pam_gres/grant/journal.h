@@ -8,8 +8,9 @@ struct event {
     int priority;
     uid_t uid;
     const char *user;
-    const struct grant *grant; /* may be NULL, as may the three below */
+    const struct grant *grant; /* may be NULL, as may the four below */
     const char *reason;
+    const char *cause; /* of a refusal, in one word */
     const char *service;
     const char *status; /* the exit status of a submitted run */
     bool audit;

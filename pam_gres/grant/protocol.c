@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#define GRESD_CGROUP "/system.slice/gresd.service"
+
 static const struct field call_fields[] = {
     FIELD("Id", struct call, id),
     REQUEST_FIELDS(struct call),
@@ -37,9 +39,8 @@ const struct row_type call_row = RECORD_TYPE("Call", 1, struct call, call_fields
 const struct row_type reply_row = RECORD_TYPE("Reply", 1, struct reply, reply_fields);
 
 static int exchange(sd_bus *bus, const char *method, const char *text, const struct call *call,
-                    int64_t timeout_usec, sd_bus_message **answer, struct error *error)
+                    int64_t timeout_usec, struct bus_call *sent, struct error *error)
 {
-    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
     AUTO_MESSAGE sd_bus_message *message = NULL;
     /* gresd finds this among our descriptors, which shows that the pid it has is still ours. */
     AUTO_FD int proof = memfd_create("gres-caller", MFD_CLOEXEC);
@@ -52,16 +53,20 @@ static int exchange(sd_bus *bus, const char *method, const char *text, const str
         r = sd_bus_message_append(message, "sh", text,
                                   call->descriptor ? *call->descriptor : proof);
     if (r >= 0)
-        r = sd_bus_call(bus, message, (uint64_t)timeout_usec, &bus_error, answer);
-    if (sd_bus_error_has_name(&bus_error, GRESD_REFUSED))
-        return fail(error, EREMOTEIO, "%s", or_else(bus_error.message, "gresd refused"));
-    return r < 0 ? bus_fail(error, r, &bus_error, "could not ask", "gresd") : 0;
+        r = bus_call_send(bus, message, sent);
+    if (r >= 0)
+        r = bus_call_await(bus, sent,
+                           timeout_usec ? patience_start(NULL, timeout_usec)
+                                        : patience_start(GRESD_CGROUP, LONGEST_WHILE_BUSY));
+    if (sd_bus_error_has_name(&sent->error, GRESD_REFUSED))
+        return fail(error, EREMOTEIO, "%s", or_else(sent->error.message, "gresd refused"));
+    return r < 0 ? bus_fail(error, r, &sent->error, "could not ask", "gresd") : 0;
 }
 
 int gresd_call(struct pool *pool, sd_bus **bus, const char *method, const struct call *call,
                int64_t timeout_usec, struct reply *ret, struct record *rows, struct error *error)
 {
-    AUTO_MESSAGE sd_bus_message *answer = NULL;
+    AUTO_BUS_CALL struct bus_call sent = {0};
     struct text body = {.pool = pool};
     struct record record;
 
@@ -69,11 +74,11 @@ int gresd_call(struct pool *pool, sd_bus **bus, const char *method, const struct
     const char *text = record_seal(&body);
     int r = text ? bus_connect(bus, error) : fail_memory(error);
     if (r >= 0)
-        r = exchange(*bus, method, text, call, timeout_usec, &answer, error);
+        r = exchange(*bus, method, text, call, timeout_usec, &sent, error);
     if (r < 0)
         return r;
 
-    r = sd_bus_message_read(answer, "s", &text);
+    r = sd_bus_message_read(sent.answer, "s", &text);
     if (r < 0)
         return fail_result(error, r, "cannot read gresd's reply");
     rows = rows ? rows : &record;

@@ -23,7 +23,7 @@ struct call {
     bool immediate;
     int64_t token;
     int64_t since, until;
-    bool all;               /* Release: all of the user's */
+    bool all;               /* Release: all of the user's. Recheck: the drains too */
     bool shell;             /* the command is that of gres shell */
     int status;             /* Finish: the command's exit status */
     const char *log;        /* Submit: a path, with %j for the id */
@@ -55,7 +55,8 @@ extern const struct row_type call_row, reply_row;
 
 /*
  * Returns -EREMOTEIO if gresd refused, and another error if it did not answer. The whole reply
- * is in `rows`, for methods that add rows of their own.
+ * is in `rows`, for methods that add rows of their own. With a timeout of 0 it waits for as
+ * long as gresd works.
  */
 int gresd_call(struct pool *pool, sd_bus **bus, const char *method, const struct call *call,
                int64_t timeout_usec, struct reply *ret, struct record *rows, struct error *error);

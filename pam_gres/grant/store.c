@@ -1,5 +1,7 @@
 #include "pam_gres/grant/store.h"
 
+#include <fcntl.h>
+
 struct choice {
     const char *id;
 };
@@ -23,6 +25,7 @@ static const struct field scope_fields[] = {
     FIELD("Parent", struct scope, parent.pid), FIELD("ParentStarted", struct scope, parent.started),
     FIELD("Shell", struct scope, shell),       FIELD("Lost", struct scope, lost),
     FIELD("Leader", struct scope, leader.pid), FIELD("LeaderStarted", struct scope, leader.started),
+    FIELD("Frozen", struct scope, frozen),
 };
 
 static const struct field choice_fields[] = {FIELD("Id", struct choice, id)};
@@ -62,6 +65,8 @@ int store_load_grant_from(const struct store *store, uid_t uid, const char *pref
         return fail(error, EINVAL, "%s: the record is of another grant", record.path);
     if (r >= 0 && ret->epoch)
         grant_follow_clock(ret, clock_epoch());
+    if (r >= 0 && ret->freezer && ret->state != GRANT_ENDING)
+        ret->suspended = streq(file_value(store->pool, "%s/cgroup.freeze", ret->freezer), "1");
     return r;
 }
 
@@ -254,6 +259,15 @@ void store_remove(const struct store *store, uid_t uid, const char *prefix, cons
     const char *path = store_user_path(store, uid, prefix, name);
     if (path)
         (void)unlink(path);
+}
+
+void gresd_wake(const struct store *store)
+{
+    /* gresd watches for this file being closed after writing. */
+    const char *path = pool_printf(store->pool, "%s/wake", store->directory);
+    int fd = path ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600) : -1;
+
+    close_fd(&fd);
 }
 
 struct grant *holdings_find(const struct holdings *holdings, const char *id)

@@ -31,6 +31,7 @@ struct scope {
     bool stays;         /* policy admits this login without a grant */
     bool outlived;      /* a login that stayed when its grants ended */
     bool in_job;        /* Slurm's cgroup for a job's logins: no unit, and not ours to limit */
+    bool frozen;        /* by us, while its jobs are suspended */
     struct strv files;
     struct idset cpus;
     int64_t memory;
@@ -98,6 +99,9 @@ int store_save_user_record(const struct store *store, uid_t uid, const char *pre
 int store_save_row(const struct store *store, uid_t uid, const char *prefix, const char *name,
                    const struct row_type *type, const void *object, struct error *error);
 void store_remove(const struct store *store, uid_t uid, const char *prefix, const char *name);
+
+/* Has gresd look at the records soon. */
+void gresd_wake(const struct store *store);
 
 struct grant *holdings_find(const struct holdings *holdings, const char *id);
 /* Appends the name of each of these grants. */

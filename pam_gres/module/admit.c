@@ -2,6 +2,9 @@
 #include "pam_gres/confine/limits.h"
 #include "pam_gres/module/login.h"
 
+/* A login does without a new time limit sooner than wait for it. */
+#define RECHECK_TIMEOUT (5 * USEC_PER_SEC)
+
 static int load_records(struct login *login, struct error *error)
 {
     uid_t uid = login->subject.account.uid;
@@ -20,10 +23,9 @@ int login_ask_gresd(struct login *login, const char *method, struct call call, s
     struct error unreadable;
 
     call.user = login->subject.account.name;
-    call.service = login->subject.service;
-    call.from = login->subject.from;
-    int r = gresd_call(&login->pool, &login->bus, method, &call, login->options.timeout_usec, ret,
-                       NULL, &login->error);
+    int64_t timeout =
+        lower_limit(login->options.timeout_usec, streq(method, "Recheck") ? RECHECK_TIMEOUT : 0);
+    int r = gresd_call(&login->pool, &login->bus, method, &call, timeout, ret, NULL, &login->error);
     int loaded = load_records(login, &unreadable);
 
     if (loaded < 0)
@@ -98,8 +100,16 @@ static bool records_are_complete(const struct login *login)
         return false;
     if (holdings_have(holdings, GRANT_REPORTED) || holdings_have(holdings, GRANT_UNFENCED))
         return false;
+    /* The fence may not have its CPUs back yet if the job has just been resumed. */
     return !holdings->damaged_ids.n && !has_lease_under_another_name(login) &&
-           (login->audit || (holdings->fenced && fence_is_current(&holdings->fence, node)));
+           (login->audit || (holdings->fenced && fence_is_current(&holdings->fence, node) &&
+                             idset_within(&login->decision.grant.cpus, &holdings->fence.cpus)));
+}
+
+static bool has_stale_limit(const struct login *login)
+{
+    return !login->audit && login->decision.verdict == VERDICT_GRANT &&
+           job_limit_is_stale(&login->decision.grant, time(NULL));
 }
 
 static int refuse_without_grant(struct login *login, const char *notice)
@@ -108,7 +118,12 @@ static int refuse_without_grant(struct login *login, const char *notice)
     const char *user = login->subject.account.name;
 
     if (login->holdings.damaged_ids.n)
-        return fail(&login->error, EACCES, "%s", login->holdings.damage.text);
+        return refuse_for(login, "gresd", EACCES, "%s", login->holdings.damage.text);
+    if (login->decision.suspended)
+        return refuse_for(login, "suspended", EAGAIN,
+                          "job %s is suspended; log in when it runs again",
+                          login->decision.suspended);
+    login->cause = "no_grant";
     if (scheduler->has_leases)
         return fail(&login->error, EACCES, "%s has no reservation on %s. Ask its admin for access.",
                     user, login->node.name);
@@ -121,10 +136,13 @@ static int refuse_without_grant(struct login *login, const char *notice)
 /* `asked` is the result of the call to gresd. If that failed, what is known still serves. */
 static int conclude(struct login *login, int asked, const char *notice)
 {
+    login->cause = asked == -EREMOTEIO && login->has_node && !has_leases(login->node.source)
+                       ? "scheduler"
+                       : "gresd";
     if (!login->has_node)
         return asked < 0 ? asked : fail(&login->error, ENOENT, "gresd has not described the node");
     if (login->node.problem && (login->role == ROLE_LOGIN || !login->node.has_inventory))
-        return fail(&login->error, EINVAL, "%s", login->node.problem);
+        return refuse_for(login, "configuration", EINVAL, "%s", login->node.problem);
     if (asked < 0 && has_lease_under_another_name(login))
         return asked;
 
@@ -141,6 +159,7 @@ static int conclude(struct login *login, int asked, const char *notice)
     if (!login->audit && !login->holdings.fenced)
         return asked < 0 ? asked
                          : fail(&login->error, ENOENT, "gresd has not set the user's fence");
+    login->cause = NULL;
     return 0;
 }
 
@@ -175,12 +194,15 @@ int login_assess(struct login *login)
     int r = resolve_settings(login);
     if (r >= 0)
         r = decide(login);
+    login->cause = r < 0 ? "configuration" : NULL;
     if (r < 0 || login->decision.verdict == VERDICT_EXEMPT)
         return r;
 
     bool find_jobs = should_find_jobs(login);
     if (!loaded || find_jobs || !records_are_complete(login))
         asked = login_ask_gresd(login, "Prepare", (struct call){.find_jobs = find_jobs}, &reply);
+    else if (login->session && has_stale_limit(login))
+        (void)login_ask_gresd(login, "Recheck", (struct call){0}, &(struct reply){0});
     r = conclude(login, asked, reply.notice);
     return r >= 0 && login->session && login->decision.origin_is_ambiguous ? trace_origin(login)
                                                                            : r;

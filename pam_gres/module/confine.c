@@ -167,8 +167,14 @@ int login_check_grants_live(struct login *login)
         struct grant now;
         if (!decided || store_reload_grant(&login->store, decided, &now, &login->error) < 0 ||
             now.state != GRANT_ACTIVE)
-            return fail(&login->error, ESTALE, "%s %s has just ended",
-                        grant_noun(&login->decision.grant), decided ? grant_name(decided) : *id);
+            return refuse_for(login, "no_grant", ESTALE, "%s %s has just ended",
+                              grant_noun(&login->decision.grant),
+                              decided ? grant_name(decided) : *id);
+        if (now.suspended)
+            return refuse_for(login, "suspended", EAGAIN, "job %s has just been suspended",
+                              grant_name(&now));
+        if (now.kind == GRANT_JOB && !now.followed && scheduler_info(now.source)->picks_gres)
+            gresd_wake(&login->store);
     }
     return 0;
 }
@@ -196,13 +202,18 @@ static int confine_in_scope(struct login *login)
 static int confine_in_lease(struct login *login)
 {
     struct decision *decision = &login->decision;
-    struct call call = {.kind = GRANT_LOGIN, .immediate = true};
+    struct call call = {.kind = GRANT_LOGIN,
+                        .immediate = true,
+                        .service = login->subject.service,
+                        .from = login->subject.from};
     struct reply reply;
 
     call.request.gres = setting_lease_gres(&login->settings.of[SET_NO_GRANT]);
     int r = login_ask_gresd(login, "Lease", call, &reply);
-    if (r < 0)
+    if (r < 0) {
+        login->cause = r == -EREMOTEIO ? "no_grant" : "gresd";
         return r;
+    }
 
     const struct grant *lease = holdings_find(&login->holdings, reply.id);
     if (!lease)
@@ -213,7 +224,8 @@ static int confine_in_lease(struct login *login)
             : confine_in_scope(login);
     if (r < 0) {
         struct error reason = login->error;
-        (void)login_ask_gresd(login, "Release", (struct call){.id = reply.id}, &reply);
+        (void)login_ask_gresd(login, "Release",
+                              (struct call){.id = reply.id, .service = call.service}, &reply);
         login->error = reason;
     }
     return r;

@@ -51,6 +51,8 @@ void login_greet(struct login *login)
         shown.cpus = decision->scope.cpus;
         shown.memory = decision->scope.memory;
         text_add(&line, "%s", or_else(grant_describe(&login->pool, &shown, time(NULL)), "?"));
+    } else if (decision->suspended) {
+        text_add(&line, "job %s is suspended, so this login is not in it", decision->suspended);
     } else if (has_leases(login->node.source)) {
         text_add(&line,
                  "this login has no GPU; try gres status, gres shell -G1 or gres reserve -G1");

@@ -6,7 +6,6 @@
 
 #include <sched.h>
 
-#define STEPD_PATIENCE (2 * USEC_PER_SEC)
 #define DAEMON_CGROUP "/step_extern/slurm"
 
 /* Returns the job's cgroup, which the daemon's own lies in. */
@@ -22,6 +21,7 @@ static const char *reach_step(struct login *login, struct stepd *stepd)
         error_set(&login->error, "the job's step daemon is in no cgroup of an extern step");
         return NULL;
     }
+    stepd->patience = patience_start(own, LONGEST_WHILE_BUSY);
     error_set(&login->error, "out of memory");
     return pool_strndup(pool, own, strlen(own) - strlen(DAEMON_CGROUP));
 }
@@ -100,7 +100,7 @@ static int settle_in(struct login *login, const struct stepd *stepd, const struc
 
 int login_join_job(struct login *login)
 {
-    AUTO_STEPD struct stepd stepd = {.fd = -1, .deadline = monotonic_usec() + STEPD_PATIENCE};
+    AUTO_STEPD struct stepd stepd = {.fd = -1, .patience = patience_start(NULL, LONGEST_SILENCE)};
     const struct grant *grant = &login->decision.grant;
     struct scope scope = login->decision.scope;
     struct pool *pool = &login->pool;
@@ -123,11 +123,12 @@ int login_join_job(struct login *login)
                            .cpus = grant->cpus};
     if (!scope.unit || !scope.cgroup)
         return fail_memory(&login->error);
-    if (streq(file_value(pool, CGROUP_ROOT "%s/cgroup.freeze", scope.cgroup), "1"))
-        return fail(&login->error, EAGAIN, "job %s is suspended; log in when it runs again",
-                    grant_name(grant));
-    stepd.deadline = monotonic_usec() + STEPD_PATIENCE;
+    int turn =
+        stepd_await_turn(&stepd, pool_printf(pool, "%s/lock", login->options.state), &login->error);
+    if (turn < 0)
+        return 0;
     int r = stepd_adopt(&stepd, getpid(), &login->error);
+    close_fd(&turn);
     /* A daemon that wakes up later would take the login out of the scope that it got instead. */
     if (r == -ETIMEDOUT)
         return r;

@@ -11,7 +11,7 @@
 struct options {
     const char *policy, *state;
     struct strv services; /* treated like sshd, beside the built-in ones */
-    int64_t timeout_usec;
+    int64_t timeout_usec; /* 0 to wait for as long as gresd works */
     bool quiet;
 };
 
@@ -20,6 +20,8 @@ struct login {
     struct pool pool;
     sd_bus *bus; /* opened when first needed */
     struct error error;
+    const char
+        *cause; /* the kind of that error, for GRES_CAUSE; NULL for a limit that did not take */
     struct options options;
     bool session;                /* the session phase, not the account phase */
     const struct login *earlier; /* the account phase of this login, if it ran in this process */
@@ -37,6 +39,10 @@ struct login {
     struct decision decision;
     struct strv variables; /* as from grant_environment(), and beside those */
 };
+
+/* fail(), for a refusal that has a cause of its own. */
+#define refuse_for(login, why, code, ...) \
+    ((login)->cause = (why), fail(&(login)->error, code, __VA_ARGS__))
 
 /* Fills in the options that it understood even when it fails. */
 int options_parse(struct pool *pool, int argc, const char **argv, struct options *ret,

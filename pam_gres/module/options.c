@@ -1,8 +1,6 @@
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/module/login.h"
 
-/* A login that cannot be decided is refused within five seconds. */
-#define DEFAULT_TIMEOUT (USEC_PER_SEC * 9 / 2)
 #define LONGEST_TIMEOUT 120
 
 static int parse_option(struct pool *pool, const char *option, struct options *options,
@@ -33,8 +31,7 @@ int options_parse(struct pool *pool, int argc, const char **argv, struct options
 {
     int result = 0;
 
-    *ret = (struct options){
-        .policy = POLICY_PATH, .state = STATE_DIRECTORY, .timeout_usec = DEFAULT_TIMEOUT};
+    *ret = (struct options){.policy = POLICY_PATH, .state = STATE_DIRECTORY};
     for (int i = 0; i < argc; i++) {
         int r = parse_option(pool, argv[i], ret, result < 0 ? &(struct error){0} : error);
         result = result < 0 ? result : r;

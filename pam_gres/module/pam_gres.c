@@ -26,6 +26,7 @@ static void log_outcome(struct login *login, const char *name, const char *reaso
         .user = subject->account.name,
         .grant = decision->verdict == VERDICT_GRANT ? &decision->grant : NULL,
         .reason = reason,
+        .cause = refused ? or_else(login->cause, "confinement") : NULL,
         .service = subject->service,
         .audit = login->audit,
     };
@@ -122,7 +123,7 @@ static int handle(struct login *login, int flags, int argc, const char **argv)
     subject->from = or_else(text_item(login->pam, PAM_RHOST), "");
     int r = login_assess(login);
     if (options < 0 && login->decision.verdict != VERDICT_EXEMPT)
-        r = fail(&login->error, EINVAL, "%s", bad_option.text);
+        r = refuse_for(login, "configuration", EINVAL, "%s", bad_option.text);
     if (r < 0)
         return refuse(login, flags);
     if (login->session)

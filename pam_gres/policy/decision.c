@@ -59,20 +59,24 @@ int decide_within_grant(struct pool *pool, const struct settings *settings,
     return grant_add_files(pool, grant, &scope->files);
 }
 
-static bool is_newer(const struct grant *a, const struct grant *b)
+static bool is_better(const struct grant *a, const struct grant *b, enum several several)
 {
-    return a->start != b->start ? a->start > b->start : strverscmp(a->id, b->id) > 0;
+    bool newer = a->start != b->start ? a->start > b->start : strverscmp(a->id, b->id) > 0;
+
+    if (several == SEVERAL_LONGEST && a->end != b->end)
+        return lower_limit(a->end, b->end) == b->end;
+    return newer == (several != SEVERAL_OLDEST);
 }
 
 /* Among the grants that also run on `host`, or among all if that is NULL. */
-static const struct grant *pick_by_age(const struct holdings *holdings, enum several several,
-                                       const char *host)
+static const struct grant *pick_by_rule(const struct holdings *holdings, enum several several,
+                                        const char *host)
 {
     const struct grant *best = NULL;
 
     EACH (grant, holdings->grants, holdings->n_grants)
         if (grant_joinable(grant) && (!host || strv_has(&grant->peers, host)) &&
-            (!best || is_newer(grant, best) == (several != SEVERAL_OLDEST)))
+            (!best || is_better(grant, best, several)))
             best = grant;
     return best;
 }
@@ -80,23 +84,26 @@ static const struct grant *pick_by_age(const struct holdings *holdings, enum sev
 static int choose_grants(struct pool *pool, enum several several, const struct holdings *holdings,
                          const char *from, struct decision *decision)
 {
-    static const char *const by_rule[] = {"the newest", "the oldest", "all of them together"};
+    static const char *const by_rule[] = {"the newest", "the oldest", "all of them together",
+                                          "the one with the most time left"};
     const struct grant *chosen = holdings_find(holdings, holdings->choice);
 
     decision->why = "chosen with gres use";
     if (!chosen || !grant_joinable(chosen)) {
         const char *host = from ? or_else(after_prefix(from, "::ffff:"), from) : NULL;
-        chosen = host ? pick_by_age(holdings, several, host) : NULL;
-        decision->origin_is_ambiguous = chosen && pick_by_age(holdings, SEVERAL_OLDEST, host) !=
-                                                      pick_by_age(holdings, SEVERAL_NEWEST, host);
+        chosen = host ? pick_by_rule(holdings, several, host) : NULL;
+        decision->origin_is_ambiguous = chosen && pick_by_rule(holdings, SEVERAL_OLDEST, host) !=
+                                                      pick_by_rule(holdings, SEVERAL_NEWEST, host);
         decision->why = "it also runs on the host that the login comes from";
     }
     if (!chosen) {
-        chosen = several == SEVERAL_ALL ? NULL : pick_by_age(holdings, several, NULL);
+        chosen = several == SEVERAL_ALL ? NULL : pick_by_rule(holdings, several, NULL);
         decision->why = by_rule[several];
     }
 
     EACH (grant, holdings->grants, holdings->n_grants) {
+        if (grant->suspended)
+            decision->suspended = grant_name(grant);
         if (!grant_joinable(grant))
             continue;
         int r = !chosen || grant == chosen ? grant_merge(pool, &decision->grant, grant)
@@ -105,7 +112,8 @@ static int choose_grants(struct pool *pool, enum several several, const struct h
             return r;
     }
     if (chosen && !decision->others.n)
-        decision->why = "the user's only grant";
+        decision->why = decision->suspended ? "the user's only job that is not suspended"
+                                            : "the user's only grant";
     return 0;
 }
 
@@ -119,7 +127,8 @@ static void decide_without_grant(enum no_grant rule, struct decision *decision)
         decision->why = "no grant, and NoGrant=lease";
     } else {
         decision->verdict = VERDICT_DENY;
-        decision->why = "no grant, and NoGrant=deny";
+        decision->why = decision->suspended ? "the user's jobs are suspended, and NoGrant=deny"
+                                            : "no grant, and NoGrant=deny";
     }
 }
 

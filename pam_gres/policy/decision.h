@@ -23,9 +23,10 @@ enum verdict {
 struct decision {
     enum verdict verdict;
     const char *why;
-    struct grant grant; /* for VERDICT_GRANT: one grant, or the sum of several */
-    struct strv others; /* ids of the grants that the login could have had instead */
-    struct scope scope; /* what to record and to limit; its unit is still unset */
+    struct grant grant;    /* for VERDICT_GRANT: one grant, or the sum of several */
+    struct strv others;    /* ids of the grants that the login could have had instead */
+    const char *suspended; /* the name of a job that was passed over for that; or NULL */
+    struct scope scope;    /* what to record and to limit; its unit is still unset */
     struct visibility visibility;
     bool origin_is_ambiguous; /* several of the user's jobs run on the host that it comes from */
     bool in_job;              /* it goes into the job's extern step, by Scope=job */

@@ -143,7 +143,7 @@ static const struct key {
     [SET_NO_GRANT] = {.name = "NoGrant",
                       .words = WORDS("auto", "deny", "shared"),
                       .parse = parse_lease},
-    [SET_SEVERAL] = {.name = "Several", .words = WORDS("newest", "oldest", "all")},
+    [SET_SEVERAL] = {.name = "Several", .words = WORDS("newest", "oldest", "all", "longest")},
     [SET_PIN] = {.name = "Pin", .words = WORDS("allocation", "near", "off")},
     [SET_LOGIN_MEMORY] = {.name = "LoginMemory", .words = WORDS("job"), .parse = parse_memory},
     [SET_SHARED_MEMORY] = {.name = "SharedMemory",

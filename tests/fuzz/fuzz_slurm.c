@@ -1,6 +1,8 @@
 /* What Slurm's programs print. The input is tried as each, and as the name of a job. */
+#include "launcher/allocate/allocate.h"
 #include "launcher/inventory/slurmd.h"
 #include "launcher/scheduler/slurm_parse.h"
+#include "launcher/scheduler/slurm_request.h"
 #include "tests/fuzz/fuzz.h"
 
 static void use_share(struct pool *pool, const struct slurm_share *share)
@@ -27,6 +29,31 @@ static void try_forgery(struct pool *pool, const char *text)
         require(!*share.gres && share.memory == 1 << 20 &&
                 streq(idset_format(pool, &share.cpu_ids), "2"));
     require(scontrol_parse_text(pool, JOB(pending), "n1", &share, &error) < 0);
+
+    struct job job;
+    if (scontrol_parse_request(
+            pool,
+            pool_printf(pool,
+                        "JobId=7 JobName=%s\n Restarts=0 StartTime=1 EndTime=2 NodeList=n1\n "
+                        "OverSubscribe=OK Contiguous=0 TresPerNode=gres:gpu:1\n Comment=%s\n",
+                        text, text),
+            "7", &job))
+        require(job.end == 2 && !job.exclusive &&
+                (!job.request || after_prefix(job.request, "gpu:1")));
+}
+
+static void try_request(struct pool *pool, const char *text)
+{
+    struct grant grant = {0};
+    struct job job;
+
+    grant_take(pool, &grant, sample_node()->gres.at, 1);
+    (void)scontrol_parse_drain(pool, text, grant.gres);
+    (void)scontrol_text_is_cancelled(pool, text, "7", false);
+    if (scontrol_parse_request(pool, text, "7", &job) &&
+        slurm_take_request(pool, sample_node(), &job, &grant))
+        EACH (gres, grant.gres, grant.n_gres)
+            require(inventory_position(sample_node(), gres) >= 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -47,6 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             require(grant_id_valid(job->id) && job->run > 0);
     if (succeeded(slurmd_parse(&pool, text, &list, &error), &error))
         check_numbering(list);
+    try_request(&pool, text);
     try_forgery(&pool, text);
     return 0;
 }

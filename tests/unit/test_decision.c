@@ -1,6 +1,7 @@
 /* What one login gets, given the policy and what its user holds. */
 #include "tests/unit/support.h"
 
+#include "launcher/enforce/suspension.h"
 #include "pam_gres/policy/decision.h"
 
 static struct holdings held;
@@ -107,6 +108,35 @@ TEST(several_grants)
     expect_each(decide, examples);
     expect(joined(decision.others), "9 11");
     assert_true(decision.visibility.several_grants);
+}
+
+TEST(the_grant_with_the_most_time_left)
+{
+    start_over(SOURCE_SLURM);
+    add_job("1", 100, "1", "")->end = 900;
+    add_job("2", 200, "2", "")->end = 900;
+    add_job("3", 300, "3", "")->end = 800;
+    expect(decide("Several=longest"), "2: /dev/g2 [2] 2M");
+    held.grants[0].end = 0;
+    expect(decide("Several=longest"), "1: /dev/g1 [1] 2M");
+}
+
+TEST(a_suspended_job_is_passed_over)
+{
+    start_over(SOURCE_SLURM);
+    add_job("1", 100, "1", "");
+    add_job("2", 200, "2", "")->suspended = true;
+    held.choice = "2";
+    expect(decide(""), "1: /dev/g1 [1] 2M");
+    expect(decide("Several=all"), "1: /dev/g1 [1] 2M");
+    expect(decision.suspended, "2");
+
+    struct scope both = {.grants = split(scratch, "1 2", " ")};
+    assert_false(scope_is_suspended(&both, &held));
+    held.grants[0].suspended = true;
+    assert_true(scope_is_suspended(&both, &held));
+    assert_false(scope_is_suspended(&(struct scope){0}, &held));
+    expect(decide(""), "deny");
 }
 
 TEST(the_users_choice_then_the_peer_then_the_rule)

@@ -28,7 +28,7 @@ TEST(setting_the_date_neither_ends_nor_lengthens_a_lease)
     expect(after(5389), "L1:active");
     assert_int_equal(wakeups.wake, end);
     expect(after(1), "L1:ending");
-    expect(wakeups.endings[0].id, "L1");
+    expect(wakeups.errands.at[0].id, "L1");
 }
 
 TEST(a_lease_that_went_by_the_date_keeps_the_time_that_it_has_left)

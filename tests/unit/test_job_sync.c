@@ -65,7 +65,7 @@ static void boot(const char *local)
 static const char *synced(enum job_selection selection)
 {
     fake_wait(1);
-    int r = jobs_sync(view, selection, UPKEEP_PATIENCE);
+    int r = jobs_sync(view, selection, EVERY_USER, UPKEEP_PATIENCE);
 
     problem = view->error;
     return r < 0 ? NULL : all_grants();
@@ -100,7 +100,7 @@ TEST(a_reported_job_is_completed_and_a_requeued_one_ended)
     expect_ok(job_start_reported_plainly(
         view, &(struct job_event){.id = "7", .user = "ana", .uid = ANA}));
     expect(all_grants(), "7:reported");
-    expect(synced(JOBS_UNDESCRIBED), "7:booked");
+    expect(synced(JOBS_DUE), "7:booked");
     expect_ok(fence_sync(view, ANA, FENCE_NEEDED));
     expect(fence_of(ANA), "/dev/nvidia2 @4-5");
 

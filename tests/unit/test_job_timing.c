@@ -33,13 +33,31 @@ TEST(a_running_job_is_asked_about_only_near_its_end)
     expect(questions(endless, 100000, true), "");
 }
 
-TEST(a_job_that_nobody_needs_is_left_as_its_prolog_told)
+TEST(a_reported_job_is_asked_about_once_until_a_login_needs_its_cpus)
 {
     struct grant reported = {.id = "7", .partial = true, .start = START};
+    struct local_view later = {.now = START + 60, .runs_here = true};
 
-    expect(questions(reported, 100000, true), "");
-    assert_true(
-        job_needs_question(&reported, (struct local_view){.runs_here = true, .logged_in = true}));
+    expect(questions(reported, 100000, true), "0");
+    reported.asked = START;
+    assert_false(job_needs_question(&reported, later));
+    later.logged_in = true;
+    assert_true(job_needs_question(&reported, later));
+}
+
+TEST(a_suspended_job_is_not_asked_about_its_limit)
+{
+    struct grant suspended = described;
+
+    suspended.suspended = true;
+    expect(questions(suspended, 8000, true), "");
+}
+
+TEST(a_limit_is_fresh_for_a_while_after_a_question)
+{
+    assert_false(job_limit_is_stale(&described, START + 29));
+    assert_true(job_limit_is_stale(&described, START + 30));
+    assert_true(job_limit_is_stale(&described, START - 3600));
 }
 
 TEST(a_job_that_stays_incomplete_is_asked_about_ever_more_rarely)
@@ -69,7 +87,13 @@ TEST(only_a_newer_answer_proves_a_job_over)
     expect(job_proven_over(&grant, &forgotten, 200, false), "the job is over");
     assert_null(job_proven_over(&grant, &forgotten, 200, true));
 
+    over.cause = JOB_CANCELLED;
+    expect(job_proven_over(&grant, &over, 200, true), "the job was cancelled");
+
     job.run = 2;
+    grant.preempted = true;
+    expect(job_proven_over(&grant, &job, 200, true), "the job was preempted and requeued");
+    grant.preempted = false;
     expect(job_proven_over(&grant, &job, 200, true), "the job was requeued");
     grant.run = 0; /* only its prolog has spoken, and that may have been for this run */
     assert_null(job_proven_over(&grant, &job, 200, true));

@@ -49,6 +49,8 @@ TEST(fence_is_the_union_of_live_grants)
     expect(fence_of(&held, true), "parent cap1 cap2 other [0-1,4-6,9]");
     add_grant(&held, GRANT_ACTIVE, "", "");
     expect(fence_of(&held, false), "parent cap1 cap2 other [0-1,4-6,9]");
+    held.grants[0].suspended = true;
+    expect(fence_of(&held, false), "parent cap1 cap2 other [0-1,6,9]");
 }
 
 TEST(fence_goes_stale_with_the_node)

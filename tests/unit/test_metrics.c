@@ -34,8 +34,7 @@ TEST(only_what_lets_a_login_past_is_not_enforcing)
 
 TEST(what_is_unknown_is_left_out)
 {
-    struct measurements measured = {
-        .refusals = -1, .contact.failed = 5, .monotonic_now = 9 * USEC_PER_SEC};
+    struct measurements measured = {.contact.failed = 5, .monotonic_now = 9 * USEC_PER_SEC};
     const char *text = metrics_format(scratch, &measured);
 
     assert_true(strstr(text, "\ngres_scheduler_unanswered 1\n") && !strstr(text, "age") &&
@@ -43,4 +42,17 @@ TEST(what_is_unknown_is_left_out)
     measured.contact.answered = 2 * USEC_PER_SEC;
     text = metrics_format(scratch, &measured);
     assert_true(strstr(text, "age_seconds 7\n") && strstr(text, "\ngres_scheduler_unanswered 0\n"));
+}
+
+TEST(refusals_have_their_reasons)
+{
+    struct refusals refusals = {0};
+
+    refusals_add(scratch, &refusals, "no_grant");
+    refusals_add(scratch, &refusals, NULL);
+    refusals_add(scratch, &refusals, "no_grant");
+    const char *text = metrics_format(scratch, &(struct measurements){.refusals = &refusals});
+    assert_non_null(strstr(text, "total{reason=\"no_grant\"} 2\n"));
+    assert_non_null(strstr(text, "total{reason=\"gresd\"} 0\n"));
+    assert_non_null(strstr(text, "total{reason=\"unknown\"} 1\n"));
 }

@@ -147,7 +147,7 @@ static void describe(enum source source, const char *policy_text, struct grant g
 }
 
 #define NO_GRANT ((struct grant){0})
-#define JOB ((struct grant){.id = "7", .state = GRANT_ACTIVE})
+#define JOB ((struct grant){.id = "7", .state = GRANT_ACTIVE, .asked = time(NULL)})
 
 TEST(a_known_job_admits_without_asking_anyone)
 {

@@ -33,21 +33,24 @@ TEST(squeue_lines)
 {
     static const struct example examples[] = {
         {"", ""},
-        {"7|5_2|1001|RUNNING|2|100|200|n[0-3]|N/A|\n", "7=5_2 uid 1001 run 3 100-200"},
-        {"7|7|1|SUSPENDED|0|100|NONE|n1|N/A|\n8|8_[1-9]|1|PENDING|0|N/A|N/A||N/A|\n",
+        {"7|5_2|1001|RUNNING|2|100|200|n[0-3]|N/A|N/A|None|\n", "7=5_2 uid 1001 run 3 100-200"},
+        {"7|7|1|SUSPENDED|0|100|NONE|n1|N/A|N/A|None|\n8|8_[1-9]|1|PENDING|0|N/A|N/A||N/A|N/"
+         "A|None|\n",
          "7=7 uid 1 run 1 100-0, 8 pending"},
-        {"7|7|1|RUNNING|0|100|31536100|n1|N/A|\n", "7=7 uid 1 run 1 100-0"},
-        {"7|7|1|A_NEW_STATE|0|1|2|n1|N/A|\n", "7=7 uid 1 run 1 1-2"},
-        {"7|7|1|RUNNING|0|1|2|n10|N/A|\n8|8|1|COMPLETING|0|1|2|n1|N/A|\n9|9|1|TIMEOUT|0|1|2|n1|N/"
-         "A|\n",
+        {"7|7|1|RUNNING|0|100|31536100|n1|N/A|N/A|None|\n", "7=7 uid 1 run 1 100-0"},
+        {"7|7|1|A_NEW_STATE|0|1|2|n1|N/A|N/A|None|\n", "7=7 uid 1 run 1 1-2"},
+        {"7|7|1|RUNNING|0|1|2|n10|N/A|N/A|None|\n8|8|1|COMPLETING|0|1|2|n1|N/A|N/A|None|\n"
+         "9|9|1|TIMEOUT|0|1|2|n1|N/A|N/A|None|\n",
          "7 over, 8 over, 9 over"},
-        {"7|7|1|STAGE_OUT|0|1|2|n1|N/A|\n8|8|1|REQUEUE_HOLD|1|N/A|N/A||N/A|\n",
+        {"7|7|1|STAGE_OUT|0|1|2|n1|N/A|N/A|None|\n8|8|1|REQUEUE_HOLD|1|N/A|N/A||N/A|N/A|None|\n",
          "7 over, 8 pending"},
-        {"11|10+1|-1294967296|RUNNING|0|1|2|n1|10-11|\n", "11=10+1 uid 3000000000 run 1 1-2"},
+        {"11|10+1|-1294967296|RUNNING|0|1|2|n1|10-11|N/A|None|\n",
+         "11=10+1 uid 3000000000 run 1 1-2"},
         {"7|7|1|RUNNING|0|1|2|n1", FAILS "a line that we cannot read"},
-        {"7|7|1|RUNNING|0|1|2|n1|N/A|more|\n", FAILS "a line that we cannot read"},
+        {"7|7|1|RUNNING|0|1|2|n1|N/A|N/A|Non", FAILS "a line that we cannot read"},
+        {"7|7|1|CONFIGURING|0|1|2|n1|N/A|N/A|a|b|\n", "7=7 uid 1 run 1 1-2"},
         {"slurm_load_jobs error: Unable to contact\n", FAILS "a line that we cannot read"},
-        {"7|7|1|RUNNING|0|1|2|n[1-|N/A|\n", FAILS "bad bracket"},
+        {"7|7|1|RUNNING|0|1|2|n[1-|N/A|N/A|None|\n", FAILS "bad bracket"},
     };
     expect_each(squeue, examples);
 }
@@ -56,11 +59,59 @@ TEST(a_heterogeneous_job_has_a_size)
 {
     struct jobs jobs;
 
-    expect_ok(squeue_parse(scratch,
-                           "11|10+1|1|RUNNING|0|1|2|n1|10-11,14|\n7|7|1|RUNNING|0|1|2|n1|N/A|\n",
-                           "n1", &jobs, &problem));
+    expect_ok(squeue_parse(
+        scratch,
+        "11|10+1|1|RUNNING|0|1|2|n1|10-11,14|N/A|None|\n7|7|1|RUNNING|0|1|2|n1|N/A|N/A|None|\n",
+        "n1", &jobs, &problem));
     assert_int_equal(jobs.at[0].components, 3);
     assert_int_equal(jobs.at[1].components, 0);
+}
+
+/* Takes "STATE PREEMPT_TIME REASON". */
+static const char *cause(const char *text)
+{
+    struct strv words = split(scratch, text, " ");
+    const char *line =
+        format("7|7|1|%s|0|100|200|n1|N/A|%s|%s|\n", words.at[0], words.at[1], words.at[2]);
+    struct jobs jobs;
+
+    expect_ok(squeue_parse(scratch, line, "n1", &jobs, &problem));
+    return or_else(jobs.at->cause, jobs.at->preempted ? "in its grace" : "none");
+}
+
+TEST(why_a_job_ends)
+{
+    static const struct example examples[] = {
+        {"COMPLETING N/A None", "none"},
+        {"COMPLETING N/A NonZeroExitCode", "none"},
+        {"COMPLETING N/A TimeLimit", "the job reached its time limit"},
+        {"COMPLETING N/A OutOfMemory", "the job ran out of memory"},
+        {"COMPLETING 150 TimeLimit", "the job was preempted"},
+        {"CANCELLED N/A None", "the job was cancelled"},
+        {"RUNNING 150 None", "in its grace"},
+        {"RUNNING 50 None", "none"}, /* in an earlier run */
+    };
+    expect_each(cause, examples);
+}
+
+TEST(a_cancellation_behind_completing)
+{
+#define LISTING \
+    "JobId=17 JobName=x\n JobState=COMPLETING Reason=None ExitCode=0:9\n\n" \
+    "JobId=7 JobName=x\n JobState=COMPLETING Reason=%s Dependency=(null)\n Requeue=1 " \
+    "ExitCode=%s\n"
+#define TEXT(reason, status, runs) \
+    scontrol_text_is_cancelled(scratch, format(LISTING, reason, status), "7", runs)
+#define JSON(state) \
+    scontrol_json_is_cancelled( \
+        scratch, format("{\"jobs\": [{\"job_id\": 7, \"job_state\": %s}]}", state), "7")
+    assert_true(TEXT("None", "0:15", false));
+    assert_true(TEXT("None", "0:0", true));
+    assert_false(TEXT("None", "0:0", false));
+    assert_false(TEXT("NonZeroExitCode", "1:0", true));
+    assert_int_equal(JSON("[\"CANCELLED\", \"COMPLETING\"]"), 1);
+    assert_int_equal(JSON("[\"COMPLETED\", \"COMPLETING\"]"), 0);
+    assert_int_equal(JSON("\"COMPLETING\""), -EINVAL);
 }
 
 static const char *share_text(const struct slurm_share *share)
@@ -209,6 +260,43 @@ TEST(gres_details)
     expect(take(format("gpu:1(IDX:%0127d)", 1)), FAILS "cut off");
 }
 
+static const char *take_beside_a_whole_gpu(const char *list)
+{
+    struct inventory inventory =
+        inventory_of("Name=gpu File=/d[0-2]\nName=shard Count=4 File=/d[1-2]", "pu:1");
+    struct grant grant = {0};
+
+    expect_ok(slurm_take_gres(scratch, &inventory, list, &grant, &problem));
+    return gres_text(grant.gres, grant.n_gres);
+}
+
+TEST(shares_are_listed_with_or_without_the_gpus_that_have_none)
+{
+    expect(take_beside_a_whole_gpu("shard:1(0/0,1/2,0/2)"), "shard1=/d1");
+    expect(take_beside_a_whole_gpu("shard:1(1/2,0/2)"), "shard1=/d1");
+}
+
+static const char *drain_of(const char *gres)
+{
+    struct strv words = split(scratch, gres, " ");
+    const char *list = " DrainedTRES=cpu(IDX:1)(hot),gres/gpu(IDX:3)(ecc),gres/gpu:a(IDX:0,2)(fan)";
+
+    return or_else(
+        scontrol_parse_drain(scratch, list,
+                             &(struct gres){.name = words.at[0], .index = words.at[1][0] - '0'}),
+        "none");
+}
+
+TEST(a_device_that_slurm_has_drained)
+{
+    static const struct example examples[] = {{"gpu 3", "ecc"},
+                                              {"gpu 2", "fan"},
+                                              {"shard 0", "fan"},
+                                              {"gpu 1", "none"},
+                                              {"fpga 0", "none"}};
+    expect_each(drain_of, examples);
+}
+
 static const char *cpus_for(const char *geometry, const char *cpu_ids, const char *cores)
 {
     struct slurm_share share = {.cpu_ids = ids(cpu_ids), .cores = ids(cores)};
@@ -299,7 +387,8 @@ static const char *ask_about_7(const char *script)
 TEST(only_an_answer_is_proof)
 {
     static const struct example examples[] = {
-        {"echo '8|7_1|5|COMPLETED|0|1|2|n1|N/A|'; echo '7|7_2|5|RUNNING|0|1|2|n1|N/A|'",
+        {"echo '8|7_1|5|COMPLETED|0|1|2|n1|N/A|N/A|None|'; echo "
+         "'7|7_2|5|RUNNING|0|1|2|n1|N/A|N/A|None|'",
          "7=7_2 uid 5 run 1 1-2"},
         {"echo >&2 'slurm_load_jobs error: Invalid job id specified'; exit 1", "7 forgotten"},
         {"true", FAILS "squeue said nothing of job 7"},
@@ -318,8 +407,9 @@ TEST(only_an_answer_is_proof)
 TEST(a_question_about_a_user_never_becomes_one_about_all)
 {
     struct scheduler_context context = context_with(
-        "squeue", "case $* in --local*--user=ana\\ *) echo '7|7|5|RUNNING|0|1|2|n1|N/A|' ;;\n"
-                  "*) echo >&2 'squeue: error: Invalid user' ;; esac");
+        "squeue",
+        "case $* in --local*--user=ana\\ *) echo '7|7|5|RUNNING|0|1|2|n1|N/A|N/A|None|' ;;\n"
+        "*) echo >&2 'squeue: error: Invalid user' ;; esac");
     struct jobs jobs;
 
     expect_ok(slurm_scheduler.ask_user(&context, "ana", &jobs, &problem));

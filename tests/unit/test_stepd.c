@@ -21,7 +21,7 @@ static void begin(void)
     stepd_close(&stepd);
     close_fd(&far);
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
-    stepd = (struct stepd){.fd = ends[0], .deadline = monotonic_usec() + USEC_PER_SEC / 20};
+    stepd = (struct stepd){.fd = ends[0], .patience = patience_start(NULL, USEC_PER_SEC / 20)};
     far = ends[1];
 }
 
@@ -75,6 +75,11 @@ TEST(each_release_is_asked_in_its_own_way)
     SAY(CLONE_NEWNS);
     say_descriptor();
     expect(described(), "request 28: uid 1001, display 0 -, 2 namespaces");
+
+    begin();
+    SAY(V26_05 + (1 << 8), 1001, 0, 0, 1, CLONE_NEWIPC);
+    say_descriptor();
+    expect(described(), "request 28: uid 1001, display 0 -, 1 namespaces");
 }
 
 TEST(nonsense_and_silence_are_failures)
@@ -112,4 +117,23 @@ TEST(only_a_running_step_keeps_a_login)
         say(*answer, 2 * sizeof(int));
         assert_int_equal(stepd_adopt(&stepd, 77, &problem), (*answer)[2]);
     }
+}
+
+TEST(logins_take_turns_at_one_daemon)
+{
+    begin();
+    stepd.pid = 77;
+    int first = stepd_await_turn(&stepd, "lock", &problem);
+
+    expect_ok(first);
+    expect_error(stepd_await_turn(&stepd, "lock", &problem), "did not answer in time");
+    stepd.patience = patience_start(NULL, LONGEST_SILENCE);
+    stepd.pid = 78;
+    AUTO_FD int other = stepd_await_turn(&stepd, "lock", &problem);
+    expect_ok(other);
+
+    close_fd(&first);
+    stepd.pid = 77;
+    AUTO_FD int next = stepd_await_turn(&stepd, "lock", &problem);
+    expect_ok(next);
 }

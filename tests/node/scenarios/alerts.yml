@@ -11,13 +11,13 @@ tests:
       - {series: 'gres_stray_processes{instance="bad"}', values: 2x20}
       - {series: 'gres_driver_silent{instance="good"}', values: 0x20}
       - {series: 'gres_driver_silent{instance="bad"}', values: 1x20}
-      - {series: 'gres_scheduler_unanswered{instance="good"}', values: 0x20}
-      - {series: 'gres_scheduler_unanswered{instance="bad"}', values: 1x20}
-      - {series: 'gres_refused_logins_total{instance="good"}', values: 0+1x20}
-      - {series: 'gres_refused_logins_total{instance="bad"}', values: 0+1x20}
+      - {series: 'gres_refused_logins_total{instance="good",reason="no_grant"}', values: 0+1x20}
+      - {series: 'gres_refused_logins_total{instance="good",reason="gresd"}', values: 0x20}
+      - {series: 'gres_refused_logins_total{instance="bad",reason="scheduler"}', values: 0+1x20}
+      - {series: 'gres_refused_logins_total{instance="bad",reason="gresd"}', values: 0+1x20}
       - {series: 'node_textfile_mtime_seconds{instance="good",file="gres.prom"}', values: 0+60x20}
       - {series: 'node_textfile_mtime_seconds{instance="bad",file="gres.prom"}', values: 0x20}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 20m
-        exp_samples: [{labels: '{instance="bad"}', value: 6}]
+        exp_samples: [{labels: '{instance="bad"}', value: 7}]

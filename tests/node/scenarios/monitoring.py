@@ -43,7 +43,7 @@ def test_metrics(node):
     load_driver(node, autodetect=False)
     node.policy("Match User=dave NoGrant=deny")
     node.defer("rm -rf /var/lib/gres/drains")
-    before = metrics(node)["gres_refused_logins_total"]
+    before = metrics(node)['gres_refused_logins_total{reason="no_grant"}']
     reserve(node, "alice", "-G tesla:1")
     Command(node, "bob", "-G tesla:1").waits()
     work(node.session("admin"), "1")
@@ -56,7 +56,7 @@ def test_metrics(node):
                 f"gres_free{{{tesla}}}": 0, f"gres_gpu_load_ratio{{{tesla}}}": 0.4,
                 "gres_queue_length": 1, "gres_stray_processes": 1,
                 'gres_out_of_service{name="nic",index="1",type="",state="drained"}': 1,
-                "gres_refused_logins_total": before + 1}
+                'gres_refused_logins_total{reason="no_grant"}': before + 1}
     for _ in range(2):
         found = metrics(node)
         expect.equal({name: found.get(name) for name in expected}, expected, "the metrics")

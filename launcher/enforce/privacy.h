@@ -1,0 +1,11 @@
+/* Who can read a user's records: everyone, or under Slurm's PrivateData=jobs only that user. */
+#pragma once
+
+#include "launcher/state/view.h"
+
+/* Creates the user's directory if need be, open to those who may read it. Call it before a write.
+ */
+int user_directory_make(struct view *view, uid_t uid);
+
+/* Does the same for the directories that exist, and for the list of them. */
+void records_follow_privacy(struct view *view);
