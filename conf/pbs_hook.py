@@ -9,7 +9,7 @@ import os
 import re
 import subprocess
 import time
-from typing import Any, List, Optional, Tuple
+from typing import Any, Dict, List, Optional, Tuple
 
 pbs: Any = importlib.import_module("pbs")  # which only pbs_python has
 
@@ -18,8 +18,9 @@ NEVER = 3  # the status for a job that this node could not run even if it were i
 OFFLINE = "pam_gres: "  # starts the comment of a vnode that this hook took offline
 LIMITS = ("walltime", "file", "pvmem", "vmem", "pcput", "cput")
 LEAST_REST = 30  # seconds; by then the server has that comment
-MARKER = os.path.join(pbs.pbs_conf.get("PBS_MOM_HOME") or pbs.pbs_conf["PBS_HOME"],
-                      "mom_priv", "pam_gres.offline")
+PRIVATE = os.path.join(pbs.pbs_conf.get("PBS_MOM_HOME") or pbs.pbs_conf["PBS_HOME"], "mom_priv")
+MARKER = os.path.join(PRIVATE, "pam_gres.offline")
+FULL_COUNTS = os.path.join(PRIVATE, "pam_gres.counts")  # the admin's, of what this hook has lowered
 
 
 def gres(words: List[str], description: str = "") -> Tuple[int, str]:
@@ -41,11 +42,15 @@ def tell(name: str, job: Any, *more: str) -> Tuple[int, str]:
     }}}))
 
 
-def set_state(event: Any, name: str, state: int, comment: Optional[str]) -> None:
+def own_vnode(event: Any, name: str) -> Any:
     if name not in event.vnode_list:
         event.vnode_list[name] = pbs.vnode(name)
-    event.vnode_list[name].state = state
-    event.vnode_list[name].comment = comment
+    return event.vnode_list[name]
+
+
+def set_state(event: Any, name: str, state: int, comment: Optional[str]) -> None:
+    own_vnode(event, name).state = state
+    own_vnode(event, name).comment = comment
 
 
 def go_offline(event: Any, reason: str) -> None:
@@ -64,8 +69,6 @@ def go_offline(event: Any, reason: str) -> None:
 def come_back(event: Any) -> None:
     if not os.path.exists(MARKER) or time.time() - os.path.getmtime(MARKER) < LEAST_REST:
         return
-    if os.access(GRES, os.X_OK) and gres(["pbs-ready"])[0]:
-        return
     with open(MARKER) as marker:
         names = set(marker.read().split())
     for name in names:
@@ -74,6 +77,34 @@ def come_back(event: Any) -> None:
         if vnode and str(vnode.comment).startswith(OFFLINE):
             set_state(event, name, pbs.ND_FREE, None)
     os.remove(MARKER)
+
+
+def report_counts(event: Any, lines: List[str]) -> None:
+    """Has the server count only what is in service, or it would keep sending jobs for the rest."""
+    in_service = {"ngpus" if name == "gpu" else name: int(count)
+                  for name, _, count in (line.partition("=") for line in lines)}
+    full: Dict[str, int] = {}
+    if os.path.exists(FULL_COUNTS):
+        with open(FULL_COUNTS) as file:
+            full = json.load(file)
+    name = pbs.get_local_nodename()
+    vnode = pbs.server().vnode(name) if in_service or full else None
+    for resource in {*in_service, *full} if vnode else ():
+        try:
+            counted = int(vnode.resources_available[resource])
+        except Exception:  # each release has its own for a resource that is not defined, or unset
+            continue
+        wanted = min(full.setdefault(resource, counted), in_service.get(resource, full[resource]))
+        if wanted != counted:
+            own_vnode(event, name).resources_available[resource] = wanted
+        elif counted == full[resource]:
+            del full[resource]
+    if full:
+        with open(FULL_COUNTS + ".new", "w") as file:
+            json.dump(full, file)
+        os.replace(FULL_COUNTS + ".new", FULL_COUNTS)
+    elif os.path.exists(FULL_COUNTS):
+        os.remove(FULL_COUNTS)
 
 
 def set_variables(event: Any, lines: List[str]) -> None:
@@ -88,7 +119,10 @@ def set_variables(event: Any, lines: List[str]) -> None:
 def handle(event: Any) -> str:
     """Returns the reason to refuse the event, or nothing."""
     if event.type == pbs.EXECHOST_PERIODIC:
-        come_back(event)
+        status, text = gres(["pbs-ready"]) if os.access(GRES, os.X_OK) else (0, "")
+        if not status:
+            report_counts(event, text.splitlines())
+            come_back(event)
     if event.type == pbs.EXECHOST_PERIODIC or not os.access(GRES, os.X_OK):
         return ""
     if event.type == pbs.EXECJOB_BEGIN:

@@ -39,7 +39,7 @@ const char *pbs_node_name(struct pool *pool, const struct inventory *inventory)
     return or_else(pbs_conf_read(pool, PBS_CONF).node, inventory->node);
 }
 
-static const char *mom_priv(struct pool *pool, const char *name)
+const char *pbs_mom_priv(struct pool *pool, const char *name)
 {
     return pool_printf(pool, "%s/mom_priv/%s",
                        or_else(pbs_conf_read(pool, PBS_CONF).home, "/var/spool/pbs"), name);
@@ -94,7 +94,12 @@ static int ask_job(const struct scheduler_context *context, const char *id, stru
         return 0;
     if (outcome.status)
         return program_fail(pool, "qstat", &outcome, error);
+    /* qstat prints some of a job's variables, such as .001, in a way that spoils its JSON. */
     r = pbs_parse_job(pool, outcome.output, id, &job, error);
+    if (r < 0 && pbs_run(context, ARGV("qstat", "-f", id), &outcome, &(struct error){0}) >= 0 &&
+        !outcome.status &&
+        pbs_parse_listing(pool, outcome.output, id, &job, &(struct error){0}) >= 0)
+        r = 0;
     /* Queued, held, waiting, finished (X: a subjob) or moved. A suspended job keeps its GPUs. */
     if (r < 0 || strchr("QHWFXM", *job.state))
         return r;
@@ -121,7 +126,7 @@ static int try_questions(const struct scheduler_context *context, struct error *
 static struct strv local_jobs(const struct scheduler_context *context)
 {
     struct pool *pool = context->pool;
-    struct strv names = names_in(pool, "%s", mom_priv(pool, "jobs")), ids = {0};
+    struct strv names = names_in(pool, "%s", pbs_mom_priv(pool, "jobs")), ids = {0};
 
     EACH (name, names.at, names.n && mom_runs(pool) ? names.n : 0)
         if (ends_with(*name, ".JB"))
@@ -150,7 +155,7 @@ static void check_hooks(struct findings *findings, const struct scheduler_contex
                         enum severity unwired)
 {
     if (unwired != SEVERITY_NOTE)
-        pbs_check_hooks(findings, mom_priv(context->pool, "hooks"), HOOKS "pbs-hook", unwired);
+        pbs_check_hooks(findings, pbs_mom_priv(context->pool, "hooks"), HOOKS "pbs-hook", unwired);
 }
 
 /* The server could not know that a shard and its whole GPU exclude each other. */
@@ -193,4 +198,5 @@ const struct scheduler pbs_scheduler = {
     .check_server = pbs_check_server,
     .export_inventory = export_inventory,
     .demand = demand,
+    .guarded_daemon = "pbs_mom",
 };

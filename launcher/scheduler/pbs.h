@@ -21,6 +21,7 @@ struct pbs_conf {
 struct pbs_conf pbs_conf_read(struct pool *pool, const char *path);
 /* The name by which the server knows this node. */
 const char *pbs_node_name(struct pool *pool, const struct inventory *inventory);
+const char *pbs_mom_priv(struct pool *pool, const char *name);
 /* Runs one of OpenPBS's commands, which need not be on any PATH. */
 int pbs_run(const struct scheduler_context *context, const char *const *argv, struct outcome *ret,
             struct error *error);
@@ -38,6 +39,9 @@ int pbs_parse_json(struct pool *pool, const char *text, json_t **ret, struct err
 /* Picks a job out of `qstat -f -F json`. */
 int pbs_parse_job(struct pool *pool, const char *text, const char *id, struct pbs_job *ret,
                   struct error *error);
+/* The same from plain `qstat -f`, without `tight_limit`. */
+int pbs_parse_listing(struct pool *pool, const char *output, const char *id, struct pbs_job *ret,
+                      struct error *error);
 /* Sums the job's chunks on the node, and sets the grant's memory. -ENXIO if it has none. */
 int pbs_demand(struct pool *pool, const struct inventory *inventory, const char *node,
                const struct pbs_job *job, struct grant *grant, struct demand *ret,

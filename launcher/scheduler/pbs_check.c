@@ -152,6 +152,8 @@ void pbs_check_server(struct findings *findings, const struct scheduler_context 
         finding_fix(findings, "see that pbsnodes -H %s works here", node);
         return;
     }
-    pbs_check_counts(findings, context->inventory, node, nodes);
+    /* The hook keeps this file while it has lowered a count. */
+    if (access(pbs_mom_priv(context->pool, "pam_gres.counts"), F_OK) < 0)
+        pbs_check_counts(findings, context->inventory, node, nodes);
     pbs_check_suspension(findings, server);
 }

@@ -18,7 +18,8 @@ int pbs_parse_json(struct pool *pool, const char *text, json_t **ret, struct err
     for (char *c = clean; *c; c++)
         if ((unsigned char)*c >= 0x7f || (unsigned char)*c < ' ')
             *c = *c > 0 && *c < ' ' ? ' ' : '?';
-    *ret = json_loads(clean, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &fault);
+    *ret = json_loads(clean, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES,
+                      &fault);
     return *ret ? 0 : fail(error, EINVAL, "its JSON is malformed: %s", fault.text);
 }
 
@@ -74,6 +75,44 @@ int pbs_parse_job(struct pool *pool, const char *text, const char *id, struct pb
         .stime = member(pool, job, "stime"),
         .tight_limit = find_tight_limit(pool, json_object_get(job, "Resource_List"))};
     return ret->state && *ret->state
+               ? 0
+               : fail(error, EINVAL, "the answer does not describe job %s", id);
+}
+
+/* The value on the first line that has the name, and with `ret_count` how many have it. */
+static const char *attribute(struct pool *pool, const char *text, const char *name, int *ret_count)
+{
+    const char *start = pool_printf(pool, "\n    %s = ", name), *first = strstr(text, start);
+
+    for (const char *at = first; ret_count && at; at = strstr(at + 1, start))
+        ++*ret_count;
+    return first ? pool_strndup(pool, first + strlen(start), strcspn(first + strlen(start), "\n"))
+                 : NULL;
+}
+
+/* A user's text can add lines, but the state comes before any of it. */
+int pbs_parse_listing(struct pool *pool, const char *output, const char *id, struct pbs_job *ret,
+                      struct error *error)
+{
+    struct text joined = {.pool = pool};
+    int hosts = 0, vnodes = 0;
+
+    /* A long value goes on after a newline and a tab. */
+    for (const char *c = output; *c; c++) {
+        if (after_prefix(c, "\n\t"))
+            c++;
+        else
+            text_add_bytes(&joined, c, 1);
+    }
+    const char *text = text_get(&joined);
+    *ret = (struct pbs_job){.state = attribute(pool, text, "job_state", NULL),
+                            .exec_host = attribute(pool, text, "exec_host", &hosts),
+                            .exec_vnode = attribute(pool, text, "exec_vnode", &vnodes),
+                            .walltime = attribute(pool, text, "Resource_List.walltime", NULL),
+                            .stime = attribute(pool, text, "stime", NULL)};
+    if (hosts > 1 || vnodes > 1) /* then only pbs_mom's own files tell whether it runs here */
+        ret->exec_host = ret->exec_vnode = "";
+    return after_prefix(text, pool_printf(pool, "Job Id: %s\n", id)) && ret->state && *ret->state
                ? 0
                : fail(error, EINVAL, "the answer does not describe job %s", id);
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <syslog.h>
 
+#include "launcher/enforce/end_plan.h"
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/log.h"
 #include "launcher/enforce/spared.h"
@@ -19,7 +20,7 @@
 struct watch {
     struct view *view;
     uid_t uid;
-    const char *slice;
+    struct strv cgroups; /* the slice, and the scopes of jobs outside it */
     struct spared spared;
     struct sparing sparing;
     struct strv open;   /* the record's files that the user does not hold now */
@@ -71,7 +72,7 @@ static bool is_seen_to_work_elsewhere(void *sparing, const struct holder *holder
     return is_to_be_spared(sparing, holder);
 }
 
-static struct holders search_slice(struct watch *watch, const struct strv *files, bool to_kill)
+static struct holders search_cgroups(struct watch *watch, const struct strv *files, bool to_kill)
 {
     struct search search = {.pool = watch->view->pool,
                             .deadline = monotonic_usec() + SEARCH_TIME,
@@ -80,7 +81,15 @@ static struct holders search_slice(struct watch *watch, const struct strv *files
 
     EACH_STRING (file, *files)
         search_add_file(&search, &watch->view->node, *file);
-    return holders_in_cgroup(&search, watch->slice, &(struct strv){0});
+    struct holders all = {0};
+    EACH_STRING (cgroup, watch->cgroups) {
+        struct holders found = holders_in_cgroup(&search, *cgroup, &(struct strv){0});
+        EACH (holder, found.at, found.n)
+            *PUSH(search.pool, all.at, all.n) = *holder;
+        all.evasive |= found.evasive;
+        all.cut_off = or_else(all.cut_off, found.cut_off);
+    }
+    return all;
 }
 
 /* The files of other users' GPUs about whose contexts the driver says nothing sure. */
@@ -111,18 +120,19 @@ static bool look(struct watch *watch)
     struct strv unseen = unseen_files(watch);
     bool changed = !unseen.n != !spared->blind;
 
-    kill_all(watch, users_in_cgroup(view->pool, view, &watch->barred, watch->slice),
-             "it began to use the GPU");
+    EACH_STRING (cgroup, watch->cgroups)
+        kill_all(watch, users_in_cgroup(view->pool, view, &watch->barred, *cgroup),
+                 "it began to use the GPU");
     spared->blind = !unseen.n ? 0 : changed ? monotonic_usec() : spared->blind;
     if (unseen.n && monotonic_usec() > spared->blind + LONGEST_BLIND)
-        kill_all(watch, search_slice(watch, &unseen, true),
+        kill_all(watch, search_cgroups(watch, &unseen, true),
                  "another user holds the GPU, and its driver does not tell who uses it");
 
     if (needs_search(spared)) {
-        struct holders found = search_slice(watch, &watch->open, false);
+        struct holders found = search_cgroups(watch, &watch->open, false);
         EACH (context, view->drivers.contexts, view->drivers.n_contexts)
             if (strv_has(&watch->open, context->file) &&
-                cgroup_within(cgroup_of_process(view->pool, context->pid), watch->slice))
+                cgroup_is_among(cgroup_of_process(view->pool, context->pid), &watch->cgroups))
                 holders_add_context(view->pool, &found, context);
         /* A context outlives its descriptor, so an answer from after an empty search is needed. */
         if (holders_none(&found) && !spared->holders.n && spared->searched &&
@@ -148,10 +158,16 @@ static int load_watch(struct view *view, uid_t uid, struct watch *ret)
         return r;
     *ret = (struct watch){.view = view,
                           .uid = uid,
-                          .slice = cgroup_of_user(view->pool, uid, NULL),
                           .spared = spared_load(view, uid),
                           .sparing.drivers = &view->drivers};
     sort_files(ret, &records);
+
+    struct places places;
+    (void)places_load(view, uid, &places);
+    strv_add(view->pool, &ret->cgroups, places.slice);
+    EACH (scope, places.scopes.at, places.scopes.n)
+        if (!scope->in_job && !cgroup_within(scope->cgroup, places.slice))
+            strv_add(view->pool, &ret->cgroups, scope->cgroup);
     return all_records_of_user(view->pool, &records, uid)->had_fence;
 }
 

@@ -15,6 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct demand demand;
     struct pbs_job job;
 
+    if (succeeded(pbs_parse_listing(&pool, text, "4.head", &job, &error), &error))
+        require(*job.state);
     if (!succeeded(pbs_parse_json(&pool, text, &answer, &error), &error))
         return 0;
     pbs_check_counts(&findings, sample_node(), "n1", answer);

@@ -99,7 +99,8 @@ static const char *state_of(const char *id)
     struct scheduler_context context = {
         .pool = scratch,
         .inventory = &inventory,
-        .tools = {.path = put_program("qstat", "[ \"$1 $2 $3\" = '-f -F json' ] || exit 9\n"
+        .tools = {.path = put_program("qstat", "[ $# = 2 ] && exec cat \"$2.plain\"\n"
+                                               "[ \"$1 $2 $3\" = '-f -F json' ] || exit 9\n"
                                                "cat \"$4\" || { echo {}; exit $4; }"),
                   .deadline = monotonic_usec() + 60 * USEC_PER_SEC}};
 
@@ -119,6 +120,9 @@ TEST(only_an_answer_is_proof)
         {"2", FAILS "exited with status 2"},
         {"0", FAILS "does not describe job 0"},
         {"cut", FAILS "malformed"},
+        {"lr", "here"},
+        {"forged", "forgotten"},
+        {"done", "over"},
     };
 
     put_file("7[1].s",
@@ -131,6 +135,15 @@ TEST(only_an_answer_is_proof)
     put_file("queued", ANSWER("queued", STATE("Q")));
     put_file("moved", ANSWER("moved", STATE("R") ON("n2")));
     put_file("cut", "{\"Jobs\": {");
+    struct strv spoilt = split(scratch, "lr forged done", " ");
+    EACH_STRING (id, spoilt)
+        put_file(*id, format(ANSWER("%s", STATE("R") ", \"Variable_List\": {\"LR\": .001}"), *id));
+    put_file("lr.plain", "Job Id: lr\n    job_state = R\n    exec_host = n1/0\n"
+                         "    exec_vnode = (n1:nc\n\tpus=1)\n");
+    put_file("forged.plain", "Job Id: forged\n    job_state = R\n    exec_host = n1/0\n"
+                             "    exec_vnode = (n1:ncpus=1)\n    Variable_List = A=\n"
+                             "    job_state = F\n    exec_host = n2/0\n");
+    put_file("done.plain", "Job Id: done\n    job_state = F\n");
     expect_each(state_of, examples);
     assert_int_equal(setenv("TZ", "UTC", 1), 0);
     expect(state_of("7[1].s"), "here");
