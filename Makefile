@@ -1,4 +1,4 @@
-VERSION = 0.1.0
+VERSION = 0.2.0
 
 prefix ?= /usr/local
 bindir ?= $(prefix)/bin
@@ -114,6 +114,7 @@ endif
 	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres/docs $(wildcard docs/*.*)
 	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres/examples conf/pam_gres.conf conf/*.yml
 	install -D -m 644 conf/gres.bash $(DESTDIR)$(datadir)/bash-completion/completions/gres
+	$(call fill,conf/profile.sh,$(DESTDIR)/etc/profile.d/pam-gres.sh,644)
 	$(call fill,conf/gres.zsh,$(DESTDIR)$(zshdir)/_gres,644)
 	$(foreach n,1 5 8,install -D -m 644 -t $(DESTDIR)$(datadir)/man/man$(n) docs/man/*.$(n) &&) true
 
@@ -207,12 +208,12 @@ build/tools/libnss_hang.so.2: tests/node/nss_hang.c
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) -shared -fPIC $< -o $@
 
-# The package of the release that scenarios/upgrade.py starts from.
-RELEASED = 371c45a
-build/released.deb:
-	rm -rf build/released && mkdir -p build/released
-	git archive $(RELEASED) | tar -x -C build/released
-	$(MAKE) -C build/released $(DEB) && cp build/released/$(DEB) $@
+# The packages of the releases that scenarios/upgrade.py starts from.
+RELEASED = 371c45a 19b50c6
+build/released/%.deb:
+	rm -rf build/released/$* && mkdir -p build/released/$*
+	git archive $* | tar -x -C build/released/$*
+	$(MAKE) -C build/released/$* $(DEB) && cp build/released/$*/$(DEB) $@
 
 # What `make install` gives a distribution without the package.
 build/tools/tree.tar: $(PROGRAMS) $(wildcard conf/* docs/man/*) Makefile
@@ -224,7 +225,7 @@ build/tools/hardware_check: $(wildcard tests/hardware/*) build/obj/library.a
 	tests/hardware/run --build $@
 
 IS_ENTERPRISE = $(filter enterprise,$(SUITE))
-node-programs: $(DEB) $(NODE_TOOLS) $(GPU_STAND_INS) build/tools/hardware_check build/released.deb \
+node-programs: $(DEB) $(NODE_TOOLS) $(GPU_STAND_INS) build/tools/hardware_check $(RELEASED:%=build/released/%.deb) \
 	$(addprefix build/tools/,pam_bare.so pam_gres_faulty.so libnss_hang.so.2 tree.tar) \
 	$(if $(IS_ENTERPRISE),build/pam-gres.rpm build/next-release.rpm)
 NODE = env SUITE=$(SUITE) PYTHONPATH=tests/node python3 -B

@@ -75,6 +75,7 @@ rm -rf /var/lib/gres/reservations /var/lib/gres/runs
 %files
 %license LICENSE
 %doc /usr/share/doc/pam-gres
+%config(noreplace) /etc/profile.d/pam-gres.sh
 /usr/bin/gres
 /usr/sbin/gresd
 %{pamdir}/pam_gres.so

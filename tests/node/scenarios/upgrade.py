@@ -1,4 +1,4 @@
-"""What the released version made is whole after an upgrade to this tree."""
+"""What each released version made is whole after an upgrade to this tree."""
 
 from harness import expect, in_mode, install, long, slurm
 from harness.image import TREE
@@ -10,15 +10,18 @@ from ._leases import Command, await_no_lease, leases, reserve
 
 MODE = "none"
 
+FIRST_RELEASE, LAST_RELEASE = "371c45a", "19b50c6"
 INSTALL = "dpkg -i --force-confnew"
 KEPT = ("id", "user", "kind", "state", "gres", "cpus", "memory", "start", "end", "note")
 
 
-def install_release(node):
-    install.upload(node, {"/opt/node/released.deb": TREE / "build/released.deb"})
-    node.defer(f"[ -e /usr/libexec/pam-gres/gres-admin ] || {INSTALL} {install.NODE_DEB}")
+def install_release(node, commit):
+    """Leaves the node as if it had never run this tree."""
+    old = '[ "$(gres --version)" = "gres 0.1.0" ]'
+    install.upload(node, {"/opt/node/released.deb": TREE / f"build/released/{commit}.deb"})
+    node.defer(f"! {old} || {INSTALL} {install.NODE_DEB}")
     node.root(f"{INSTALL} /opt/node/released.deb && systemctl stop gresd && rm -r /run/gres && "
-              "systemctl start gresd && [ ! -e /usr/libexec/pam-gres/gres-admin ]")
+              f"systemctl start gresd && {old}")
 
 
 def upgrade(node):
@@ -28,12 +31,15 @@ def upgrade(node):
                 [(entry["id"], entry["place"], entry["since"]) for entry in status["queue"]])
 
     before = summary()
-    node.root(f"{INSTALL} {install.NODE_DEB}")
+    # A package manager takes only a later version for an upgrade.
+    node.root(f"{INSTALL} --refuse-downgrade --skip-same-version {install.NODE_DEB}")
+    expect.equal(node.root("gres --version; dpkg-query -Wf '${Version}' pam-gres"),
+                 "gres 0.2.0\n0.2.0", "the versions")
     expect.equal(summary(), before, "the grants and the queue")
 
 
-def test_leases_a_waiter_and_a_login(node):
-    install_release(node)
+def leases_a_waiter_and_a_login(node, commit):
+    install_release(node, commit)
     node.policy(QUICK_KILL)
     reservation = reserve(node, "alice", "-G tesla:1 -t 1h --note 'a b'")
     shell = node.session("alice")
@@ -59,10 +65,8 @@ def test_leases_a_waiter_and_a_login(node):
     await_no_lease(node, lease)
 
 
-@in_mode("slurm")
-@long
-def test_a_job_and_its_login(node):
-    install_release(node)
+def a_job_and_its_login(node, commit):
+    install_release(node, commit)
     node.policy(QUICK_KILL)
     work = Work(node)
     reported = slurm.submit(node, "bob", "--gres=gpu:a100:1")
@@ -76,10 +80,8 @@ def test_a_job_and_its_login(node):
     work.expect_gone()
 
 
-@in_mode("torque")
-@long
-def test_a_torque_job(node):
-    install_release(node)
+def a_torque_job(node, commit):
+    install_release(node, commit)
     torque.prepare(node)
     job = torque.Job(node, "alice", x="GRES:gpu@1", start_time=int(node.root("date +%s")))
     job.start().expect(GPUS[0])
@@ -89,3 +91,36 @@ def test_a_torque_job(node):
     expect.equal(node.alive(job.pid), {job.pid}, "the job's processes")
     job.end()
     expect.equal(node.alive(job.pid), set(), "the job's processes")
+
+
+def test_leases_from_the_last_release(node):
+    leases_a_waiter_and_a_login(node, LAST_RELEASE)
+
+
+@long
+def test_leases_from_the_first_release(node):
+    leases_a_waiter_and_a_login(node, FIRST_RELEASE)
+
+
+@in_mode("slurm")
+@long
+def test_a_job_from_the_last_release(node):
+    a_job_and_its_login(node, LAST_RELEASE)
+
+
+@in_mode("slurm")
+@long
+def test_a_job_from_the_first_release(node):
+    a_job_and_its_login(node, FIRST_RELEASE)
+
+
+@in_mode("torque")
+@long
+def test_a_torque_job_from_the_last_release(node):
+    a_torque_job(node, LAST_RELEASE)
+
+
+@in_mode("torque")
+@long
+def test_a_torque_job_from_the_first_release(node):
+    a_torque_job(node, FIRST_RELEASE)
