@@ -1,6 +1,7 @@
 """Measures speed and memory on the virtual node, as ratios. docs/figures.md has the method.
 
-Usage: bench.py [login|scopes|ssh|launcher|grants|slices|leases|queue|sweep|descriptors|upkeep|controller|health]...
+Usage: bench.py [login|scopes|ssh|crowd|launcher|grants|slices|leases|queue|sweep|descriptors|upkeep|
+                 controller|health]...
        SUITE=containers bench.py docker
 """
 
@@ -10,9 +11,9 @@ import statistics
 import sys
 import time
 
-from harness import install, slurm
+from harness import slurm
 from harness.lifecycle import clean_node
-from scenarios import _docker
+from scenarios import _crowd, _docker
 
 ROUNDS = int(os.environ.get("ROUNDS", 31))
 LEASES = int(os.environ.get("LEASES", 10000))
@@ -22,7 +23,7 @@ GRESD_STATUS = "/proc/$(systemctl show -P MainPID gresd)/status"
 
 def report(what, value, target=None, detail="", unit=""):
     verdict = "" if target is None else f"{'ok' if value <= target else 'MISSED'} (at most {target})"
-    print(f"{what:<58}{value:7.2f}{unit:<5}{verdict:<23}{detail}", flush=True)
+    print(f"{what:<62}{value:7.2f}{unit:<5}{verdict:<23}{detail}", flush=True)
 
 
 def compare(what, ours, theirs, target=None):
@@ -102,56 +103,73 @@ def bench_login():
 
 
 def bench_scopes():
-    """The default scope against the released module, and Scope=job against the peer."""
+    """Each scope against the peer, with another login of the user's open and with none."""
     with clean_node("slurm") as node:
-        job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
-        node.session("alice").probe().expect_like(job)
-        install.upload(node, {"/opt/node/released.deb": install.TREE / "build/released.deb"})
-        old = node.root("dpkg-deb -x /opt/node/released.deb /opt/node/released && "
-                        "find /opt/node/released -name pam_gres.so").strip() + " services=old"
+        slurm.submit(node, "alice", "--gres=gpu:tesla:1")
         stack(node, "logind", "pam_systemd.so")
         plain = {"nothing": stack(node, "nothing"), "ours": our_stack(node, "ours")}
-        logins = {**plain, **{f"logind {name}": f"{plain[name]} logind" for name in plain}}
-        released = stack(node, "old", old, old)
-        auto, _ = interleave(node, {**logins, "old": released, "logind old": f"{released} logind"})
-        node.policy("Scope=job")
-        peer = stack(node, "peer", account="pam_slurm_adopt.so service=*")
-        in_job, _ = interleave(node, {**logins, "peer": peer})
-        assert "; in the job" in node.events(event="admit")[-1]["MESSAGE"]
+        with_logind = {f"logind {name}": f"{plain[name]} logind" for name in plain}
+        peer = {"peer": stack(node, "peer", account="pam_slurm_adopt.so service=*")}
+        for company in ("alone", "beside a login"):
+            if company != "alone":
+                node.policy()
+                node.session("alice").probe()
+            for scope, target in [("auto", 1.5), ("job", 0.8)]:
+                node.policy(f"Scope={scope}")
+                # logind's session would keep the user's slice and manager for the others.
+                for how, prefix, logins in [("without", "", plain), ("with", "logind ", with_logind)]:
+                    ms, _ = interleave(node, {**logins, **peer, "nothing": plain["nothing"]})
+                    message = node.events(event="admit", service="ours")[-1]["MESSAGE"]
+                    assert ("; in the job" in message) == (scope == "job"), message
+                    compare(f"Scope={scope} / pam_slurm_adopt, {how} logind, {company}",
+                            ms[prefix + "ours"] - ms[prefix + "nothing"],
+                            ms["peer"] - ms["nothing"], target)
 
-    for how, prefix in [("without", ""), ("with", "logind ")]:
-        compare(f"Scope=auto / the released module, {how} logind",
-                *(auto[prefix + name] - auto[prefix + "nothing"] for name in ["ours", "old"]))
-        compare(f"Scope=job / pam_slurm_adopt, {how} logind",
-                in_job[prefix + "ours"] - in_job[prefix + "nothing"],
-                in_job["peer"] - in_job["nothing"], 0.8)
+
+def sshd_stacks(node):
+    """By name, the PAM file and the policy. The peer's manual demands a stack without pam_systemd."""
+    node.preserve("/etc/pam.d/sshd")
+    full = node.root("cat /etc/pam.d/sshd")
+    sessions = node.root("grep -v pam_systemd /etc/pam.d/common-session")
+    ours = full.replace("@include common-session", sessions)
+    peer = ours.partition("# BEGIN pam_gres")[0]
+    assert "pam_gres" not in peer and "pam_unix" in peer, peer
+    return {"Scope=auto": (ours, ""), "Scope=job": (ours, "Scope=job"),
+            "Scope=auto with logind": (full, ""),
+            "peer": (f"account sufficient pam_succeed_if.so quiet uid = 0\n{peer}"
+                     "account required pam_slurm_adopt.so\n", "")}
+
+
+def time_logins(node, what, command, rounds, targets):
+    """Times the command as a job's first and as a later one, with each stack in turn."""
+    samples = {}
+    stacks = sshd_stacks(node)
+    for name in [*stacks] * rounds:
+        node.write("/etc/pam.d/sshd", stacks[name][0])
+        node.policy(stacks[name][1])
+        job = slurm.submit(node, "alice", "--gres=gpu:tesla:1 --mem=1G")
+        for which in targets:
+            node.machine.await_idle()
+            samples.setdefault((name, which), []).append(int(node.root(command, seconds=900)) / 1000)
+        job.cancel()
+    for which, target in targets.items():
+        for name in [*stacks][:-1]:
+            compare(f"{which} {what}, {name} / peer", statistics.median(samples[name, which]),
+                    statistics.median(samples["peer", which]), None if "logind" in name else target)
 
 
 def bench_ssh():
-    """The whole of `ssh node true`. The peer's stack has no pam_systemd, as its manual demands."""
-    samples = {}
-    ssh = "stopwatch ssh alice@gpu001 true"
     with clean_node("slurm") as node:
-        node.preserve("/etc/pam.d/sshd")
-        ours = node.root("cat /etc/pam.d/sshd")
-        sessions = node.root("grep -v pam_systemd /etc/pam.d/common-session")
-        peer = ours.partition("# BEGIN pam_gres")[0].replace("@include common-session", sessions)
-        assert "pam_gres" not in peer and "pam_unix" in peer, peer
-        stacks = {"Scope=auto": ours, "Scope=job": ours,
-                  "peer": f"{peer}account required pam_slurm_adopt.so\n"}
-        for name in [*stacks] * (ROUNDS // 6 + 1):
-            node.write("/etc/pam.d/sshd", stacks[name] if name != "peer" else
-                       f"account sufficient pam_succeed_if.so quiet uid = 0\n{stacks[name]}")
-            node.policy(name if name != "peer" else "")
-            job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
-            for which in ("first", "later"):
-                node.machine.await_idle()
-                samples.setdefault((name, which), []).append(int(node.root(ssh)) / 1000)
-            job.cancel()
-    for which in ("first", "later"):
-        for name in ("Scope=auto", "Scope=job"):
-            compare(f"a job's {which} ssh, {name} / pam_slurm_adopt",
-                    statistics.median(samples[name, which]), statistics.median(samples["peer", which]))
+        time_logins(node, "ssh", "stopwatch ssh alice@gpu001 true", ROUNDS // 4 + 1,
+                    {"first": 1.1, "later": None})
+
+
+def bench_crowd():
+    logins = f"seq {_crowd.CROWD} | xargs -P0 -I% ssh alice@gpu001 true"
+    with clean_node("slurm") as node:
+        _crowd.with_accounting(node)
+        time_logins(node, f"{_crowd.CROWD} logins", f"stopwatch sh -c '{logins}'", ROUNDS // 12 + 1,
+                    {"first": 1.0})
 
 
 def bench_launcher():
@@ -377,12 +395,14 @@ def bench_controller():
         node.root(f"for _ in $(seq 600); do as-user carol {slurm.SBATCH} --hold --wrap true; done",
                   seconds=1800)
         job = slurm.submit(node, "alice", "--gres=gpu:tesla:1 --time=1-0")
+        node.machine.await_idle()
         our_stack(node, "ours")
         stack(node, "peer", account="pam_slurm_adopt.so service=*")
         for name, title in [("ours", "pam_gres"), ("peer", "pam_slurm_adopt")]:
-            report_load(f"{title}: a job's first login", lambda: logins(name, "alice", 1))
+            report_load(f"{title}: a job's first login", lambda: logins(name, "alice", 1), 0)
             report_load(f"{title}: 20 refused logins", lambda: logins(name, "bob", 20), 4)
         node.session("alice").probe().expect_like(job)
+        report_load("pam_gres: 20 array tasks", lambda: _crowd.run_array(node, "alice", 20), 20)
         report_load(f"pam_gres: {MINUTES} minutes with a job and a login",
                     lambda: time.sleep(60 * MINUTES), 0)
         print("pam_slurm_adopt has no daemon, so between logins it asks nothing.")
@@ -413,7 +433,7 @@ def bench_docker():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["login", "scopes", "ssh", "launcher", "grants", "slices",
+    for part in sys.argv[1:] or ["login", "scopes", "ssh", "crowd", "launcher", "grants", "slices",
                                  "leases", "queue", "sweep", "descriptors", "upkeep", "controller",
                                  "health"]:
         globals()[f"bench_{part}"]()

@@ -3,9 +3,11 @@
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import textwrap
+from collections import Counter
 
 sys.dont_write_bytecode = True
 
@@ -13,7 +15,9 @@ from harness import slurm  # noqa: E402
 from harness.layout import GPUS, GRES_FILES, TESLA  # noqa: E402
 from harness.lifecycle import clean_node  # noqa: E402
 from harness.view import View  # noqa: E402
+from scenarios._crowd import log_in_together  # noqa: E402
 
+CROWD = 32
 JOBS = [("alice", "--gres=gpu:tesla:1"), ("bob", "--gres=gpu:1g.5gb:1")]
 HINTS = """
 You are root on the virtual node. alice and bob each have a job, and carol has none. Try:
@@ -72,7 +76,15 @@ def with_slurm(node):
     show("carol$ ssh gpu001", node.refused("carol").partition("Connection closed")[0])
     show("root# gres status", node.root("gres status"))
 
-    heading("When the job ends, so does the login")
+    heading("A crowd of logins, as an MPI start or pdsh makes them, all get into the job")
+    node.policy("Scope=job")
+    views = [view.expect_like(jobs[0]) for view in log_in_together(node, "alice", CROWD)]
+    show(f"alice$ for i in $(seq {CROWD}); do ssh gpu001 probe & done    # with Scope=job",
+         "\n".join(f"{count} logins in {step}, which open {files}" for (step, files), count in Counter(
+             (re.search(r"[^/]+/step_\w+", view.cgroup)[0], names(view.gres))
+             for view in views).items()))
+
+    heading("When the job ends, so does the login, and it is told why")
     jobs[-1].cancel()
     login.wait()
     show(f"bob$ scancel {jobs[-1].id}", login.expect(r"gres: [^\n]*ended[^\n]*")[0])

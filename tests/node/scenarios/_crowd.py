@@ -1,6 +1,7 @@
-"""Many logins at once, as an MPI start or pdsh makes them."""
+"""Many at once: logins, as an MPI start or pdsh makes them, and the tasks of an array."""
 
 from harness import slurm
+from harness.layout import SCRATCH
 from harness.node import together
 from harness.view import View
 
@@ -25,3 +26,13 @@ def log_in_together(node, user, count=CROWD):
     for view, result in zip(views, results):
         view.oom = int(result.out.split()[-1])
     return views
+
+
+def run_array(node, user, tasks):
+    """Returns its id when all have ended. It waits without squeue, whose calls would count."""
+    grants = "$(ls /run/gres/users/*/grant.* | wc -l)"
+    before = node.root(f"echo {grants}").strip()
+    array = node.root(f"as-user {user} {slurm.SBATCH} --array=1-{tasks} --gres=gpu:a100:1 "
+                      f"--wrap 'sleep 2; touch {SCRATCH}/task.$SLURM_ARRAY_TASK_ID'").strip()
+    node.wait_until(f"[ $(ls {SCRATCH}/task.* | wc -l) = {tasks} ] && [ {grants} = {before} ]", 400)
+    return array

@@ -203,7 +203,7 @@ def test_a_step_daemon_that_fails(node):
     expect_beside(node, job, "no extern step")
 
     def listen(prefix, script):
-        node.write(f"{SCRATCH}/daemon", f"#!/bin/bash\n{script}\nsleep 5\n", "755")
+        node.write(f"{SCRATCH}/daemon", f"#!/bin/bash\n{script}\nsleep 60\n", "755")
         node.root(f"pkill -f '^systemd-socket-activate'; rm -f {SCRATCH}/socket; "
                   f"(echo $BASHPID >{cgroup}/cgroup.procs; exec {prefix} systemd-socket-activate "
                   f"--inetd -a -l {SCRATCH}/socket {SCRATCH}/daemon) &>/dev/null & "

@@ -5,6 +5,8 @@ import json
 from harness import expect, long, slurm
 from harness.layout import SCRATCH, TESLA
 
+from ._crowd import run_array
+
 MODE = "slurm"
 
 
@@ -59,15 +61,11 @@ def test_an_array_costs_one_call_for_each_task(node):
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
     node.session("alice").probe().expect_like(job)
     before = slurm.questions(node)
-    array = node.root(f"as-user alice {slurm.SBATCH} --array=0-19 --gres=gpu:a100:1 "
-                      f"--wrap 'sleep 2; touch {SCRATCH}/task.$SLURM_ARRAY_TASK_ID'").strip()
-    # Without squeue, whose calls would count.
-    node.wait_until(f"[ $(ls {SCRATCH}/task.* | wc -l) = 20 ] && "
-                    "[ $(ls /run/gres/users/1001/grant.* | wc -l) = 1 ]", 400)
+    array = run_array(node, "alice", 20)
     asked = slurm.questions(node) - before
     assert sum(asked.values()) <= 20, asked
     entries = history(node)
-    for task in range(20):
+    for task in range(1, 21):
         assert entries[f"{array}_{task}"]["gpus"] in ("0", "1"), entries[f"{array}_{task}"]
 
 

@@ -3,15 +3,17 @@
 import json
 import shlex
 
-from harness import expect
-from harness.layout import GPUS, POLICY, SOCKETS
+from harness import expect, long
+from harness.layout import GPUS, POLICY, SOCKETS, TESLA
 from harness.view import View
 
+from ._driver import load_driver
 from ._leases import await_no_lease, refused
 
 MODE = "pbs"
 HOME = "/var/lib/node/pbs"
 PYTHON = "/opt/node/pbs-python"
+FREE_VNODE = {"state": "free", "comment": None, "resources_available": {"ngpus": 5}}
 
 
 class Job:
@@ -52,7 +54,7 @@ def prepare(node):
                f"rm -rf {HOME}")
     node.root(f"mkdir -p {HOME}/bin {HOME}/mom_priv/jobs; cd {HOME}; "
               "ln -s /opt/node/pbs-qstat bin/qstat; cp /bin/sleep pbs_mom; "
-              "echo '{\"state\": \"free\", \"comment\": null}' >vnode.json; "
+              f"echo '{json.dumps(FREE_VNODE)}' >vnode.json; "
               f"systemd-run --quiet --collect --unit=test-mom {HOME}/pbs_mom infinity")
     node.policy("KillGrace=1s")
 
@@ -116,7 +118,7 @@ def test_suspension_reruns_and_a_missed_end(node):
     expect.equal((vnode(node)["state"], node.alive(holder)), ("offline", {holder}))
     node.root(f"touch -d -1minute {HOME}/mom_priv/pam_gres.offline")
     node.root(f"{PYTHON} exechost_periodic; exit $?")
-    expect.equal(vnode(node), {"state": "free", "comment": None}, "the vnode")
+    expect.equal(vnode(node), FREE_VNODE, "the vnode")
 
     first.tell_server(job_state="F")  # and its execjob_end never runs
     second.begin()
@@ -130,5 +132,77 @@ def test_suspension_reruns_and_a_missed_end(node):
     node.root(f"rm {HOME}/frozen; systemctl stop test-mom")
     second.place("gpu002:ncpus=1:ngpus=1")
     node.root("systemctl kill --kill-whom=main -s HUP gresd")
+    await_no_lease(node)
+    expect.equal(node.alive(holder), set(), "what it left behind")
+
+
+def periodic(node):
+    """Returns the GPUs that the server counts after the periodic hook."""
+    node.root(f"{PYTHON} exechost_periodic; exit $?")
+    expect.equal(vnode(node)["state"], "free", "the vnode's state")
+    return vnode(node)["resources_available"]["ngpus"]
+
+
+def test_gpus_that_are_drained_or_in_use(node):
+    prepare(node)
+    earlier = int(node.root("as-user bob hold /dev/nvidia0"))  # as a job from before gres setup
+    node.defer(f"kill {earlier} 2>/dev/null; gres resume gpu:1 2>/dev/null; true")
+    node.root("gres drain gpu:1 --reason=fan")
+    expect.equal(periodic(node), 3)
+    job = Job(node, "1", "alice", "gpu001:ncpus=1:ngpus=1").begin()
+    View.of(job.launch("probe")).expect(TESLA)
+    expect.equal(periodic(node), 3)
+    job.end()
+
+    node.root(f"kill {earlier}; gres resume gpu:1")
+    expect.equal([periodic(node), periodic(node)], [5, 5])
+    node.root(f"[ ! -e {HOME}/mom_priv/pam_gres.counts ]")
+
+
+def test_the_tasks_of_a_job_share_its_memory(node):
+    prepare(node)
+    job = Job(node, "1", "alice", "gpu001:ncpus=1:ngpus=1:mem=204800kb").begin()
+    fillers = [int(job.launch("fill 120")) for _ in range(2)]
+    expect.equal(node.alive(*fillers), {fillers[1]}, "what fits into the job")
+    job.end()
+    node.wait_until("! systemctl list-units --plain --no-legend 'system-gresjob-*' | grep .")
+
+
+def test_a_task_whose_hook_dies_has_no_gpu(node):
+    """pbs_mom then starts it all the same, in its own service."""
+    prepare(node)
+    job = Job(node, "1", "alice", "gpu001:ncpus=1:ngpus=1").begin()
+    from_mom = "echo $$ >/sys/fs/cgroup/system.slice/test-mom.service/cgroup.procs; exec"
+    View.of(node.root(f"{from_mom} as-user alice probe")).expect(set())
+    View.of(node.root(f"{from_mom} /opt/node/pbs-launch {job.id} alice probe")).expect(GPUS[0])
+    View.of(node.root(f"{from_mom} probe")).expect_unconfined()
+
+    node.policy("Mode=audit")
+    expect.eventually(lambda: View.of(node.root(f"{from_mom} as-user alice probe")).gres,
+                      "audit mode lifts the guard")
+
+
+@long
+def test_a_spared_task_of_another_job_is_watched(node):
+    prepare(node)
+    load_driver(node, autodetect=False)
+    first, second = (Job(node, name, "alice", "gpu001:ncpus=1:ngpus=1").begin() for name in "12")
+    # To CUDA the first job's GPU is device 1 here, and the second's device 2.
+    worker = int(node.root("as-user alice gpu_work -l 1 2"))
+    expect.equal(second.event("attach", worker).status, 0, "the status of execjob_attach")
+    first.end()
+    expect.equal([each["pid"] for each in node.status()["spared"]], [worker], "the spared")
+    node.root(f"kill -USR1 {worker}")
+    expect.eventually(lambda: not node.alive(worker), "the process that took the GPU ends", 15)
+
+
+@long
+def test_a_missed_end_of_a_job_that_spoils_the_json(node):
+    prepare(node)
+    job = Job(node, "1", "alice", "gpu001:ncpus=1:ngpus=1").begin()
+    holder = int(job.launch("hold /dev/nvidia0"))
+    node.write(f"{HOME}/{job.id}.json", '{"Variable_List": {"LR": .001}}')
+    node.write(f"{HOME}/{job.id}.txt", f"Job Id: {job.id}\n    job_state = H\n")
+    node.root(f"rm {HOME}/mom_priv/jobs/{job.id}.JB; systemctl kill --kill-whom=main -s HUP gresd")
     await_no_lease(node)
     expect.equal(node.alive(holder), set(), "what it left behind")

@@ -70,6 +70,30 @@ def test_name_from_the_hosts_names(node):
 
 
 @long
+def test_a_host_that_gets_its_name_late(node):
+    job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+    node.defer("hostname gpu001")
+    restore_slurm(node)
+    node.root("systemctl stop gresd slurmd; hostname unnamed; systemctl start gresd")
+    expect.contains(node.refused("alice"), "unnamed")
+    node.root("hostname gpu001")
+    expect.eventually(lambda: not node.try_login("alice", "true").status, "a login gets in")
+    node.probe("alice").expect_like(job)
+
+
+@long
+def test_a_program_that_a_user_could_replace(node):
+    node.preserve("/usr/local/open")
+    node.write("/usr/local/open/squeue", f"#!/bin/sh\ntouch {SCRATCH}/ran\nexit 1\n", "755")
+    node.root("chown alice /usr/local/open")
+    node.policy("SchedulerPath=/usr/local/open")
+    node.refused("bob")
+    node.root(f"[ ! -e {SCRATCH}/ran ] && chown root /usr/local/open")
+    node.refused("carol")
+    node.root(f"[ -e {SCRATCH}/ran ]")
+
+
+@long
 def test_name_from_an_alias(node):
     restore_slurm(node)
     node.write("/etc/hosts", "127.0.0.1 localhost\n127.0.1.1 gpu001 nickname\n")
