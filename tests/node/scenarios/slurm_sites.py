@@ -226,3 +226,18 @@ def test_prolog_by_way_of_a_sites_scripts(node):
     expect.equal(unwired(), 2, "hooks that are missed")
     node.write("/etc/slurm/parts.d/50-gres", "#!/bin/sh\nexec /etc/gres/slurm-hook\n", "755")
     expect.equal(unwired(), 0, "hooks that are missed")
+
+
+@long
+def test_prolog_as_a_pattern(node):
+    node.preserve("/etc/slurm/prolog.d", "/etc/slurm/epilog.d")
+    node.root("cd /etc/slurm; for d in prolog.d epilog.d; do mkdir $d; "
+              "ln -s /etc/gres/slurm-hook $d/gres; ln -s /bin/true $d/site; done")
+    slurm.reconfigure(node, {"slurm.conf": re.sub(
+        r"(?m)^(Prolog|Epilog)=.*", lambda line: f"{line[1]}=/etc/slurm/{line[1].lower()}.d/*",
+        conf(node))})
+    job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+    node.root(f"[ -e /run/gres/users/1001/grant.{job.id} ]")
+    expect.contains(node.root("gres check"), "all is well")
+    job.cancel()
+    node.root(f"[ ! -e /run/gres/users/1001/grant.{job.id} ]")
