@@ -39,6 +39,18 @@ static struct scope scope_of_job(struct view *view, const struct grant *job, pid
     return scope;
 }
 
+/* For a slice that has outlived a change of Mode=. */
+static int limit_slice(struct view *view, const struct grant *job)
+{
+    const char *slice = slice_of_job(view->pool, job);
+    struct limits limits = {.memory = view_enforces(view) ? job->memory : 0};
+
+    if (!cgroup_populated(view->pool, slice) ||
+        !cgroup_memory_limit(view->pool, slice) == !limits.memory)
+        return 0;
+    return systemd_limit(view, basename(slice), &limits, LIMIT_MEMORY);
+}
+
 int job_scope_start(struct view *view, const struct grant *job, pid_t process, bool is_only)
 {
     struct grant current = *job;
@@ -49,13 +61,15 @@ int job_scope_start(struct view *view, const struct grant *job, pid_t process, b
             pool_printf(view->pool, "%s job %s", scheduler_info(job->source)->title, job->id),
         .pid = process};
     const char *slice = slice_of_job(view->pool, job);
-    int64_t memory = view->node.audit ? 0 : job->memory;
+    int64_t memory = view_enforces(view) ? job->memory : 0;
 
     int r = lock < 0 ? lock : store_save_scope(&view->store, job->uid, &scope, &view->error);
     if (r >= 0 && job->memory)
         r = systemd_start_slice(view, basename(slice), memory);
     if (r >= 0)
         r = systemd_start_scope(view, &scope, unit);
+    if (r >= 0 && job->memory)
+        r = limit_slice(view, job);
     return r < 0 ? r : verify_memory(view->pool, slice, memory, &view->error);
 }
 
@@ -68,15 +82,15 @@ void job_slices_tidy(struct view *view)
     (void)cgroup_children(view->pool, JOB_SLICES, &names);
     if (!names.n || all_records_load(&view->store, &records, &view->error) < 0)
         return;
-    EACH_GRANT (grant, &records)
+    EACH_GRANT (grant, &records) {
         strv_add(view->pool, &in_use, basename(slice_of_job(view->pool, grant)));
-    EACH_STRING (name, names) {
-        const char *cgroup = pool_printf(view->pool, JOB_SLICES "/%s", *name);
-        if (!strv_has(&in_use, *name) && !cgroup_populated(view->pool, cgroup))
-            (void)systemd_stop(view, *name);
-        else if (!view_enforces(view) && cgroup_memory_limit(view->pool, cgroup))
-            (void)systemd_limit(view, *name, &(struct limits){0}, LIMIT_MEMORY);
+        if (grant->memory)
+            (void)limit_slice(view, grant);
     }
+    EACH_STRING (name, names)
+        if (!strv_has(&in_use, *name) &&
+            !cgroup_populated(view->pool, pool_printf(view->pool, JOB_SLICES "/%s", *name)))
+            (void)systemd_stop(view, *name);
 }
 
 void job_scopes_find(struct view *view, const struct holdings *holdings, struct places *places)

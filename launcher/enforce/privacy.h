@@ -3,8 +3,7 @@
 
 #include "launcher/state/view.h"
 
-/* Creates the user's directory if need be, open to those who may read it. Call it before a write.
- */
+/* Before a write: creates the user's directory if need be, open to those who may read it. */
 int user_directory_make(struct view *view, uid_t uid);
 
 /* Does the same for the directories that exist, and for the list of them. */

@@ -58,7 +58,8 @@ static struct drivers load(struct pool *pool, const char *state)
     struct record record;
     struct error ignored;
 
-    if (record_load(pool, path_of(pool, state, ""), &record, &ignored) < 0 ||
+    if ((record_load(pool, path_of(pool, state, ".contexts"), &record, &ignored) < 0 &&
+         record_load(pool, path_of(pool, state, ""), &record, &ignored) < 0) ||
         drivers_read(&record, &drivers, &ignored) < 0)
         return (struct drivers){0};
     return drivers;
@@ -75,29 +76,50 @@ static int64_t unanswered_since(const char *state)
                : unanswered.since;
 }
 
-static void query(struct text *body, struct drivers last)
+static void drop_contexts(struct drivers *drivers)
+{
+    drivers->n_contexts = 0;
+    EACH (gpu, drivers->gpus, drivers->n_gpus)
+        gpu->lists = false;
+}
+
+static const char *seal(struct pool *pool, const struct drivers *drivers)
+{
+    struct text body = {.pool = pool};
+
+    drivers_write(&body, drivers);
+    return record_seal(&body);
+}
+
+static struct drivers query(struct pool *pool, struct drivers last)
 {
     struct drivers drivers = {.asked = monotonic_usec()};
     struct stat status;
 
     drivers_keep_identities(&last);
-    nvidia_query(body->pool, "", NVML_LIBRARY, &last, &drivers);
-    amd_query(body->pool, "", &drivers);
+    nvidia_query(pool, "", NVML_LIBRARY, &last, &drivers);
+    amd_query(pool, "", &drivers);
     drivers.took = monotonic_usec() - drivers.asked;
     /* In a container the drivers give the host's pids, or leave the host's processes out. */
-    if (stat("/proc/self/ns/pid", &status) < 0 || status.st_ino != FIRST_PID_NAMESPACE) {
-        drivers.n_contexts = 0;
-        EACH (gpu, drivers.gpus, drivers.n_gpus)
-            gpu->lists = false;
-    }
-    drivers_write(body, &drivers);
+    if (stat("/proc/self/ns/pid", &status) < 0 || status.st_ino != FIRST_PID_NAMESPACE)
+        drop_contexts(&drivers);
+    return drivers;
+}
+
+/* Who works on which GPU is for root alone to read, as jobs may be private. */
+static int save(struct pool *pool, const char *state, struct drivers drivers)
+{
+    struct error error;
+    int r = file_write(path_of(pool, state, ".contexts"), seal(pool, &drivers), 0600, &error);
+
+    drop_contexts(&drivers);
+    return r < 0 ? r : file_write(path_of(pool, state, ""), seal(pool, &drivers), 0644, &error);
 }
 
 /* It outlives its parent, and so must keep none of the parent's locks, pipes or connections. */
 __attribute__((noreturn)) static void be_child(const char *state, int lock)
 {
     FATAL_POOL(pool);
-    struct text body = {.pool = &pool};
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     sigset_t none;
 
@@ -111,8 +133,7 @@ __attribute__((noreturn)) static void be_child(const char *state, int lock)
     (void)signal(SIGALRM, SIG_DFL);
     alarm(CHILD_SECONDS);
 
-    query(&body, load(&pool, state));
-    if (record_save(path_of(&pool, state, ""), &body, &(struct error){0}) >= 0)
+    if (save(&pool, state, query(&pool, load(&pool, state))) >= 0)
         (void)unlink(path_of(&pool, state, ".asked"));
     _exit(EXIT_SUCCESS);
 }
@@ -159,10 +180,8 @@ struct drivers drivers_recall(struct pool *pool, const char *state)
 
 static const char *query_for_self(void *pool)
 {
-    struct text body = {.pool = pool};
-
-    query(&body, (struct drivers){0});
-    return record_seal(&body);
+    struct drivers drivers = query(pool, (struct drivers){0});
+    return seal(pool, &drivers);
 }
 
 /* For a command that may not write the record, or that runs before there is a place for it. */

@@ -95,6 +95,8 @@ int jobs_sync(struct view *view, enum job_selection selection, uid_t owner, int6
 void job_describe(struct view *view, const struct grant *grant, int64_t patience_usec)
 {
     struct inquiry inquiry = inquiry_start(view, patience_usec);
+
+    inquiry.context.without_peers = true;
     sync_job(&inquiry, JOBS_DUE, *grant);
 }
 

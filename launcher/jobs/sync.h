@@ -23,7 +23,7 @@ enum job_selection {
 
 int jobs_sync(struct view *view, enum job_selection selection, uid_t owner, int64_t patience_usec);
 
-/* The same for one live job, if its question is due. */
+/* The same for one job that is about to end, if its question is due. */
 void job_describe(struct view *view, const struct grant *grant, int64_t patience_usec);
 
 /* The same for one grant, whatever was asked before. */

@@ -35,7 +35,8 @@ struct strv job_peers(const struct scheduler_context *context, const char *hosts
     struct strv names = {0}, peers = {0};
     struct error too_many;
 
-    (void)hostlist_expand(context->pool, hosts, PEERS_LIMIT, &names, &too_many);
+    if (hosts && !context->without_peers)
+        (void)hostlist_expand(context->pool, hosts, PEERS_LIMIT, &names, &too_many);
     EACH_STRING (name, names) {
         if (is_same_host(*name, context->inventory->node))
             continue;

@@ -12,7 +12,8 @@ struct scheduler_context {
     struct toolbox tools;
     const struct inventory *inventory;
     const struct slurmd *slurmd;
-    const char *state; /* the directory of the records */
+    const char *state;  /* the directory of the records */
+    bool without_peers; /* the name service may hang, and must not hold up a job's end */
 };
 
 enum job_state {

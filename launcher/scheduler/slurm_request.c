@@ -89,24 +89,28 @@ static bool read_listing(struct pool *pool, const char *text, struct job *ret)
 
 /*
  * An array's own id, which its last task has, lists every task. A user could imitate such a list,
- * but the true request would be in one of its parts, so they all have to ask for the same.
+ * but the true request would be in one of its parts, so they all have to ask for the same. Of the
+ * rest only the name, which starts a part, is then sure to be true.
  */
 bool scontrol_parse_request(struct pool *pool, const char *output, const char *id, struct job *ret)
 {
     struct job first = {0}, job;
-    int matches = 0;
+    int matches = 0, parts = 0;
 
     while (output[strspn(output, " \t\r\n")]) {
         const char *end = or_else(strstr(output, "\n\n"), strchr(output, '\0'));
         if (!read_listing(pool, pool_strndup(pool, output, (size_t)(end - output)), &job))
             return false;
-        first = first.id ? first : job;
+        first = parts++ ? first : job;
         if (!streq(job.request, first.request) || job.exclusive != first.exclusive)
             return false;
         if (streq(job.id, id) && ++matches)
             *ret = job;
         output = end + strspn(end, "\n");
     }
+    if (matches == 1 && parts > 1)
+        *ret = (struct job){
+            .id = id, .name = ret->name, .request = first.request, .exclusive = first.exclusive};
     return matches == 1;
 }
 

@@ -150,7 +150,8 @@ static void follow_job(struct visit *visit, struct grant *job)
 
 static void visit_job(struct visit *visit, struct grant *job, bool logged_in)
 {
-    int64_t due = job_question_time(job, logged_in), age = monotonic_usec() - job->recorded;
+    int64_t due = inquiry_is_possible(visit->view) ? job_question_time(job, logged_in) : 0;
+    int64_t age = monotonic_usec() - job->recorded;
 
     if (due && grant_now(job) >= due)
         visit->wakeups->ask = true;

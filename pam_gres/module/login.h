@@ -20,8 +20,7 @@ struct login {
     struct pool pool;
     sd_bus *bus; /* opened when first needed */
     struct error error;
-    const char
-        *cause; /* the kind of that error, for GRES_CAUSE; NULL for a limit that did not take */
+    const char *cause; /* that error's GRES_CAUSE; NULL for a limit that did not take */
     struct options options;
     bool session;                /* the session phase, not the account phase */
     const struct login *earlier; /* the account phase of this login, if it ran in this process */

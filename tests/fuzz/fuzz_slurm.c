@@ -38,7 +38,7 @@ static void try_forgery(struct pool *pool, const char *text)
                         "OverSubscribe=OK Contiguous=0 TresPerNode=gres:gpu:1\n Comment=%s\n",
                         text, text),
             "7", &job))
-        require(job.end == 2 && !job.exclusive &&
+        require((job.end == 2 || !job.run) && !job.exclusive &&
                 (!job.request || after_prefix(job.request, "gpu:1")));
 }
 

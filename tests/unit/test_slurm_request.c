@@ -17,6 +17,8 @@ static const char *request(const char *output)
 
     if (!scontrol_parse_request(scratch, output, "7", &job))
         return "unsure";
+    if (!job.run && !job.start && !job.end && !job.hosts)
+        return format("only %s [%s]", or_else(job.name, job.id), job.request);
     assert_true(job.run == 2 && job.start == 100 && job.end == 200);
     expect(job.hosts, "n[1-2]");
     return format("%s [%s]%s", or_else(job.name, job.id), or_else(job.request, "?"),
@@ -35,7 +37,7 @@ TEST(requests_as_each_release_prints_them)
         {LISTING("7 JobName=x", "NO Exclusive=NO", ""), "7 []"},
         {LISTING("7 JobName=x", "NO Exclusive=NODE", ""), "7 [] exclusive"},
         {TASK("8", "0", "TresPerNode=gres/gpu") TASK("7", "1", "TresPerNode=gres/gpu"),
-         "7_1 [gpu]"},
+         "only 7_1 [gpu]"},
         {LISTING("7 HetJobId=7 JobName=x", "OK", ""), "unsure"},
         {LISTING("8 JobName=x", "OK", ""), "unsure"},
         {"", "unsure"},
@@ -51,6 +53,7 @@ TEST(a_job_cannot_forge_its_request)
         {JOB("Comment= EndTime=300"), "unsure"},
         {JOB("Comment=") TASK("8", "0", "TresPerNode=gres/gpu:2"), "unsure"},
         {JOB("Comment=") JOB(""), "unsure"},
+        {JOB("") LISTING("0", "OK", ""), "only 7 []"}, /* the first part may be its name */
     };
     expect_each(request, examples);
 }

@@ -161,7 +161,10 @@ def test_gpus_that_are_drained_or_in_use(node):
 
 def test_the_tasks_of_a_job_share_its_memory(node):
     prepare(node)
+    node.policy("Mode=audit")
     job = Job(node, "1", "alice", "gpu001:ncpus=1:ngpus=1:mem=204800kb").begin()
+    job.launch("hold /dev/null")
+    node.policy("KillGrace=1s")
     fillers = [int(job.launch("fill 120")) for _ in range(2)]
     expect.equal(node.alive(*fillers), {fillers[1]}, "what fits into the job")
     job.end()
