@@ -208,6 +208,18 @@ int exchange_prepare(struct exchange *exchange, const struct account *account, b
     return asked < 0;
 }
 
+/* A job that is on record by now, complete or not, is what a login has come for. */
+static bool has_running_job(struct view *view, uid_t uid)
+{
+    struct holdings holdings;
+
+    (void)store_load_holdings(&view->store, uid, &holdings, &view->error);
+    EACH (grant, holdings.grants, holdings.n_grants)
+        if (grant->state != GRANT_ENDING && !grant->suspended)
+            return true;
+    return false;
+}
+
 int method_prepare(struct exchange *exchange)
 {
     struct holdings holdings;
@@ -219,6 +231,8 @@ int method_prepare(struct exchange *exchange)
     if (r >= 0 && (exchange->call.force || view_misses_slurmd(exchange->view)))
         r = node_refresh(exchange->view, 0);
     if (r >= 0)
-        r = exchange_prepare(exchange, &account, exchange->call.find_jobs, &holdings);
+        r = exchange_prepare(
+            exchange, &account,
+            exchange->call.find_jobs && !has_running_job(exchange->view, account.uid), &holdings);
     return r > 0 ? -EIO : r;
 }

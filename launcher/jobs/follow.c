@@ -139,15 +139,20 @@ const char *job_ask_cause(struct view *view, const struct grant *job)
     return or_else(inquiry.scheduler->ask_cause(&inquiry.context, job->id), cause);
 }
 
-/* The epilog tells the terminals beside the job, with the reason that is put on record here. */
-static void tell_of_end(struct view *view, struct grant job, const char *cause)
+static void tell_in_job(struct view *view, const struct grant *job, const char *news)
 {
     struct strv in_job = {0};
 
-    strv_add(view->pool, &in_job, cgroup_of_freezer(&job));
+    strv_add(view->pool, &in_job, cgroup_of_freezer(job));
     if (view_enforces(view) &&
-        terminals_tell_in(view, job.uid, &in_job, "job %s has ended: %s", grant_name(&job), cause))
+        terminals_tell_in(view, job->uid, &in_job, "job %s %s", grant_name(job), news))
         (void)usleep(READING_PAUSE);
+}
+
+/* The epilog tells the terminals beside the job, with the reason that is put on record here. */
+static void tell_of_end(struct view *view, struct grant job, const char *cause)
+{
+    tell_in_job(view, &job, pool_printf(view->pool, "has ended: %s", cause));
 
     AUTO_FD int lock = grant_lock(view, &job);
     job.reason = cause;
@@ -191,5 +196,13 @@ int job_follow(struct view *view, const struct grant *job)
     const char *cause = job_ask_cause(view, &after);
     if (cause)
         tell_of_end(view, after, cause);
+    if (cause || !step.placeholder ||
+        store_reload_grant(&view->store, job, &after, &view->error) < 0)
+        return 0;
+    /* A signal for all of the job's steps kills the placeholder, and so ends the extern step. */
+    if (after.preempted && !before.preempted)
+        tell_in_job(view, job, "is preempted, and Slurm ends the logins in it now");
+    else if (placeholder_has_exited(step.placeholder, -1))
+        tell_in_job(view, job, "got a signal, at which Slurm ends the logins in it");
     return 0;
 }

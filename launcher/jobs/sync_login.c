@@ -110,9 +110,6 @@ int jobs_sync_for_login(struct view *view, const struct account *account, bool f
     if (!inquiry_is_possible(view) || !scheduler_of(view->node.source)->ask_user)
         return 0;
     int r = store_load_holdings(&view->store, account->uid, &holdings, &view->error);
-    /* A job that was reported is what the login has come for. */
-    find_more &= r >= 0 && !holdings_have(&holdings, GRANT_REPORTED) &&
-                 !holdings_have(&holdings, GRANT_UNFENCED);
     if (r < 0 || (!complete_locally(view, &holdings) && !find_more))
         return r;
 

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import expect, long, slurm
+from harness import expect, long, only_on, slurm
 from harness.layout import SCRATCH
 from harness.view import View
 
@@ -108,6 +108,16 @@ def test_told_of_other_ends(node):
     expect_told(node, "the job is over", "scancel --batch --signal=USR1 %j")
 
 
+@only_on("bookworm", "trixie")
+def test_told_of_a_signal_that_ends_the_extern_step(node):
+    node.policy("Scope=job")
+    job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+    shell = terminal(node, job)
+    node.root(f"scancel --signal=USR1 {job.id}")
+    shell.expect(f"job {job.id} got a signal")
+    assert shell.wait() != 0 and job.running(), "the step has not ended by itself"
+
+
 @long
 def test_told_that_memory_ran_out(node):
     node.write("/opt/node/job", node.root("cat /opt/node/job").replace(
@@ -130,8 +140,14 @@ def test_a_preemption_and_its_grace(node):
         "PartitionName=low Nodes=gpu001 PriorityTier=0 GraceTime=25 PreemptMode=CANCEL\n"
         "PartitionName=again Nodes=gpu001 PriorityTier=0 PreemptMode=REQUEUE\n")})
     urgent = f"as-user bob {slurm.SBATCH} --gres=gpu:tesla:1 --wrap true"
-    for shell in expect_told(node, "the job was preempted", urgent, "--partition=low"):
-        expect.contains(shell.output, "is preempted, and ends in")
+    shell, = expect_told(node, "the job was preempted", urgent, "--partition=low", ["auto"])
+    expect.contains(shell.output, "is preempted, and ends in")
+    node.policy("Scope=job")
+    job = slurm.submit(node, "alice", "--gres=gpu:tesla:1 --partition=low")
+    shell = terminal(node, job)
+    node.root(urgent)
+    shell.expect(f"job {job.id} is preempted")
+    job.cancel()
     expect_told(node, "the job was preempted and requeued", urgent, "--partition=again")
 
 
