@@ -168,6 +168,7 @@ def test_the_tasks_of_a_job_share_its_memory(node):
     fillers = [int(job.launch("fill 120")) for _ in range(2)]
     expect.equal(node.alive(*fillers), {fillers[1]}, "what fits into the job")
     job.end()
+    node.root("systemctl kill --kill-whom=main -s HUP gresd")  # or its upkeep, within a minute
     node.wait_until("! systemctl list-units --plain --no-legend 'system-gresjob-*' | grep .")
 
 
