@@ -228,6 +228,9 @@ static int take_share(const struct scheduler_context *context, const struct job 
         r = slurm_take_gres(context->pool, context->inventory, share.gres, &taken, error);
     if (r < 0)
         return r;
+    /* A job that is over keeps its CPUs in the listing, and loses its GRES. */
+    if (grant->n_gres && !taken.n_gres)
+        return fail(error, ENODATA, "scontrol no longer shows the GRES that the prolog named");
     if (idset_empty(&grant->cpus))
         grant->cpus = slurm_share_cpus(context->inventory, &share);
     if (idset_empty(&grant->cpus))

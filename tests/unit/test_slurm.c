@@ -1,6 +1,7 @@
 /* Slurm as a source: what squeue and scontrol print, and how they are asked. */
 #include "tests/unit/support.h"
 
+#include "launcher/allocate/allocate.h"
 #include "launcher/scheduler/slurm_cgroup.h"
 #include "launcher/scheduler/slurm_parse.h"
 
@@ -441,4 +442,18 @@ TEST(json_is_preferred_and_text_is_the_fallback)
     expect(complete("cat answer"), "gpu2:a=/d2 2-3 9");
     expect(complete("echo >&2 'unrecognized option'; exit 1"), "gpu1:a=/d1 1 2");
     expect(complete("echo '{\"jobs\": []}'"), "gpu1:a=/d1 1 2");
+}
+
+TEST(a_job_that_is_over_keeps_the_gpus_of_its_prolog)
+{
+    struct scheduler_context context =
+        context_with("scontrol", "echo 'Nodes=n1 CPU_IDs=1 Mem=2 GRES='");
+    struct job job = {.id = "7", .hosts = "n1", .exclusive = true};
+    struct grant with_gpu = {.id = "7", .partial = true}, without = with_gpu;
+
+    grant_take(context.pool, &with_gpu, gres_list_find(&context.inventory->gres, "gpu", 1), 1);
+    expect_error(slurm_scheduler.complete(&context, &job, &with_gpu, &problem), "no longer shows");
+    expect(gres_text(with_gpu.gres, with_gpu.n_gres), "gpu1:a=/d1");
+    expect_ok(slurm_scheduler.complete(&context, &job, &without, &problem));
+    expect(ids_text(without.cpus), "1");
 }

@@ -69,8 +69,9 @@ def test_a_steady_node_asks_nothing_and_misses_no_end(node):
     node.root(f"scancel {work.job.id}")
     node.wait_until(f"[ ! -e /run/gres/users/1001/grant.{work.job.id} ]", 120)
     work.expect_gone()
-    expect.equal(about_jobs(slurm.questions(node) - before), {"JOB_INFO_SINGLE": 1},
-                 "questions for the end")
+    # One for the missing epilog. The login's cause takes one, and before Slurm 23.11 two.
+    questions = about_jobs(slurm.questions(node) - before)
+    assert questions in ({"JOB_INFO_SINGLE": 2}, {"JOB_INFO_SINGLE": 3}), questions
 
 
 @long

@@ -18,6 +18,7 @@ def terminal(node, job):
     shell = node.session(job.user, terminal=True)
     shell.view = shell.probe().expect_like(job)
     node.wait_until(f"grep -q Followed=1 /run/gres/users/*/grant.{job.id}")
+    node.machine.await_idle()  # the record comes before the worker that watches
     return shell
 
 

@@ -219,9 +219,11 @@ def test_a_step_daemon_that_fails(node):
     listen("", f"{described}; {adopted}")
     expect_beside(node, job, "did not move the login")
     listen("", described)
+    node.root(f"kill -STOP {daemon}")  # its timers would pass for the stand-in's work
     expect.contains(node.refused("alice"), "did not answer in time")
 
-    node.root(f"pkill -f '^systemd-socket-activate'; mv {socket}.real {socket}")
+    node.root(f"kill -CONT {daemon}; pkill -f '^systemd-socket-activate'; "
+              f"mv {socket}.real {socket}")
     expect_inside(node.probe("alice"), job)
 
 

@@ -82,7 +82,7 @@ def test_longer_limit_and_suspension(node):
     time.sleep(max(limit + 2 - time.monotonic(), 0))
     reconcile(node)
     expect.contains(node.refused("bob"), "no running job")
-    work.expect_intact()
+    expect.equal(node.alive(work.holder), {work.holder}, "the suspended login's process")
     node.root(f"scontrol resume {job.id}")
     expect.contains(node.try_login("alice", "gres info").text, "4h")
     work.expect_intact()
