@@ -1,4 +1,4 @@
-"""A job's owner gets in: with many logins at once, on a busy node, and past a daemon that is slow."""
+"""A job's owner gets in: with many logins at once, on a busy node, and past a slow daemon."""
 
 import time
 
@@ -16,7 +16,8 @@ def expect_crowds(node, scope, rounds=2, count=CROWD):
     """The first round has a job's first logins."""
     node.policy(f"Scope={scope}")
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1 --mem=1G")
-    daemons = f"cat /sys/fs/cgroup{job.view.cgroup.partition('/step_')[0]}/step_extern/slurm/cgroup.procs"
+    cgroup = job.view.cgroup.partition("/step_")[0]
+    daemons = f"cat /sys/fs/cgroup{cgroup}/step_extern/slurm/cgroup.procs"
     daemon = node.root(daemons)
     for _ in range(rounds):
         before, began = slurm.questions(node), time.monotonic()
@@ -87,7 +88,7 @@ def test_a_gresd_that_pauses_and_one_that_hangs(node):
         return node.root(GRESD.format("CONT"))
 
     together(act, range(9))
-    expect.equal(slurm.questions(node) - before, {"JOB_INFO_SINGLE": 1}, "the questions of 8 logins")
+    expect.equal(slurm.questions(node) - before, {"JOB_INFO_SINGLE": 1}, "questions of 8 logins")
 
     node.root(GRESD.format("STOP"))
     slurm.submit(node, "bob", "--gres=gpu:a100:1")

@@ -122,7 +122,7 @@ def test_told_of_a_signal_that_ends_the_extern_step(node):
 @long
 def test_told_that_memory_ran_out(node):
     node.write("/opt/node/job", node.root("cat /opt/node/job").replace(
-        "exec sleep infinity", f"until [ -e {SCRATCH}/go ]; do sleep 0.5; done; exec tail /dev/zero"),
+        "exec sleep infinity", f"until [ -e {SCRATCH}/go ]; do sleep 1; done; exec tail /dev/zero"),
         "755")
     expect_told(node, "the job ran out of memory", f"touch {SCRATCH}/go", "--mem=100M")
 

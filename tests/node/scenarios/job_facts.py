@@ -91,7 +91,8 @@ def test_private_jobs(node):
     slurm.reconfigure(node, {"slurm.conf": f"PrivateData=jobs,usage\n{text}"})
     slurm.end_jobs_first(node)
     node.root("scontrol show config | grep -i 'PrivateData.*jobs'")
-    hers, his = slurm.submit_all(node, ("alice", "--gres=gpu:tesla:1"), ("bob", "--gres=gpu:a100:1"))
+    hers, his = slurm.submit_all(node, ("alice", "--gres=gpu:tesla:1"),
+                                 ("bob", "--gres=gpu:a100:1"))
     node.session("alice").hold("/dev/nvidia2")
     shell = node.session("bob")
     shell.probe().expect_like(his)
@@ -109,6 +110,7 @@ def test_private_jobs(node):
     status = json.loads(shell.run("gres status --json"))
     expect.equal([grant["id"] for grant in status["grants"]], [his.id], "the jobs that bob sees")
     tesla = status["gres"][2]
-    expect.equal((tesla["free"], tesla["holders"]), (0, [{"grant": None, "user": None, "count": 1}]))
+    expect.equal((tesla["free"], tesla["holders"]),
+                 (0, [{"grant": None, "user": None, "count": 1}]))
     expect.equal(len(node.status()["grants"]), 2, "the jobs that root sees")
     assert "alice" not in node.root("gres metrics"), "root's metrics are for anyone to read"

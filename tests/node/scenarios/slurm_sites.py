@@ -72,8 +72,7 @@ def test_name_from_the_hosts_names(node):
 @long
 def test_a_host_that_gets_its_name_late(node):
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1")
-    node.defer("hostname gpu001")
-    restore_slurm(node)
+    node.defer("hostname gpu001; systemctl start slurmd")
     node.root("systemctl stop gresd slurmd; hostname unnamed; systemctl start gresd")
     expect.contains(node.refused("alice"), "unnamed")
     node.root("hostname gpu001")
