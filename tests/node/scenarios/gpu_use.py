@@ -218,7 +218,7 @@ def test_check_gpus_under_slurm_finds_an_open_gpu(node):
     load_driver(node, autodetect=False)
     slurm.submit(node, "alice", "--gres=gpu:1g.5gb:2")
     expect.equal(trials(node)["gpu 2"]["code"], "gpu-trial-passed")
-    expect.contains(node.try_root("gres drain gpu:2 --reason=fan").err, "drain the node there")
+    expect.contains(node.try_root("gres drain gpu:2 --reason=fan").err, "drain it there")
 
     # A card that gres.conf does not name opens for everyone.
     node.root("fake_driver nvidia9:195:9 >/dev/null 2>&1 && udevadm settle")
