@@ -23,7 +23,7 @@ GRESD_STATUS = "/proc/$(systemctl show -P MainPID gresd)/status"
 
 def report(what, value, target=None, detail="", unit=""):
     verdict = "" if target is None else f"{'ok' if value <= target else 'MISSED'} (at most {target})"
-    print(f"{what:<62}{value:7.2f}{unit:<5}{verdict:<23}{detail}", flush=True)
+    print(f"{what:<62}{value:7.2f}{unit:<7}{verdict:<23}{detail}", flush=True)
 
 
 def compare(what, ours, theirs, target=None):
