@@ -109,5 +109,5 @@ def test_promtool(node):
     on_host(node, "promtool", "check", "metrics", stdin=text)
     on_host(node, "promtool", "test", "rules", TREE / "tests/node/scenarios/alerts.yml")
     used = set(re.findall(r"\bgres_\w+", (TREE / "conf/gres-alerts.yml").read_text()))
-    expect.equal(used - set(re.findall(r"TYPE (\w+)", text)), {"gres_scheduler_unanswered"},
-                 "metrics of the rules that a node without a scheduler lacks")
+    expect.equal(used - set(re.findall(r"TYPE (\w+)", text)), set(),
+                 "metrics of the rules that the node lacks")
