@@ -62,7 +62,8 @@ static int parse_line(struct pool *pool, const char *line, struct gres_record *r
 }
 
 /* Shards come one line for each GPU that has some, with that GPU's files. */
-static void add_shares(struct pool *pool, const struct gres_conf *shares, struct gres_list *list)
+static int add_shares(struct pool *pool, const struct gres_conf *shares, struct gres_list *list,
+                      struct error *error)
 {
     EACH (record, shares->records, shares->n_records) {
         const struct strv *files = &record->gres.files;
@@ -71,9 +72,14 @@ static void add_shares(struct pool *pool, const struct gres_conf *shares, struct
             if (strcaseeq(gres->name, "gpu") && gres->files.n == files->n &&
                 strv_within(files, &gres->files))
                 gpu = gres;
-        if (gpu)
-            gres_list_add_shares(pool, list, *gpu, record->gres.name, record->gres.count);
+        if (!gpu || !files->n)
+            continue;
+        if (gres_list_find(list, record->gres.name, gpu->index))
+            return fail(error, EINVAL, "it lists %s twice for %s; name each file once in gres.conf",
+                        record->gres.name, files->at[0]);
+        gres_list_add_shares(pool, list, *gpu, record->gres.name, record->gres.count);
     }
+    return 0;
 }
 
 int slurmd_parse(struct pool *pool, const char *output, struct gres_list *ret, struct error *error)
@@ -100,6 +106,7 @@ int slurmd_parse(struct pool *pool, const char *output, struct gres_list *ret, s
     }
     if (!n_records)
         return fail(error, ENODATA, "slurmd -G listed no GRES; run it as root to see why");
-    add_shares(pool, &shares, ret);
-    return 0;
+
+    int r = add_shares(pool, &shares, ret, error);
+    return r < 0 ? fail_within(error, r, "cannot read the output of slurmd -G") : 0;
 }

@@ -34,6 +34,7 @@ TEST(indexes_are_in_line_order)
         {"Gres Name=gpu Type=a Count=1 File=/d0\n"
          "Gres Name=shard Type=b Count=4 File=/d1\nGres Name=gpu Type=b Count=1 File=/d1\n",
          "gpu0:a=/d0 gpu1:b=/d1 shard1:b*4=/d1"},
+        {"Gres Name=GPU Count=1\nGres Name=shard Count=4\n", "GPU"},
     };
     expect_each(parse, examples);
 }
@@ -58,6 +59,9 @@ TEST(what_cannot_be_understood_is_refused)
         {"Gres Name=gpu Count=3 File=/d[0-1]\n", FAILS "2 files but another count"},
         {"Gres Name=gpu Count=2 File=/d[0-", FAILS "bad bracket"},
         {"Gres Name=gpu Count=1 File=/d0\nGres Name=gpu Count=1 File=/d0\n", FAILS "already"},
+        {"Gres Name=shard Count=2 File=/d0\nGres Name=gpu Count=1 File=/d0\n"
+         "Gres Name=shard Count=4 File=/d0\n",
+         FAILS "slurmd -G: it lists shard twice for /d0"},
     };
     expect_each(parse, examples);
 }
