@@ -163,6 +163,15 @@ struct holders strays_find(struct view *view, const struct all_records *records,
     return holders;
 }
 
+void ledger_close_strays(struct ledger *ledger, const struct holders *strays, uid_t own)
+{
+    const struct gres_list *list = &ledger->inventory->gres;
+
+    EACH (stray, strays->at, strays->n)
+        for (size_t i = 0; stray->uid != own && i < list->n; i++)
+            ledger->closed[i] |= gres_is_used_through(&list->at[i], &stray->files);
+}
+
 void fence_prove_clean(struct view *view, uid_t uid)
 {
     const char *slice = cgroup_of_user(view->pool, uid, NULL);

@@ -1,6 +1,7 @@
 /* Strays: processes that use a GRES without a grant. */
 #pragma once
 
+#include "launcher/allocate/allocate.h"
 #include "launcher/enforce/holders.h"
 #include "launcher/state/all_records.h"
 
@@ -11,6 +12,9 @@
  */
 struct holders strays_find(struct view *view, const struct all_records *records,
                            const struct drivers *drivers);
+
+/* Closes what the strays of any user but `own` use. */
+void ledger_close_strays(struct ledger *ledger, const struct holders *strays, uid_t own);
 
 /* As holders_of_contexts(), but without display servers and MPS servers. */
 struct holders users_in_cgroup(struct pool *pool, struct view *view, const struct strv *files,

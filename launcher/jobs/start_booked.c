@@ -47,11 +47,7 @@ static void close_in_use(struct view *view, const struct all_records *records, u
 {
     struct holders strays = strays_find(view, records, &view->drivers);
 
-    EACH (stray, strays.at, strays.n)
-        if (stray->uid != own)
-            for (size_t i = 0; i < view->inventory.gres.n; i++)
-                ledger->closed[i] |=
-                    gres_is_used_through(&view->inventory.gres.at[i], &stray->files);
+    ledger_close_strays(ledger, &strays, own);
 }
 
 static int book(struct view *view, const struct demand *demand, bool has_begun, struct grant *grant)

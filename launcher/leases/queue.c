@@ -75,12 +75,9 @@ static struct ledger ledger_for(const struct round *round, const struct ledger *
     const struct gres_list *list = &base->inventory->gres;
     struct ledger ledger = ledger_copy(round->view->pool, base);
 
-    for (size_t i = 0; i < list->n; i++) {
+    for (size_t i = 0; i < list->n; i++)
         ledger.closed[i] |= round->strays.cut_off && list->at[i].files.n;
-        EACH (stray, round->strays.at, round->strays.n)
-            ledger.closed[i] |=
-                stray->uid != uid && gres_is_used_through(&list->at[i], &stray->files);
-    }
+    ledger_close_strays(&ledger, &round->strays, uid);
     return ledger;
 }
 
