@@ -127,3 +127,41 @@ def test_requeue_and_abort(node):
     node.root(f"rm {SERVER}/{forgotten.id}.xml; systemctl kill --kill-whom=main -s HUP gresd")
     expect.eventually(lambda: not leases(node), "gresd ends the jobs that are no longer here")
     expect.equal(node.alive(forgotten.pid, moved.pid), set(), "what they left behind")
+
+
+def test_a_gpu_in_use_without_a_grant(node):
+    prepare(node)
+    earlier = int(node.root("as-user bob hold /dev/nvidia0"))  # as a job from before gres setup
+    node.defer(f"kill {earlier} 2>/dev/null; true")
+    named = Job(node, "alice", exec_gpus="gpu001-gpu/0")
+    result = named.try_start()
+    expect.equal((result.status, View.all_in(result.out)), (REQUEUE, []), "the outcome")
+    expect.contains(result.err, "still in use")
+    Job(node, "carol", x="GRES:gpu@1").start().expect(GPUS[1])
+
+    expect.equal(node.alive(earlier), {earlier}, "the earlier work")
+    node.root(f"kill {earlier}")
+    expect.eventually(lambda: not node.alive(earlier), "the earlier work ends")
+    named.start().expect(GPUS[0])
+
+
+def test_a_job_is_held_to_its_memory(node):
+    prepare(node)
+    job = Job(node, "alice", resources="<mem>200mb</mem>", x="GRES:gpu@1")
+    as_child = f"echo $$ >/sys/fs/cgroup{job.start().cgroup}/cgroup.procs; exec as-user alice"
+    fillers = [int(node.root(f"{as_child} fill 120")) for _ in range(2)]
+    expect.equal(node.alive(*fillers), {fillers[1]}, "what fits into the job")
+
+
+def test_a_task_that_cannot_be_confined_does_not_run(node):
+    prepare(node)
+    job = Job(node, "alice", x="GRES:gpu@1")
+    job.start()
+    task = f"/opt/node/pbs-mom task {job.id} alice probe"
+    resume = "systemctl unmask --runtime gresd; systemctl start gresd"
+    node.defer(resume)
+    node.root("systemctl mask --runtime --now gresd")
+    result = node.try_root(task)
+    expect.equal((result.status, View.all_in(result.out)), (125, []), "the outcome")
+    node.root(resume)
+    View.of(node.root(task)).expect(GPUS[0])
