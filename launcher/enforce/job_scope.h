@@ -12,6 +12,5 @@ int job_scope_start(struct view *view, const struct grant *job, pid_t process, b
 /* Adds the running job scopes that have no record: a version without such records made them. */
 void job_scopes_find(struct view *view, const struct holdings *holdings, struct places *places);
 
-/* Stops the slices of jobs that are over, and lifts the limits of the rest if nothing is enforced.
- */
+/* Stops the slices of ended jobs, and lifts the others' limits if nothing is enforced. */
 void job_slices_tidy(struct view *view);

@@ -51,8 +51,7 @@ static bool has_gpus(const struct inventory *inventory)
     return false;
 }
 
-/* A file that is empty for a moment, or a new host name, would otherwise open every GPU to
- * everyone. */
+/* A file that is empty for a moment, or a new host name, would otherwise open every GPU to all. */
 static int refuse_loss_of_gpus(struct view *view, const struct node *node,
                                const struct inventory *fresh)
 {
