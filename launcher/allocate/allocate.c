@@ -2,11 +2,15 @@
 
 #include "launcher/allocate/pick_cores.h"
 #include "launcher/allocate/pick_gres.h"
+#include "pam_gres/base/quantity.h"
 
 enum shortage allocate(struct pool *pool, const struct ledger *ledger, const struct demand *demand,
                        struct allocation *ret)
 {
     *ret = (struct allocation){.counts = pick_gres(pool, ledger, demand, demand->quota)};
+    if (ret->counts && demand->memory &&
+        (demand->memory > ledger->memory_free || ledger->memory_awaited))
+        return SHORT_OF_MEMORY;
     if (ret->counts)
         return cores_pick(ledger, demand, ret) ? SHORT_OF_NOTHING : SHORT_OF_CORES;
 
@@ -37,6 +41,10 @@ int demand_check(struct pool *pool, const struct ledger *ledger, const struct de
     case SHORT_OF_QUOTA:
         return fail(error, ENODEV, "%s is over your limit of MaxGRES=%s", asked,
                     wants_format(pool, &demand->quota));
+    case SHORT_OF_MEMORY:
+        return fail(error, ENODEV, "%s of memory can never be had: %s has %s",
+                    format_size(pool, demand->memory), inventory->node,
+                    format_size(pool, idle.memory_free >> 20 << 20));
     case SHORT_OF_CORES:
         return fail(error, ENODEV, "the CPUs can never be had: %s has %d to lease%s",
                     inventory->node, idset_count(&cpus),

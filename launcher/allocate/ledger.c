@@ -1,5 +1,10 @@
 #include "launcher/allocate/ledger.h"
 
+int64_t node_memory(void)
+{
+    return (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
 struct ledger ledger_new(struct pool *pool, const struct inventory *inventory)
 {
     return (struct ledger){
@@ -7,6 +12,7 @@ struct ledger ledger_new(struct pool *pool, const struct inventory *inventory)
         .used = pool_alloc(pool, inventory->gres.n, sizeof(int64_t)),
         .closed = pool_alloc(pool, inventory->gres.n, sizeof(bool)),
         .core_users = pool_alloc(pool, inventory->topology.n_cores, sizeof(int)),
+        .memory_free = node_memory(),
     };
 }
 
@@ -21,6 +27,8 @@ struct ledger ledger_copy(struct pool *pool, const struct ledger *ledger)
            inventory->topology.n_cores * sizeof(*copy.core_users));
     copy.kept = ledger->kept;
     copy.cores_awaited = ledger->cores_awaited;
+    copy.memory_free = ledger->memory_free;
+    copy.memory_awaited = ledger->memory_awaited;
     return copy;
 }
 
@@ -38,6 +46,7 @@ void ledger_book(struct ledger *ledger, const struct grant *grant)
     }
     EACH_ID (core, &cores)
         ledger->core_users[core]++;
+    ledger->memory_free -= grant->memory;
 }
 
 int demand_of_request(struct pool *pool, const struct request *request, struct demand *ret,
@@ -45,8 +54,10 @@ int demand_of_request(struct pool *pool, const struct request *request, struct d
 {
     int n_indexes = idset_count(&request->indexes);
 
-    *ret = (struct demand){
-        .indexes = request->indexes, .cpus = request->cpus, .binding = request->binding};
+    *ret = (struct demand){.indexes = request->indexes,
+                           .cpus = request->cpus,
+                           .memory = request->memory,
+                           .binding = request->binding};
     if (request->cpus < 0 || request->memory < 0 || request->time < 0)
         return fail(error, EINVAL, "a request cannot be for less than nothing");
 
@@ -100,12 +111,22 @@ void ledger_await(struct ledger *ledger, const struct demand *demand, enum short
                 idset_merge(&bound, idset_empty(&list->at[i].cores) ? &all : &list->at[i].cores);
         }
     }
+    ledger->memory_awaited |= shortage == SHORT_OF_MEMORY;
     if (shortage == SHORT_OF_CORES)
         idset_merge(&ledger->cores_awaited,
                     demand->binding == BINDING_ENFORCE && !idset_empty(&bound) ? &bound : &all);
     /* A GPU and its shards are one device. */
     for (size_t i = 0; i < list->n; i++)
         ledger->closed[i] |= gres_is_gpu(&list->at[i]) && idset_has(&gpus, list->at[i].index);
+}
+
+bool ledger_awaits_all(const struct ledger *outer, const struct ledger *inner)
+{
+    for (size_t i = 0; i < outer->inventory->gres.n; i++)
+        if (inner->closed[i] && !outer->closed[i])
+            return false;
+    return idset_within(&inner->cores_awaited, &outer->cores_awaited) &&
+           outer->memory_awaited >= inner->memory_awaited;
 }
 
 void quota_spend(const struct gres_list *list, struct wants *quota, const struct gres *gres,

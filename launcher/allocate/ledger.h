@@ -12,24 +12,30 @@ struct ledger {
     int *core_users;
     struct idset kept;          /* SharedCores=: never leased */
     struct idset cores_awaited; /* those that an earlier request waits for */
+    int64_t memory_free;        /* bytes that no --mem has booked */
+    bool memory_awaited;
 };
 
 struct demand {
     struct wants wants;
     struct idset indexes; /* if any, the first item takes exactly these */
     int cpus;             /* 0: an even share of the GRES's bound cores */
-    bool cpus_may_share;  /* never wait for cores */
+    int64_t memory;
+    bool cpus_may_share; /* never wait for cores */
     enum binding binding;
     struct wants quota; /* what the user may still take */
 };
 
-enum shortage { SHORT_OF_NOTHING, SHORT_OF_GRES, SHORT_OF_QUOTA, SHORT_OF_CORES };
+enum shortage { SHORT_OF_NOTHING, SHORT_OF_GRES, SHORT_OF_QUOTA, SHORT_OF_CORES, SHORT_OF_MEMORY };
 
 struct allocation {
     int64_t *counts; /* parallel to the inventory's GRES */
     struct idset cores;
     bool unbound; /* some cores are not those that the GRES are bound to */
 };
+
+/* In bytes. */
+int64_t node_memory(void);
 
 struct ledger ledger_new(struct pool *pool, const struct inventory *inventory);
 
@@ -39,6 +45,9 @@ void ledger_book(struct ledger *ledger, const struct grant *grant);
 
 /* Keeps from later requests all that this one, which is short, could use. */
 void ledger_await(struct ledger *ledger, const struct demand *demand, enum shortage shortage);
+
+/* Whether all that is closed or awaited in `inner` is so in `outer`. */
+bool ledger_awaits_all(const struct ledger *outer, const struct ledger *inner);
 
 int demand_of_request(struct pool *pool, const struct request *request, struct demand *ret,
                       struct error *error);

@@ -135,9 +135,11 @@ const struct command reserve_command = {
 const struct command extend_command = {
     .name = "extend",
     .summary = "add time to a lease",
-    .help = "Usage: gres extend ID TIME\n\n"
-            "Adds TIME to the lease's limit. MaxTime= in the policy caps the total.\n\n"
-            "Example:\n  gres extend L3 2h\n",
+    .help =
+        "Usage: gres extend ID TIME\n\n"
+        "Adds TIME to the limit of a lease, or of a request that waits. MaxTime= in the policy\n"
+        "caps the total.\n\n"
+        "Example:\n  gres extend L3 2h\n",
     .run = extend,
 };
 

@@ -129,7 +129,7 @@ static int signal_contexts(struct pool *pool, struct progress *progress, int res
 {
     struct strv released;
 
-    ask_drivers_for_end(progress->view, progress->grant, progress->plan, false);
+    ask_drivers_for_end(progress->view, progress->grant, progress->plan);
     if (!progress->view->drivers.n_contexts)
         return result;
 
@@ -330,7 +330,7 @@ int evict(struct view *view, const struct grant *grant, const struct end_plan *p
                                 .resumed = grant->terminated,
                                 .containers = grant->containers};
 
-    ask_drivers_for_end(view, grant, plan, true);
+    ask_drivers_for_end(view, grant, plan);
     int64_t terminated = grant->terminated ? grant->terminated : monotonic_usec();
     int64_t deadline = grant->stuck ? 0 : terminated + plan->grace * USEC_PER_SEC;
     int64_t pause =

@@ -32,23 +32,15 @@ int load_released_files(struct pool *pool, struct view *view, const struct grant
 
     int r = store_load_holdings(&store, grant->uid, &holdings, &view->error);
     *ret = r < 0 ? (struct strv){0} : released_files(pool, grant, &holdings);
-    /* What was spared for its work on the user's GPUs goes with the last of them. */
-    bool last = r >= 0 && has_a_gpu(grant);
-    EACH (other, holdings.grants, last ? holdings.n_grants : 0)
-        last &= other->state == GRANT_ENDING || !has_a_gpu(other);
-    if (last) {
-        struct spared spared = spared_load(view, grant->uid);
-        strv_add_except(pool, ret, &spared.released, &(struct strv){0});
-    }
     return r;
 }
 
 static struct sparing load_sparing(struct pool *pool, struct view *view, const struct grant *grant)
 {
     struct store store = {pool, view->store.directory};
-    struct sparing sparing = {.drivers = &view->drivers};
+    struct sparing sparing = {.drivers = &view->drivers,
+                              .earlier = spared_load(view, grant->uid).holders};
     struct holdings holdings = {0};
-    struct strv listed = {0};
 
     (void)store_load_holdings(&store, grant->uid, &holdings, &(struct error){0});
     EACH (other, holdings.grants, holdings.n_grants)
@@ -56,8 +48,7 @@ static struct sparing load_sparing(struct pool *pool, struct view *view, const s
             grant_add_files(pool, other, &sparing.kept);
     /* The driver's lists do not tell of a device that the file no longer names. */
     if (!grant->n_former)
-        grant_add_listed_files(pool, grant, sparing.drivers, &listed);
-    strv_add_except(pool, &sparing.released, &listed, &sparing.kept);
+        sparing_add_released(pool, &sparing, grant);
     return sparing;
 }
 
@@ -79,21 +70,16 @@ static bool spare(void *data, const struct holder *holder)
     return true;
 }
 
-/* Where the user keeps a GPU, the answer can save a process, and so is worth a longer wait. */
-void ask_drivers_for_end(struct view *view, const struct grant *grant, const struct end_plan *plan,
-                         bool only_to_spare)
+/* The answer can save a process, and so is worth a longer wait. */
+void ask_drivers_for_end(struct view *view, const struct grant *grant, const struct end_plan *plan)
 {
     FATAL_POOL(pool);
     bool populated = false;
 
     EACH_STRING (cgroup, plan->search)
         populated = populated || cgroup_populated(&pool, *cgroup);
-    if (!populated || !has_a_gpu(grant))
-        return;
-
-    bool may_spare = plan->only_users || load_sparing(&pool, view, grant).kept.n;
-    if (may_spare || !only_to_spare)
-        view_ask_drivers(view, 0, may_spare ? LONG_DRIVER_PATIENCE : DRIVER_PATIENCE);
+    if (populated && has_a_gpu(grant))
+        view_ask_drivers(view, 0, LONG_DRIVER_PATIENCE);
 }
 
 /* A number that the file once had counts too, unless it now is that of a file the user keeps. */

@@ -1,4 +1,4 @@
-/* Finds the processes that must end with a grant, and spares those that work on another GPU. */
+/* Finds the processes that must end with a grant, and spares those that only have it open. */
 #pragma once
 
 #include "launcher/enforce/end_plan.h"
@@ -10,8 +10,7 @@ int load_released_files(struct pool *pool, struct view *view, const struct grant
                         struct strv *ret);
 
 /* Renews view->drivers if the grant has a GPU and there is a process to judge. */
-void ask_drivers_for_end(struct view *view, const struct grant *grant, const struct end_plan *plan,
-                         bool only_to_spare);
+void ask_drivers_for_end(struct view *view, const struct grant *grant, const struct end_plan *plan);
 
 /*
  * Returns the holders with LOCK_USER taken, so that no new grant comes between this look at the

@@ -19,13 +19,15 @@ static const struct field holder_fields[] = {
 static const struct row_type spared_row = RECORD_TYPE("Spared", 1, struct spared, spared_fields);
 static const struct row_type holder_row = ROW_TYPE("Holder", struct holder, holder_fields);
 
-void grant_add_listed_files(struct pool *pool, const struct grant *grant,
-                            const struct drivers *drivers, struct strv *files)
+void sparing_add_released(struct pool *pool, struct sparing *sparing, const struct grant *grant)
 {
     EACH (gres, grant->gres, grant->n_gres) {
-        const struct driver_gpu *gpu = drivers_find(drivers, gres);
-        if (gpu && gpu->lists && !gres->withheld)
-            strv_add_except(pool, files, &gres->files, &(struct strv){0});
+        const struct driver_gpu *gpu = drivers_find(sparing->drivers, gres);
+        if (!gpu || !gpu->lists || gres->withheld)
+            continue;
+        strv_add_except(pool, &sparing->released, &gres->files, &sparing->kept);
+        if (gpu->orphaned)
+            strv_add_except(pool, &sparing->orphaned, &gres->files, &sparing->kept);
     }
 }
 
@@ -57,7 +59,15 @@ bool is_to_be_spared(const struct sparing *sparing, const struct holder *holder)
         if (!process_read(process.parent, &process))
             break;
     }
-    return is_launcher_of_kept_work(sparing, holder->process.id.pid);
+    EACH (earlier, sparing->earlier.at, sparing->earlier.n)
+        if (earlier->process.id.pid == holder->process.id.pid &&
+            earlier->process.id.started == holder->process.id.started &&
+            strv_within(&holder->files, &earlier->files))
+            return true;
+    EACH_STRING (file, holder->files)
+        if (strv_has(&sparing->orphaned, *file))
+            return is_launcher_of_kept_work(sparing, holder->process.id.pid);
+    return true;
 }
 
 static const char *path_of(const struct view *view, uid_t uid)

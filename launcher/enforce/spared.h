@@ -17,14 +17,17 @@ struct sparing {
     const struct drivers *drivers;
     struct strv released; /* the files of the released GPUs whose contexts the driver lists */
     struct strv kept;     /* those of the user's other grants */
+    struct strv
+        orphaned; /* those of `released` that also have a user whom the driver does not name */
+    struct holders earlier; /* spared at an earlier look, before any maker of a context was ended */
 };
 
-/* Adds the files of the grant's GPUs whose contexts the driver lists. */
-void grant_add_listed_files(struct pool *pool, const struct grant *grant,
-                            const struct drivers *drivers, struct strv *files);
+/* Adds the files of the grant's GPUs whose contexts the driver lists, but for the kept ones. */
+void sparing_add_released(struct pool *pool, struct sparing *sparing, const struct grant *grant);
 /*
- * Whether the holder has no context on what is released, and works on a GPU that is kept. The
- * workers that such a process has forked count as a part of it, and so does its launcher.
+ * Whether the driver shows that the holder has no context on what is released. A forked worker
+ * shares the contexts of its parent. If one has lost its maker, any holder may have it but those
+ * that work on a kept GPU, their workers and launchers, and the earlier ones.
  */
 bool is_to_be_spared(const struct sparing *sparing, const struct holder *holder);
 

@@ -86,16 +86,26 @@ static bool is_named_by_policy(struct view *view, const char *name)
     return false;
 }
 
-/* What runs as root through sudo is in its admin's slice, and is a monitor all the same. */
-static bool is_monitor(struct view *view, const struct holder *holder)
+/* What runs as root through sudo is in its admin's slice, and is the system's all the same. */
+static bool is_of_system(const struct process *process)
 {
     uid_t real;
     bool only;
 
-    return (word_index(monitors, holder->process.name) >= 0 &&
-            (uid_is_system(holder->uid) ||
-             (process_uid(holder->process.id.pid, &real, &only) && real == 0))) ||
-           is_named_by_policy(view, holder->process.name);
+    return uid_is_system(process_owner(process->id.pid)) ||
+           (process_uid(process->id.pid, &real, &only) && real == 0);
+}
+
+/* A user can give a process any name. */
+static bool name_is_true(struct view *view, const struct process *process)
+{
+    return is_of_system(process) || process_program(view->pool, process);
+}
+
+static bool is_monitor(struct view *view, const struct process *process)
+{
+    return (word_index(monitors, process->name) >= 0 && is_of_system(process)) ||
+           (is_named_by_policy(view, process->name) && name_is_true(view, process));
 }
 
 /* A display server draws on every GPU, and an MPS server's clients are listed themselves. */
@@ -103,11 +113,12 @@ static bool context_is_use(struct view *view, const struct gpu_context *context)
 {
     struct process process;
 
-    if (!node_find_device(&view->node, context->file) || !process_read(context->pid, &process) ||
-        streq(process.name, MPS_SERVER))
+    if (!node_find_device(&view->node, context->file) || !process_read(context->pid, &process))
         return false;
-    return !context->only_draws ||
-           (word_index(monitors, process.name) < 0 && !is_named_by_policy(view, process.name));
+    bool is_excused = streq(process.name, MPS_SERVER) ||
+                      (context->only_draws && (word_index(monitors, process.name) >= 0 ||
+                                               is_named_by_policy(view, process.name)));
+    return !is_excused || !name_is_true(view, &process);
 }
 
 struct holders users_in_cgroup(struct pool *pool, struct view *view, const struct strv *files,
@@ -134,7 +145,7 @@ static struct holders find_users(struct view *view, const struct all_records *re
     if (r < 0)
         holders.cut_off = pool_printf(view->pool, "cannot read /proc: %s", strerrordesc_np(-r));
     EACH (holder, holders.at, holders.n)
-        if (!is_monitor(view, holder))
+        if (!is_monitor(view, &holder->process))
             holders.at[kept++] = *holder;
     holders.n = kept;
     EACH (context, drivers->contexts, drivers->n_contexts)

@@ -5,6 +5,9 @@
 #include <sys/sysmacros.h>
 
 #include "launcher/util/fatal_pool.h"
+#include "pam_gres/confine/cgroup.h"
+
+#define PROXY_CGROUP "/system.slice/gres-docker.service"
 
 static bool has_descriptor(struct pool *pool, pid_t pid, const struct stat *wanted)
 {
@@ -19,6 +22,21 @@ static bool has_descriptor(struct pool *pool, pid_t pid, const struct stat *want
             makedev(found.stx_dev_major, found.stx_dev_minor) == wanted->st_dev)
             return true;
     return false;
+}
+
+void caller_meet_proxy(struct caller *caller)
+{
+    FATAL_POOL(pool);
+    socklen_t size = sizeof(caller->peer);
+    uid_t uid;
+    bool only;
+
+    /* The uid is read between two looks at the cgroup, as the pid may be another's by now. */
+    caller->is_proxy = streq(cgroup_of_process(&pool, caller->pid), PROXY_CGROUP) &&
+                       process_uid(caller->pid, &uid, &only) && uid == caller->uid &&
+                       streq(cgroup_of_process(&pool, caller->pid), PROXY_CGROUP);
+    if (getsockopt(caller->proof, SOL_SOCKET, SO_PEERCRED, &caller->peer, &size) < 0)
+        caller->peer.uid = NO_PEER;
 }
 
 int caller_identify(struct pool *pool, struct caller *caller, struct error *error)

@@ -1,6 +1,8 @@
 /* Who sent a request. The bus has the uid and the pid from the kernel; the pid may be stale. */
 #pragma once
 
+#include <sys/socket.h>
+
 #include "launcher/util/process.h"
 
 #define NO_PEER ((uid_t)-1)
@@ -8,9 +10,10 @@
 struct caller {
     uid_t uid;
     pid_t pid;
-    int proof;      /* a descriptor that came with the request */
-    uid_t peer;     /* who is at the other end of the proof, for method_fence_peer() */
-    int64_t called; /* monotonic microseconds */
+    int proof; /* a descriptor that came with the request */
+    bool is_proxy;
+    struct ucred peer; /* for the proxy's calls: who is at the other end of the proof */
+    int64_t called;    /* monotonic microseconds */
 
     /* Set by caller_identify(); the worker's exit closes the descriptor. */
     struct process process;
@@ -18,6 +21,9 @@ struct caller {
 
     bool pinned; /* by caller_pin() */
 };
+
+/* Sets `is_proxy` and `peer`. It asks no name service, so gresd's own process can call it. */
+void caller_meet_proxy(struct caller *caller);
 
 /* Fails unless the pid is still the process that sent the request. */
 int caller_identify(struct pool *pool, struct caller *caller, struct error *error);

@@ -148,18 +148,11 @@ static int read_call(sd_bus_message *message, struct pending *call)
     return r < 0 ? r : sd_bus_message_read(message, "sh", &call->request, &call->caller.proof);
 }
 
-static uid_t peer_of(int descriptor)
-{
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-
-    return getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ? NO_PEER : peer.uid;
-}
-
 static int on_message(sd_bus_message *message, void *data, sd_bus_error *error)
 {
     struct dispatcher *dispatcher = data;
     struct pending call = {.dispatcher = dispatcher, .caller.called = monotonic_usec()};
+    struct error refusal;
 
     EACH (method, methods, n_methods)
         if (sd_bus_message_is_method_call(message, GRESD_NAME, method->name) > 0)
@@ -174,8 +167,11 @@ static int on_message(sd_bus_message *message, void *data, sd_bus_error *error)
     if (strlen(call.request) > CALL_SIZE_LIMIT)
         return sd_bus_error_setf(error, GRESD_REFUSED, "the request is over the limit of %d bytes",
                                  CALL_SIZE_LIMIT);
-    uid_t peer = call.method->run == method_fence_peer ? peer_of(call.caller.proof) : NO_PEER;
-    call.caller.peer = peer;
+    if (call.method->callers == DOCKER_PROXY)
+        caller_meet_proxy(&call.caller);
+    if (method_admit(call.method, &call.caller, &refusal) < 0)
+        return sd_bus_error_set(error, GRESD_REFUSED, refusal.text);
+    uid_t peer = call.caller.peer.uid;
     /* Docker's proxy calls for many users, of whom none may hold up the others. */
     call.payer = peer != NO_PEER && peer != 0 ? peer : call.caller.uid;
     struct call_counts counts = count_calls(dispatcher, call.payer, false);

@@ -18,8 +18,7 @@ static int begin(struct exchange *exchange, struct subject_gres *ret)
     struct view *view = exchange->view;
 
     *ret = (struct subject_gres){0};
-    if (exchange->caller->uid != 0)
-        return fail(&view->error, EPERM, "only root may drain or resume a GRES");
+
     int r = gres_address_parse(view->pool, or_else(exchange->call.request.gres, ""), &ret->name,
                                &ret->index, &view->error);
     if (r >= 0)

@@ -54,7 +54,7 @@ static int start_command_scope(struct exchange *exchange, const struct settings 
     int r = lock < 0 ? lock : store_load_holdings(&view->store, uid, &holdings, &view->error);
     if (r < 0)
         return r;
-    decide_within_grant(view->pool, settings, &holdings, decision);
+    decide_within_grant(view->pool, settings, decision);
     EACH_STRING (id, decision->scope.grants) {
         const struct grant *grant = holdings_find(&holdings, *id);
         if (!grant || grant->state != GRANT_ACTIVE ||
@@ -215,9 +215,7 @@ static int find_part(struct exchange *exchange, struct settings *settings, struc
     if (call->request.time || call->request.signal)
         return fail(&view->error, EINVAL, "--%s is for a new lease; a grant has its own limit",
                     call->request.time ? "time" : "signal");
-    int r = caller_identify(view->pool, exchange->caller, &view->error);
-    if (r >= 0)
-        r = exchange_find_grant(exchange, settings, &holdings, whole);
+    int r = exchange_find_grant(exchange, settings, &holdings, whole);
     if (r < 0)
         return r;
 
@@ -260,9 +258,7 @@ int method_enter_fence(struct exchange *exchange)
     struct account account;
     struct scope scope = {0};
 
-    int r = caller_identify(view->pool, caller, &view->error);
-    if (r >= 0)
-        r = account_by_uid(view->pool, caller->uid, &account, &view->error);
+    int r = account_by_uid(view->pool, caller->uid, &account, &view->error);
     if (r >= 0)
         r = exchange_fence(exchange, &account, &holdings);
     if (r < 0)

@@ -37,7 +37,7 @@ int method_environment(struct exchange *exchange)
 
     struct visibility visibility = {
         .style = (enum visible_devices)settings.of[SET_VISIBLE_DEVICES].value,
-        .several_grants = !own.n, /* the fence can widen under the shell */
+        .in_bare_fence = !own.n,
         .unfiltered = !holdings.fenced,
         .among = &visible};
     if (!wanted.id)

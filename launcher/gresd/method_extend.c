@@ -1,7 +1,11 @@
 /* The Extend method. */
+#include "launcher/enforce/booking.h"
 #include "launcher/enforce/grant_records.h"
 #include "launcher/gresd/methods.h"
+#include "launcher/state/outages.h"
+#include "launcher/state/runs.h"
 #include "launcher/state/user_settings.h"
+#include "launcher/state/waiters.h"
 #include "pam_gres/base/quantity.h"
 
 static int longest_time(struct exchange *exchange, const struct grant *lease, int64_t *ret)
@@ -22,6 +26,62 @@ static int longest_time(struct exchange *exchange, const struct grant *lease, in
     return r;
 }
 
+static int check_room(struct view *view, const char *id, int64_t now, int64_t more, int64_t longest)
+{
+    int64_t room = max_of(longest - now, 0);
+
+    if (!now)
+        return fail(&view->error, EINVAL, "lease %s has no time limit to extend", id);
+    if (longest && more > room)
+        return fail(&view->error, ERANGE, "MaxTime=%s caps the total: lease %s can have %s more",
+                    format_duration(view->pool, longest), id,
+                    room ? format_duration(view->pool, room) : "no");
+    return 0;
+}
+
+static int check_in_service(struct view *view, const struct grant *lease)
+{
+    const struct outage *outages = outages_find(view);
+
+    EACH (gres, lease->gres, lease->n_gres) {
+        int position = inventory_position(&view->inventory, gres);
+        if (position >= 0 && outages[position].kind == OUTAGE_DRAINED)
+            return fail(&view->error, EPERM, "lease %s cannot be extended, as %s", lease->id,
+                        outage_describe(view->pool, gres, &outages[position]));
+    }
+    return 0;
+}
+
+/* Returns 1 if the request has left the queue meanwhile. */
+static int extend_request(struct exchange *exchange, int64_t longest)
+{
+    struct view *view = exchange->view;
+    struct all_records records;
+    AUTO_FD int lock = booking_begin(view, &records);
+    struct ticket ticket;
+    struct run run;
+
+    if (lock < 0)
+        return lock;
+    if (all_records_find(&records, exchange->call.id) ||
+        ticket_load(&view->store, exchange->call.id, &ticket, &view->error) < 0)
+        return 1;
+    struct waiter before = waiter_of(&ticket);
+    int r = check_room(view, ticket.id, ticket.request.time, exchange->call.request.time, longest);
+    ticket.request.time += exchange->call.request.time;
+    if (r >= 0 && ticket.kind == GRANT_SUBMIT && (r = run_load_open(view, ticket.id, &run)) >= 0) {
+        run.ticket.request = ticket.request;
+        r = run_save(view, &run);
+    }
+    if (r < 0)
+        return r;
+    exchange->reply.id = ticket.id;
+    exchange->reply.notice =
+        pool_printf(view->pool, "request %s still waits, and now asks for %s", ticket.id,
+                    format_duration(view->pool, ticket.request.time));
+    return waiter_replace(&view->store, &before, &ticket, &view->error);
+}
+
 static int extend(struct exchange *exchange, struct grant *lease, int64_t longest)
 {
     struct view *view = exchange->view;
@@ -30,8 +90,6 @@ static int extend(struct exchange *exchange, struct grant *lease, int64_t longes
 
     if (lock < 0)
         return lock;
-    if (!lease->end)
-        return fail(&view->error, EINVAL, "lease %s has no time limit to extend", lease->id);
 
     if (lease->passed && exchange->caller->uid != 0 &&
         access(ticket_path(&view->store, lease->passed), F_OK) == 0)
@@ -40,15 +98,16 @@ static int extend(struct exchange *exchange, struct grant *lease, int64_t longes
             "lease %s went ahead of request %s because it ends in time, and that still waits",
             lease->id, lease->passed);
 
-    int64_t room = max_of(longest - (lease->end - lease->start), 0);
-    if (longest && more > room)
-        return fail(&view->error, ERANGE, "MaxTime=%s caps the total: lease %s can have %s more",
-                    format_duration(view->pool, longest), lease->id,
-                    room ? format_duration(view->pool, room) : "no");
+    int r = check_room(view, lease->id, lease->end ? max_of(lease->end - lease->start, 1) : 0, more,
+                       longest);
+    if (r >= 0)
+        r = check_in_service(view, lease);
+    if (r < 0)
+        return r;
     lease->end += more;
     exchange->reply.id = lease->id;
     exchange->reply.notice = grant_describe(view->pool, lease, time(NULL));
-    int r = grant_save(view, lease);
+    r = grant_save(view, lease);
     if (r >= 0)
         reservation_keep(view, lease);
     return r;
@@ -59,10 +118,20 @@ int method_extend(struct exchange *exchange)
     struct view *view = exchange->view;
     struct all_records records;
     struct grant lease = {0};
+    struct ticket ticket;
     int64_t longest;
 
     if (!exchange->call.id || !exchange->call.request.time)
         return fail(&view->error, EINVAL, "extending takes a lease and a time");
+    if (ticket_load(&view->store, exchange->call.id, &ticket, &view->error) >= 0) {
+        if (!exchange_may_change(exchange, ticket.uid))
+            return fail(&view->error, EPERM, "request %s is %s's, not yours", ticket.id,
+                        ticket.user);
+        int waits = longest_time(exchange, &(struct grant){.kind = ticket.kind}, &longest);
+        waits = waits < 0 ? waits : extend_request(exchange, longest);
+        if (waits <= 0)
+            return waits;
+    }
     int r = all_records_load(&view->store, &records, &view->error);
     if (r >= 0)
         r = exchange_find_lease(exchange, &records, scheduler_info(view->node.source)->to_extend,

@@ -32,7 +32,7 @@ int method_fence(struct exchange *exchange)
 int method_fence_peer(struct exchange *exchange)
 {
     struct view *view = exchange->view;
-    uid_t uid = exchange->caller->peer;
+    uid_t uid = exchange->caller->peer.uid;
     struct holdings holdings;
     struct account account;
 
@@ -53,8 +53,6 @@ int method_fence_kept(struct exchange *exchange)
     struct view *view = exchange->view;
     struct all_records users = {0};
 
-    if (exchange->caller->uid != 0)
-        return fail(&view->error, EPERM, "only root may set other users' fences");
     (void)leases_restore(view, false);
     kept_fences_add(view, &users);
     EACH (user, users.users, users.n_users) {

@@ -11,14 +11,10 @@
 
 static int check_node(struct view *view, const struct call *call, const char *instead)
 {
-    int64_t memory = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 
     if (!has_leases(view->node.source))
         return fail_no_leases(view, instead);
-    if (call->request.memory > memory)
-        return fail(&view->error, ERANGE, "%s of memory can never be had: %s has %s",
-                    format_size(view->pool, call->request.memory), view->node.name,
-                    format_size(view->pool, memory >> 20 << 20));
+
     if (call->kind != GRANT_SUBMIT)
         queue_ask_drivers(view, &call->request);
     int r = node_refresh_if_changed(view);
@@ -103,8 +99,7 @@ int exchange_draft(struct exchange *exchange, const char *instead, struct lease_
     struct view *view = exchange->view;
 
     int r = check_node(view, &exchange->call, instead);
-    if (r >= 0)
-        r = caller_identify(view->pool, exchange->caller, &view->error);
+
     return r < 0 ? r : draft_ticket(exchange, ret);
 }
 

@@ -84,9 +84,7 @@ static int load_own_lease(struct exchange *exchange, struct grant *ret)
     struct view *view = exchange->view;
     struct caller *caller = exchange->caller;
 
-    int r = caller_identify(view->pool, caller, &view->error);
-    if (r >= 0)
-        r = store_load_grant(&view->store, caller->uid, exchange->call.id, ret, &view->error);
+    int r = store_load_grant(&view->store, caller->uid, exchange->call.id, ret, &view->error);
     if (r >= 0 && (ret->kind != GRANT_SUBMIT || caller->process.parent != 1 ||
                    !streq(cgroup_of_process(view->pool, caller->pid),
                           cgroup_of_user(view->pool, ret->uid, run_unit(view->pool, ret->id))) ||
@@ -109,7 +107,7 @@ static int limit_service(struct exchange *exchange, const struct settings *setti
         return r;
     (void)scope_locate(view->pool, scope, cgroup_of_user(view->pool, uid, NULL),
                        run_unit(view->pool, decision->grant.id), &view->error);
-    decide_within_grant(view->pool, settings, &holdings, decision);
+    decide_within_grant(view->pool, settings, decision);
     r = store_save_scope(&view->store, uid, scope, &view->error);
     if (r < 0 || view->node.audit)
         return r;

@@ -14,6 +14,7 @@
 #include "launcher/util/fatal_pool.h"
 
 #define LEAST_MEMORY (4 << 20)
+#define TRIAL_LIFE (30 * USEC_PER_SEC)
 
 static int method_survey(struct exchange *exchange)
 {
@@ -42,54 +43,83 @@ static int method_recheck(struct exchange *exchange)
     return r;
 }
 
-/* For gres check, whose own questions would not meet gresd's sandbox. */
+/* The last outcome of TryScheduler. */
+struct trial {
+    int64_t at; /* monotonic */
+    const char *problem;
+};
+
+static const struct field trial_fields[] = {FIELD("At", struct trial, at),
+                                            FIELD("Problem", struct trial, problem)};
+static const struct row_type trial_row = RECORD_TYPE("Trial", 1, struct trial, trial_fields);
+
+/* For gres check, whose own questions would not meet gresd's sandbox. Users share one answer. */
 static int method_try_scheduler(struct exchange *exchange)
 {
     struct view *view = exchange->view;
     struct scheduler_context context = view_scheduler_context(view, UPKEEP_PATIENCE / 2);
     const struct scheduler *scheduler = scheduler_of(view->node.source);
+    const char *path = state_path(view, "trial");
+    struct trial trial;
 
     if (!scheduler->try_questions || !view->node.has_inventory)
         return 0;
-    int r = scheduler->try_questions(&context, &view->error);
-    scheduler_contact_note(view, r >= 0);
-    if (r < 0)
-        return fail_within(&view->error, -EIO, "gresd cannot ask %s",
-                           scheduler_info(view->node.source)->title);
+    if (exchange->caller->uid == 0 ||
+        row_load(view->pool, path, &trial_row, &trial, &view->error) < 0 ||
+        monotonic_usec() > trial.at + TRIAL_LIFE) {
+        int r = scheduler->try_questions(&context, &view->error);
+        trial = (struct trial){monotonic_usec(),
+                               r < 0 ? pool_strdup(view->pool, view->error.text) : NULL};
+        scheduler_contact_note(view, r >= 0);
+        (void)row_save(view->pool, path, &trial_row, &trial, &view->error);
+    }
+    if (trial.problem)
+        return fail(&view->error, EIO, "gresd cannot ask %s: %s",
+                    scheduler_info(view->node.source)->title, trial.problem);
     return 0;
 }
 
 const struct method methods[] = {
-    {"Survey", .run = method_survey},
-    {"Prepare", .run = method_prepare, .shared = true},
-    {"Enter", .run = method_enter, .changes_grants = true},
-    {"EnterFence", .run = method_enter_fence},
-    {"Fence", .run = method_fence},
-    {"FencePeer", .run = method_fence_peer},
-    {"FenceKept", .run = method_fence_kept},
-    {"Narrow", .run = method_narrow},
-    {"Trace", .run = method_trace},
-    {"Use", .run = method_use},
-    {"Lease", .run = method_lease, .changes_grants = true},
-    {"Submit", .run = method_submit, .changes_grants = true},
-    {"Begin", .run = method_begin, .changes_grants = true},
-    {"Finish", .run = method_finish, .changes_grants = true, .takes_back = true},
-    {"Run", .run = method_run, .takes_back = true},
-    {"Environment", .run = method_environment},
-    {"Extend", .run = method_extend, .changes_grants = true},
-    {"Release", .run = method_release, .changes_grants = true, .takes_back = true},
-    {"Drain", .run = method_drain, .changes_grants = true},
-    {"Resume", .run = method_resume, .changes_grants = true},
-    {"Usage", .run = method_usage},
-    {"Report", .run = method_report},
-    {"History", .run = method_history},
-    {"Refusals", .run = method_refusals},
-    {"Recheck", .run = method_recheck, .changes_grants = true, .shared = true},
-    {"Others", .run = method_others},
-    {"TryScheduler", .run = method_try_scheduler},
+    {"Survey", ANY_USER, .run = method_survey},
+    {"Prepare", ANY_USER, .run = method_prepare, .shared = true},
+    {"Enter", ANY_PROCESS, .run = method_enter, .changes_grants = true},
+    {"EnterFence", ANY_PROCESS, .run = method_enter_fence},
+    {"Fence", ANY_USER, .run = method_fence},
+    {"FencePeer", DOCKER_PROXY, .run = method_fence_peer},
+    {"FenceKept", ONLY_ROOT, .run = method_fence_kept},
+    {"Narrow", ANY_PROCESS, .run = method_narrow},
+    {"Trace", ONLY_ROOT, .run = method_trace},
+    {"Use", ANY_USER, .run = method_use},
+    {"Lease", ANY_PROCESS, .run = method_lease, .changes_grants = true},
+    {"Submit", ANY_PROCESS, .run = method_submit, .changes_grants = true},
+    {"Begin", ANY_PROCESS, .run = method_begin, .changes_grants = true},
+    {"Finish", ANY_PROCESS, .run = method_finish, .changes_grants = true, .takes_back = true},
+    {"Run", ANY_USER, .run = method_run, .takes_back = true},
+    {"Environment", ANY_USER, .run = method_environment},
+    {"Extend", ANY_USER, .run = method_extend, .changes_grants = true},
+    {"Release", ANY_USER, .run = method_release, .changes_grants = true, .takes_back = true},
+    {"Drain", ONLY_ROOT, .run = method_drain, .changes_grants = true},
+    {"Resume", ONLY_ROOT, .run = method_resume, .changes_grants = true},
+    {"Usage", ANY_USER, .run = method_usage},
+    {"Report", ANY_USER, .run = method_report},
+    {"History", ANY_USER, .run = method_history},
+    {"Refusals", ANY_USER, .run = method_refusals},
+    {"Recheck", ANY_USER, .run = method_recheck, .changes_grants = true, .shared = true},
+    {"Others", ANY_USER, .run = method_others},
+    {"TryScheduler", ANY_USER, .run = method_try_scheduler, .shared = true},
 };
 
 const size_t n_methods = ARRAY_SIZE(methods);
+
+int method_admit(const struct method *method, const struct caller *caller, struct error *error)
+{
+    if (method->callers == ANY_USER || method->callers == ANY_PROCESS ||
+        (method->callers != NOBODY && caller->uid == 0) ||
+        (method->callers == DOCKER_PROXY && caller->is_proxy))
+        return 0;
+    return fail(error, EPERM, "only root%s may call %s",
+                method->callers == DOCKER_PROXY ? " and Docker's proxy" : "", method->name);
+}
 
 int call_parse(struct pool *pool, const char *text, uid_t sender, struct call *ret,
                struct error *error)
@@ -133,6 +163,7 @@ const char *method_answer(const struct method *method, struct view *view, struct
     struct text body = {.pool = view->pool};
 
     if (call_parse(view->pool, request, caller->uid, &exchange.call, &view->error) < 0 ||
+        (method->callers == ANY_PROCESS && caller_identify(view->pool, caller, &view->error) < 0) ||
         method->run(&exchange) < 0)
         return NULL;
     row_write(&body, &reply_row, &exchange.reply);

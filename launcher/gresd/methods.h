@@ -17,8 +17,18 @@ struct exchange {
     struct text rows; /* sent after the reply's own row */
 };
 
+/* Who may call a method. */
+enum callers {
+    NOBODY, /* so that a method which does not say is refused */
+    ANY_USER,
+    ANY_PROCESS,  /* that shows it is still the one which sent the request */
+    DOCKER_PROXY, /* or root */
+    ONLY_ROOT,
+};
+
 struct method {
     const char *name;
+    enum callers callers;
     /* A negative result is a refusal, with view->error as the reason that the caller reads. */
     int (*run)(struct exchange *exchange);
     bool changes_grants; /* so gresd looks at them afterwards */
@@ -28,6 +38,9 @@ struct method {
 
 extern const struct method methods[];
 extern const size_t n_methods;
+
+/* Fails unless the method's row lets this caller in. Pure. */
+int method_admit(const struct method *method, const struct caller *caller, struct error *error);
 
 /* Reads a request, refusing what its sender may not ask. Pure. */
 int call_parse(struct pool *pool, const char *text, uid_t sender, struct call *ret,

@@ -136,7 +136,8 @@ static void add_contexts(struct query *query, handle device, struct driver_gpu *
         }
         EACH (context, found.contexts, found.n_contexts) {
             bool lives = process_read(context->pid, &process) && !process.exited;
-            gpu->orphaned |= !lives || (hides_mps_clients && streq(process.name, MPS_SERVER));
+            gpu->orphaned |= !lives || (hides_mps_clients && streq(process.name, MPS_SERVER) &&
+                                        process_program(query->pool, &process));
         }
     }
     EACH (context, found.contexts, found.n_contexts)

@@ -157,7 +157,7 @@ int job_join_booked(struct view *view, const struct job_event *job, struct strv 
         return r;
     if (user_settings_of_uid(view, job->uid, &settings) < 0)
         settings = view->policy.everyone;
-    (void)decide_within_grant(view->pool, &settings, &holdings, &decision);
+    (void)decide_within_grant(view->pool, &settings, &decision);
     return grant_environment(view->pool, grant, decision.visibility, variables);
 }
 

@@ -17,6 +17,10 @@
 
 #define PLACES_TOLD 5 /* further back, a new place alone is not worth waking a waiter for */
 
+/* Once so many of a user's submitted runs are found to wait, the later ones are not weighed. */
+#define MOST_BLOCKED_ALIKE 8 /* that ask for the same GRES */
+#define MOST_BLOCKED 32
+
 /* What a request that is short keeps from later ones. */
 struct hold {
     const char *id, *user;
@@ -25,12 +29,20 @@ struct hold {
     struct demand demand;
     enum shortage shortage;
     int64_t not_before; /* a lease that is over by then cannot delay it */
+    struct ledger kept; /* an empty one, less what it keeps */
 };
 
 /* A request that has to wait, and with it all of its user's like ones. */
 struct blocked {
     struct waiter waiter;
     const char *cause;
+    bool lacks_gres; /* so another time, memory or count of CPUs would not help */
+};
+
+struct blocked_user {
+    uid_t uid;
+    struct blocked *at;
+    size_t n, n_submitted;
 };
 
 /* One walk down the queue. */
@@ -43,10 +55,21 @@ struct round {
     struct holders strays;
     struct hold *holds;
     size_t n_holds;
-    struct blocked *blocked;
-    size_t n_blocked;
+    struct blocked_user *users;
+    size_t n_users;
     bool look_again;
+    bool lacks_gres; /* the request that was weighed last */
 };
+
+static struct blocked_user *blocked_of(struct round *round, uid_t uid)
+{
+    EACH (user, round->users, round->n_users)
+        if (user->uid == uid)
+            return user;
+    struct blocked_user *added = PUSH(round->view->pool, round->users, round->n_users);
+    added->uid = uid;
+    return added;
+}
 
 int ticket_demand(struct pool *pool, const struct ledger *ledger, const struct ticket *ticket,
                   struct demand *ret, struct error *error)
@@ -100,10 +123,9 @@ static int book(struct round *round, const struct ticket *ticket,
         .signal = ticket->request.signal,
         .signal_lead = ticket->request.signal_lead,
         .passed = passed,
+        .out_of_turn = blocked_of(round, ticket->uid)->n,
     };
 
-    EACH (blocked, round->blocked, round->n_blocked)
-        lease.out_of_turn |= blocked->waiter.uid == ticket->uid;
     lease_start_clock(&lease, ticket->request.time);
     allocation_fill(view->pool, &view->inventory, allocation, &lease);
     int r = booking_add(view, round->records, &lease);
@@ -146,8 +168,16 @@ static void add_hold(struct round *round, const struct turn *turn, enum shortage
     bool for_own =
         shortage == SHORT_OF_QUOTA || waits_for_own_user(round, turn->own, &turn->demand);
 
+    struct ledger kept = ledger_new(round->view->pool, &round->view->inventory);
+
+    /* Each request walks the holds, so one that adds nothing is left out. */
+    ledger_await(&kept, &turn->demand, shortage);
+    EACH (hold, round->holds, round->n_holds)
+        if ((!hold->only_from_own_user || (for_own && hold->uid == ticket->uid)) &&
+            hold->not_before <= not_before && ledger_awaits_all(&hold->kept, &kept))
+            return;
     *PUSH(round->view->pool, round->holds, round->n_holds) = (struct hold){
-        ticket->id, ticket->user, ticket->uid, for_own, turn->demand, shortage, not_before};
+        ticket->id, ticket->user, ticket->uid, for_own, turn->demand, shortage, not_before, kept};
 }
 
 static void wait_for_leases(struct round *round, const struct turn *turn, enum shortage shortage)
@@ -162,6 +192,7 @@ static void wait_for_leases(struct round *round, const struct turn *turn, enum s
         view->pool, &(struct obstacles){&view->inventory, round->records, &round->strays}, ticket,
         &turn->demand, shortage);
     round->look_again |= !holders_none(&round->strays);
+    round->lacks_gres = shortage == SHORT_OF_GRES || shortage == SHORT_OF_QUOTA;
     /* Such a request may wait for days, so it keeps nothing from later ones. */
     if (forecast.endless)
         return;
@@ -240,7 +271,9 @@ static const char *find_bar(struct round *round, struct turn *turn)
         ledger_close_outages(&round->ledger, round->outages);
         ledger_close_outages(&round->empty, round->outages);
     }
-    return outages_prevent(view->pool, &round->ledger, round->outages, &turn->whole);
+    const char *outage = outages_prevent(view->pool, &round->ledger, round->outages, &turn->whole);
+    round->lacks_gres = outage;
+    return outage;
 }
 
 /* Returns 1 if it got its lease; otherwise the ticket says why not. */
@@ -258,6 +291,7 @@ static int serve(struct round *round, struct ticket *ticket)
     if (terms.user && ticket->kind != GRANT_LOGIN)
         ticket->quota = terms.quota;
     ticket->estimate = 0;
+    round->lacks_gres = false;
     const char *bar = find_bar(round, &turn);
     if (bar) {
         ticket->waits_for = pool_printf(view->pool, "%s, as %s",
@@ -310,12 +344,19 @@ void queue_drop(struct view *view, const struct waiter *waiter)
     waiter_remove(&view->store, waiter);
 }
 
-static const struct blocked *find_blocked(const struct round *round, const struct waiter *waiter)
+/* The earlier request behind which this one waits without being weighed, or NULL. */
+static const struct blocked *find_blocked(struct round *round, const struct waiter *waiter)
 {
-    EACH (blocked, round->blocked, round->n_blocked)
-        if (waiters_are_alike(&blocked->waiter, waiter))
+    const struct blocked_user *user = blocked_of(round, waiter->uid);
+    bool is_submitted = !waiter->asker.pid;
+    int alike = 0;
+
+    EACH (blocked, user->at, user->n)
+        if (waiters_are_alike(&blocked->waiter, waiter, true) ||
+            (is_submitted && waiters_are_alike(&blocked->waiter, waiter, false) &&
+             (blocked->lacks_gres || ++alike == MOST_BLOCKED_ALIKE)))
             return blocked;
-    return NULL;
+    return is_submitted && user->n_submitted == MOST_BLOCKED ? user->at : NULL;
 }
 
 /* Returns 1 if it has left the queue. */
@@ -339,9 +380,12 @@ static int take_turn(struct round *round, const struct waiter *waiter, struct ti
     }
     if (done > 0)
         waiter_remove(&view->store, waiter);
-    if (!done && !asker.stopped && !ticket->refusal)
-        *PUSH(view->pool, round->blocked, round->n_blocked) =
-            (struct blocked){*waiter, ticket->waits_for};
+    if (!done && !asker.stopped && !ticket->refusal) {
+        struct blocked_user *user = blocked_of(round, waiter->uid);
+        *PUSH(view->pool, user->at, user->n) =
+            (struct blocked){*waiter, ticket->waits_for, round->lacks_gres};
+        user->n_submitted += !waiter->asker.pid;
+    }
     return done;
 }
 

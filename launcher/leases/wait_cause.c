@@ -24,18 +24,22 @@ static bool is_in_the_way(const struct inventory *inventory, const struct demand
 }
 
 static struct strv list_obstacles(struct pool *pool, const struct obstacles *in,
-                                  const struct ticket *ticket, const struct demand *demand)
+                                  const struct ticket *ticket, const struct demand *demand,
+                                  bool of_memory)
 {
     const struct gres_list *list = &in->inventory->gres;
     struct strv obstacles = {0};
 
-    EACH_GRANT (grant, in->records)
-        EACH (gres, grant->gres, grant->n_gres)
-            if (obstacles.n <= MOST_NAMED && is_in_the_way(in->inventory, demand, gres))
-                strv_add_new(pool, &obstacles,
-                             pool_printf(pool, "%s (%s%s)", grant->user, grant->id,
-                                         lease_is_endless(grant) ? ", no end" : ""));
-    EACH (stray, in->strays->at, in->strays->n)
+    EACH_GRANT (grant, in->records) {
+        bool has_it = of_memory && grant->memory;
+        EACH (gres, grant->gres, of_memory || obstacles.n > MOST_NAMED ? 0 : grant->n_gres)
+            has_it |= is_in_the_way(in->inventory, demand, gres);
+        if (has_it)
+            strv_add(pool, &obstacles,
+                     pool_printf(pool, "%s (%s%s)", grant->user, grant->id,
+                                 lease_is_endless(grant) ? ", no end" : ""));
+    }
+    EACH (stray, in->strays->at, of_memory ? 0 : in->strays->n)
         EACH (gres, list->at, list->n)
             if (stray->uid != ticket->uid && is_wanted(in->inventory, demand, gres) &&
                 gres_is_used_through(gres, &stray->files))
@@ -62,11 +66,12 @@ const char *wait_cause(struct pool *pool, const struct obstacles *in, const stru
                            "%s, as the search for processes that have it open was cut off: %s",
                            asked, in->strays->cut_off);
 
-    struct strv obstacles = list_obstacles(pool, in, ticket, demand);
+    struct strv obstacles = list_obstacles(pool, in, ticket, demand, shortage == SHORT_OF_MEMORY);
     bool more = obstacles.n > MOST_NAMED;
     if (!obstacles.n)
         return pool_printf(pool, "%s, which other leases need", asked);
     obstacles.n = more ? MOST_NAMED : obstacles.n;
-    return pool_printf(pool, "%s, held by %s%s", asked, strv_join(pool, &obstacles, ", "),
-                       more ? " and others" : "");
+    return pool_printf(pool, "%s, %s by %s%s", asked,
+                       shortage == SHORT_OF_MEMORY ? "as the memory is booked" : "held",
+                       strv_join(pool, &obstacles, ", "), more ? " and others" : "");
 }

@@ -189,7 +189,8 @@ int tickets_load(const struct view *view, struct all_records *records, struct er
         ticket = *found;
         ticket.place = (int)i + 1;
         for (size_t before = i; before-- > 0;) {
-            if (!waiters_are_alike(&waiters.at[before], &waiters.at[i]))
+            /* The queue does not weigh each of many runs for the same GRES. */
+            if (!waiters_are_alike(&waiters.at[before], &waiters.at[i], ticket.waits_for))
                 continue;
             ticket.waits_for = pool_printf(view->pool, "its turn, after %s",
                                            lease_id(view->pool, waiters.at[before].number));

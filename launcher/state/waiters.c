@@ -17,17 +17,19 @@ struct waiter waiter_of(const struct ticket *ticket)
 {
     FATAL_POOL(pool);
     const struct request *request = &ticket->request;
-    const char *asked =
-        pool_printf(&pool, "%d %s %d %" PRId64, ticket->kind, request_describe(&pool, request),
-                    request->binding, request->time);
+    const char *gres = pool_printf(&pool, "%d %s %s", ticket->kind, or_else(request->gres, ""),
+                                   idset_format(&pool, &request->indexes));
+    const char *rest = pool_printf(&pool, "%d %" PRId64 " %d %" PRId64, request->cpus,
+                                   request->memory, request->binding, request->time);
 
-    return (struct waiter){lease_number(ticket->id), ticket->uid, hash_text(0, asked),
+    return (struct waiter){lease_number(ticket->id), ticket->uid,
+                           (hash_text(0, gres) << 16) | (hash_text(0, rest) & 0xffff),
                            ticket->asker};
 }
 
-bool waiters_are_alike(const struct waiter *a, const struct waiter *b)
+bool waiters_are_alike(const struct waiter *a, const struct waiter *b, bool wholly)
 {
-    return a->uid == b->uid && a->likeness == b->likeness;
+    return a->uid == b->uid && (a->likeness ^ b->likeness) >> (wholly ? 0 : 16) == 0;
 }
 
 static const char *mark_path(const struct store *store, const struct waiter *waiter)
@@ -123,6 +125,13 @@ int waiter_add(const struct store *store, const struct ticket *ticket, struct er
     if (r >= 0)
         mark(store, &waiter);
     return r;
+}
+
+int waiter_replace(const struct store *store, const struct waiter *before,
+                   const struct ticket *ticket, struct error *error)
+{
+    (void)unlink(mark_path(store, before));
+    return waiter_add(store, ticket, error);
 }
 
 void waiter_remove(const struct store *store, const struct waiter *waiter)

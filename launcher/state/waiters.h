@@ -9,7 +9,7 @@
 struct waiter {
     int64_t number; /* of its id */
     uid_t uid;
-    uint32_t likeness; /* the same for a user's requests that ask for the same */
+    uint32_t likeness; /* a hash: of the GRES that it asks for, and in the lower half of the rest */
     struct process_id asker;
 };
 
@@ -19,11 +19,15 @@ struct waiters {
 };
 
 struct waiter waiter_of(const struct ticket *ticket);
-bool waiters_are_alike(const struct waiter *a, const struct waiter *b);
+
+/* Whether they are one user's, and ask for the same; or, if not `wholly`, for the same GRES. */
+bool waiters_are_alike(const struct waiter *a, const struct waiter *b, bool wholly);
 
 /* By number. For root, under LOCK_NODE: it mends what a crash or an older version has left. */
 int waiters_list(const struct store *store, struct waiters *ret, struct error *error);
 bool queue_is_empty(const struct store *store);
 
 int waiter_add(const struct store *store, const struct ticket *ticket, struct error *error);
+int waiter_replace(const struct store *store, const struct waiter *before,
+                   const struct ticket *ticket, struct error *error);
 void waiter_remove(const struct store *store, const struct waiter *waiter);

@@ -26,6 +26,7 @@ struct watch {
     struct strv open;   /* the record's files that the user does not hold now */
     struct strv barred; /* those of them on which a context ends its process */
     struct strv taken;  /* those of them that another user holds */
+    bool is_ending;     /* a grant of the user's, whose holders are not spared yet */
 };
 
 static void sort_files(struct watch *watch, const struct all_records *records)
@@ -38,9 +39,11 @@ static void sort_files(struct watch *watch, const struct all_records *records)
                         grant->uid != watch->uid       ? &others
                         : grant->state == GRANT_ENDING ? &ending
                                                        : own);
-        if (grant->uid != watch->uid)
-            grant_add_listed_files(pool, grant, watch->sparing.drivers, &watch->sparing.released);
     }
+    EACH_GRANT (grant, records)
+        if (grant->uid != watch->uid)
+            sparing_add_released(pool, &watch->sparing, grant);
+    watch->is_ending = ending.n;
     strv_add_except(pool, &watch->open, &watch->spared.released, own);
     /* A grant that is ending has its grace. */
     strv_add_except(pool, &watch->barred, &watch->open, &ending);
@@ -67,7 +70,7 @@ static void kill_all(struct watch *watch, struct holders holders, const char *wh
 }
 
 /* A context that names no living process is more likely that of the GPU's new holder. */
-static bool is_seen_to_work_elsewhere(void *sparing, const struct holder *holder)
+static bool is_seen_not_to_use_it(void *sparing, const struct holder *holder)
 {
     return is_to_be_spared(sparing, holder);
 }
@@ -76,7 +79,7 @@ static struct holders search_cgroups(struct watch *watch, const struct strv *fil
 {
     struct search search = {.pool = watch->view->pool,
                             .deadline = monotonic_usec() + SEARCH_TIME,
-                            .overlooks = to_kill ? is_seen_to_work_elsewhere : NULL,
+                            .overlooks = to_kill ? is_seen_not_to_use_it : NULL,
                             .data = &watch->sparing};
 
     EACH_STRING (file, *files)
@@ -117,18 +120,24 @@ static bool look(struct watch *watch)
 {
     struct view *view = watch->view;
     struct spared *spared = &watch->spared;
-    struct strv unseen = unseen_files(watch);
+    struct strv unseen = unseen_files(watch), released = {0};
     bool changed = !unseen.n != !spared->blind;
 
-    EACH_STRING (cgroup, watch->cgroups)
-        kill_all(watch, users_in_cgroup(view->pool, view, &watch->barred, *cgroup),
+    /* Only a display or MPS server from before gres setup may keep a context there. */
+    strv_add_except(view->pool, &released, &watch->barred, &spared->early);
+    EACH_STRING (cgroup, watch->cgroups) {
+        struct holders users = users_in_cgroup(view->pool, view, &watch->barred, *cgroup);
+        kill_all(watch,
+                 users.n ? users
+                         : holders_of_contexts(view->pool, &view->drivers, &released, *cgroup),
                  "it began to use the GPU");
+    }
     spared->blind = !unseen.n ? 0 : changed ? monotonic_usec() : spared->blind;
     if (unseen.n && monotonic_usec() > spared->blind + LONGEST_BLIND)
         kill_all(watch, search_cgroups(watch, &unseen, true),
                  "another user holds the GPU, and its driver does not tell who uses it");
 
-    if (needs_search(spared)) {
+    if (!watch->is_ending && needs_search(spared)) {
         struct holders found = search_cgroups(watch, &watch->open, false);
         EACH (context, view->drivers.contexts, view->drivers.n_contexts)
             if (strv_has(&watch->open, context->file) &&

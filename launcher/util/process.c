@@ -1,5 +1,6 @@
 #include "launcher/util/process.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <sched.h>
@@ -220,26 +221,34 @@ static const char *link_of_process(struct pool *pool, pid_t pid, const char *nam
     return length > 0 ? pool_strndup(pool, target, (size_t)length) : NULL;
 }
 
-/*
- * A user chooses a process's name, even that of a setuid program which has become root, so the
- * name has to be that of the program's file too. A container's daemon is not this node's.
- */
-static const char *program_of_daemon(struct pool *pool, const struct process *process)
+const char *process_program(struct pool *pool, const struct process *process)
 {
     pid_t pid = process->id.pid;
     const char *program = link_of_process(pool, pid, "exe"), *gone = " (deleted)";
-    struct stat status;
-    uid_t uid;
-    bool only;
+    struct statx status;
 
-    if (!program || !process_uid(pid, &uid, &only) || uid != 0 ||
-        stat(pool_printf(pool, "/proc/%d/exe", pid), &status) < 0 || (status.st_mode & S_ISUID) ||
-        !streq(link_of_process(pool, pid, "ns/pid"), link_of_process(pool, getpid(), "ns/pid")))
+    if (!program ||
+        statx(AT_FDCWD, pool_printf(pool, "/proc/%d/exe", pid), AT_STATX_DONT_SYNC,
+              STATX_UID | STATX_MODE, &status) < 0 ||
+        status.stx_uid != 0 || (status.stx_mode & (S_ISUID | S_IWOTH)))
         return NULL;
     if (ends_with(program, gone)) /* upgraded while it runs */
         program = pool_strndup(pool, program, strlen(program) - strlen(gone));
     return after_prefix(basename(program), process->name) && process_alive(process->id) ? program
                                                                                         : NULL;
+}
+
+/* A container's daemon is not this node's. */
+static const char *program_of_daemon(struct pool *pool, const struct process *process)
+{
+    pid_t pid = process->id.pid;
+    uid_t uid;
+    bool only;
+
+    if (!process_uid(pid, &uid, &only) || uid != 0 ||
+        !streq(link_of_process(pool, pid, "ns/pid"), link_of_process(pool, getpid(), "ns/pid")))
+        return NULL;
+    return process_program(pool, process);
 }
 
 struct daemons daemons_named(struct pool *pool, const char *const *names)

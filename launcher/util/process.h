@@ -36,6 +36,12 @@ bool process_uid(pid_t pid, uid_t *ret, bool *ret_only);
 /* The words of /proc/PID/cmdline or environ; none if it cannot be read. */
 struct strv process_words(struct pool *pool, pid_t pid, const char *file);
 
+/*
+ * The file that it runs, if that is root's, is not setuid and has the process's name; else NULL.
+ * The name alone shows nothing, as a user can choose it.
+ */
+const char *process_program(struct pool *pool, const struct process *process);
+
 /* A process of root's that runs one of the node's daemons. */
 struct daemon {
     struct process process;

@@ -5,7 +5,7 @@ struct gpus {
     struct idset indexes;
     struct text node_wide, from_zero, uuids;
     unsigned env;
-    bool uuid_missing, has_slice;
+    bool uuid_missing, has_slice, of_drm;
 };
 
 static const struct gres *find_gpu(const struct grant *grant, int index)
@@ -14,16 +14,6 @@ static const struct gres *find_gpu(const struct grant *grant, int index)
         if (gres_is_gpu(gres) && !gres->withheld && gres->index == index)
             return gres;
     return NULL;
-}
-
-/*
- * A slice found without NVML has a name with slashes, which new drivers may not know. AMD's
- * runtime also obeys CUDA_VISIBLE_DEVICES, and gets numbers there.
- */
-static bool has_cuda_uuid(const struct gres *gpu)
-{
-    return gpu->uuid && !strchr(gpu->uuid, '/') &&
-           !(gpu->files.n && after_prefix(gpu->files.at[0], "/dev/dri/"));
 }
 
 /* Those that have the ENV_ flag, or with 0 all of them. */
@@ -44,19 +34,25 @@ static struct gpus collect_gpus(struct pool *pool, const struct grant *grant, un
         text_add(&gpus.node_wide, "%s%d", comma, index);
         text_add(&gpus.from_zero, "%s%d", comma, ordinal++);
         text_add(&gpus.uuids, "%s%s", comma, or_else(gpu->uuid, ""));
-        gpus.uuid_missing |= !has_cuda_uuid(gpu);
+        /* A slice found without NVML has a name with slashes, which new drivers may not know. */
+        gpus.uuid_missing |= !gpu->uuid || strchr(gpu->uuid, '/');
+        gpus.of_drm |= gpu->files.n && after_prefix(gpu->files.at[0], "/dev/dri/");
         gpus.has_slice |= gres_is_slice(gpu);
         gpus.env |= gpu->env;
     }
     return gpus;
 }
 
-static bool use_uuids(const struct gpus *gpus, struct visibility visibility)
+/* Common releases of vLLM cannot read a UUID, so numbers serve wherever they are sure. */
+static bool use_uuids(const struct gpus *gpus, const struct gpus *seen,
+                      struct visibility visibility)
 {
-    if (gpus->uuid_missing || visibility.style == VISIBLE_INDEX)
+    if (gpus->uuid_missing || gpus->of_drm || visibility.style == VISIBLE_INDEX)
         return false;
-    return visibility.style == VISIBLE_UUID || (gpus->env & ENV_BY_UUID) || gpus->has_slice ||
-           visibility.several_grants || visibility.unfiltered;
+    /* CUDA counts only one slice, so only a UUID picks among several. */
+    return visibility.style == VISIBLE_UUID || (gpus->env & ENV_BY_UUID) ||
+           (seen->has_slice && !idset_equal(&seen->indexes, &gpus->indexes)) ||
+           visibility.in_bare_fence || visibility.unfiltered;
 }
 
 /* Each vendor's driver counts only its own GPUs. */
@@ -65,15 +61,19 @@ static const char *visible(struct pool *pool, const struct grant *grant, unsigne
 {
     struct gpus gpus = collect_gpus(pool, grant, flag);
 
-    if (flag == ENV_NVIDIA && use_uuids(&gpus, visibility))
-        return text_get(&gpus.uuids);
-    if (!visibility.among || visibility.unfiltered)
-        return text_get(visibility.unfiltered ? &gpus.node_wide : &gpus.from_zero);
+    struct gpus seen = visibility.among ? collect_gpus(pool, visibility.among, flag) : gpus;
 
-    struct idset seen = collect_gpus(pool, visibility.among, flag).indexes;
+    if (flag == ENV_NVIDIA && use_uuids(&gpus, &seen, visibility))
+        return text_get(&gpus.uuids);
+    /* AMD's runtime applies these two to the GPUs that ROCR_VISIBLE_DEVICES has left. */
+    if ((flag & (ENV_NVIDIA | ENV_OPENCL)) && gpus.of_drm && (gpus.env & ENV_AMD))
+        return text_get(&gpus.from_zero);
+    if (visibility.unfiltered)
+        return text_get(&gpus.node_wide);
+
     struct text positions = {.pool = pool};
     int position = 0;
-    EACH_ID (index, &seen) {
+    EACH_ID (index, &seen.indexes) {
         if (idset_has(&gpus.indexes, index))
             text_add(&positions, "%s%d", positions.length ? "," : "", position);
         position++;
@@ -121,9 +121,16 @@ int grant_environment(struct pool *pool, const struct grant *grant, struct visib
         unsigned vendor;
         const char *fixed;
     } of_vendors[] = {
-        {"CUDA_VISIBLE_DEVICES", ENV_NVIDIA, NULL}, {"CUDA_DEVICE_ORDER", ENV_NVIDIA, "PCI_BUS_ID"},
-        {"ROCR_VISIBLE_DEVICES", ENV_AMD, NULL},    {"ZE_AFFINITY_MASK", ENV_INTEL, NULL},
+        {"CUDA_VISIBLE_DEVICES", ENV_NVIDIA, NULL},
+        {"CUDA_DEVICE_ORDER", ENV_NVIDIA, "PCI_BUS_ID"},
+        {"ROCR_VISIBLE_DEVICES", ENV_AMD, NULL},
+        {"ZE_AFFINITY_MASK", ENV_INTEL, NULL},
         {"GPU_DEVICE_ORDINAL", ENV_OPENCL, NULL},
+        /* Only ever removed: an inherited one could hide the grant's GPUs. */
+        {"HIP_VISIBLE_DEVICES", 0, NULL},
+        {"NVIDIA_VISIBLE_DEVICES", 0, NULL},
+        {"ONEAPI_DEVICE_SELECTOR", 0, NULL},
+        {"SYCL_DEVICE_FILTER", 0, NULL},
     };
     struct gpus gpus = collect_gpus(pool, grant, 0);
     const char *node_wide = text_get(&gpus.node_wide);

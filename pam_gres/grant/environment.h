@@ -7,7 +7,7 @@ enum visible_devices { VISIBLE_AUTO, VISIBLE_INDEX, VISIBLE_UUID };
 
 struct visibility {
     enum visible_devices style;
-    bool several_grants;       /* a tmux pane may see them all, so counting from 0 would mislead */
+    bool in_bare_fence;        /* any later grant widens it, so counting from 0 would mislead */
     bool unfiltered;           /* audit mode: the drivers see every GPU */
     const struct grant *among; /* what the drivers see, if that is more than the grant; or NULL */
 };

@@ -219,7 +219,7 @@ static int confine_in_lease(struct login *login)
     if (!lease)
         return fail(&login->error, ESTALE, "the login's lease has just ended");
     decision->grant = *lease;
-    r = decide_within_grant(&login->pool, &login->settings, &login->holdings, decision) < 0
+    r = decide_within_grant(&login->pool, &login->settings, decision) < 0
             ? fail_memory(&login->error)
             : confine_in_scope(login);
     if (r < 0) {

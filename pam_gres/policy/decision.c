@@ -40,7 +40,7 @@ static struct idset pinned_cpus(const struct grant *grant, enum pin pin)
 }
 
 int decide_within_grant(struct pool *pool, const struct settings *settings,
-                        const struct holdings *holdings, struct decision *decision)
+                        struct decision *decision)
 {
     const struct grant *grant = &decision->grant;
     struct scope *scope = &decision->scope;
@@ -49,7 +49,7 @@ int decide_within_grant(struct pool *pool, const struct settings *settings,
     decision->verdict = VERDICT_GRANT;
     decision->visibility = (struct visibility){
         .style = (enum visible_devices)settings->of[SET_VISIBLE_DEVICES].value,
-        .several_grants = holdings_count_live(holdings) > 1,
+
         .unfiltered = settings->of[SET_MODE].value == MODE_AUDIT,
     };
     scope->cpus = pinned_cpus(grant, (enum pin)settings->of[SET_PIN].value);
@@ -168,5 +168,5 @@ int decide_login(struct pool *pool, const struct settings *settings, const struc
         ret->beside_job = obstacle_to_job(node, &ret->grant);
         ret->in_job = !ret->beside_job;
     }
-    return decide_within_grant(pool, settings, holdings, ret);
+    return decide_within_grant(pool, settings, ret);
 }

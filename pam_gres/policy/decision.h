@@ -40,7 +40,7 @@ enum no_grant no_grant_rule(const struct settings *settings, enum source source)
 
 /* Fills in the decision for a login or command that uses `decision->grant`. */
 int decide_within_grant(struct pool *pool, const struct settings *settings,
-                        const struct holdings *holdings, struct decision *decision);
+                        struct decision *decision);
 
 /* Returns 0 or -ENOMEM. `from` is the host that the login comes from, or NULL. */
 int decide_login(struct pool *pool, const struct settings *settings, const struct node *node,

@@ -30,7 +30,7 @@ struct fake_process {
     const char *signals; /* those that it has had: "TERM KILL " */
     int64_t memory, cpu;
     bool alive;
-    bool ignores_sigterm, unkillable, stopped;
+    bool ignores_sigterm, unkillable, stopped, runs_roots_program;
     bool huge;      /* it has more descriptors than any search has time for */
     int unreadable; /* the errno with which its descriptors do not read */
     int searches;   /* how often it has been searched */

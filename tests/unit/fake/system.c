@@ -290,6 +290,12 @@ FAKE(struct drivers, drivers_recall)(struct pool *pool, const char *state)
     return drivers;
 }
 
+FAKE(const char *, process_program)(struct pool *pool, const struct process *process)
+{
+    (void)pool;
+    return process_of(process->id.pid)->runs_roots_program ? process->name : NULL;
+}
+
 FAKE(bool, process_alive)(struct process_id id)
 {
     return process_of(id.pid);
