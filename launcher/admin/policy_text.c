@@ -1,9 +1,7 @@
 #include "launcher/admin/policy_text.h"
 
 #define HEADING "# Who gets in, and with what: see pam_gres.conf(5).\n"
-#define RECOMMENDED \
-    "\n# The memory that a user has for work outside any job or lease.\nSharedMemory=25%\n" \
-    "\n# Without a scheduler, users take turns at the GPUs.\nQueue=fair\n"
+#define RECOMMENDED "\n# Without a scheduler, users take turns at the GPUs.\nQueue=fair\n"
 
 static const char *start_of_line(const char *text, unsigned line)
 {

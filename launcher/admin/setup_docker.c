@@ -17,7 +17,8 @@ static const struct edit drop_ins[] = {
     {.path = "/etc/systemd/system/docker.service.d/90-pam-gres.conf",
      .after = "# Written by gres setup --docker: containers that restart find their fences set.\n"
               "[Unit]\nWants=gres-docker.service\nAfter=gresd.service nss-user-lookup.target\n"
-              "[Service]\nExecStartPre=-gres fence --docker\n"},
+              "[Service]\nExecStartPre=-gres fence --docker\n"
+              "ExecStartPost=-gres fence --docker\n"},
 };
 
 static int run(struct setup *setup, const char *const *argv)

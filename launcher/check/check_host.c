@@ -170,6 +170,15 @@ static void check_docker(struct findings *findings, const struct host *host)
     if (docker->driver_problem && (docker->set_up || docker->users.n))
         finding_from_text(findings, docker->set_up ? broken : SEVERITY_WARNING, "docker-driver",
                           docker->driver_problem, "use the systemd driver");
+    if (docker->own_parent && docker->set_up) {
+        finding_add(findings, SEVERITY_WARNING, "docker-cgroup-parent", NOWHERE,
+                    "Docker has the cgroup-parent %s, whose limits do not reach users' containers, "
+                    "as those run in their users' fences",
+                    docker->own_parent);
+        finding_fix(findings, "put those limits on user.slice, or for each user into "
+                              "/etc/systemd/system/user-.slice.d; then take cgroup-parent out of "
+                              "Docker's settings, unless root's containers need it");
+    }
     if (docker->outside.n && (docker->set_up || docker->users.n)) {
         finding_add(findings, SEVERITY_WARNING, "container-outside", NOWHERE,
                     "these containers are in no user's fence, and can open every GPU that they "

@@ -35,6 +35,7 @@ struct docker {
     bool set_up;                /* by gres setup --docker */
     bool bypassed;              /* and yet its socket does not lead to the proxy */
     const char *driver_problem; /* no container can be fenced */
+    const char *own_parent;     /* the daemon's cgroup-parent, or NULL */
     struct strv users;          /* the docker group, less the exempt */
     struct strv outside;        /* the containers that are in no user's slice */
     struct strv unfenced;       /* those in the slice of a user who should have a fence */

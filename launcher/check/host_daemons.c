@@ -1,9 +1,11 @@
 /* What Docker and JupyterHub have started beyond the fences. */
 #include <grp.h>
+#include <jansson.h>
 
 #include "launcher/check/host.h"
 #include "launcher/state/user_settings.h"
 #include "launcher/util/containers.h"
+#include "launcher/util/fatal_pool.h"
 #include "launcher/util/process.h"
 #include "launcher/util/program.h"
 #include "pam_gres/base/quantity.h"
@@ -40,6 +42,29 @@ static void find_containers(struct view *view, struct host *host)
             !user_is_exempt(view, (uid_t)uid))
             strv_add(view->pool, &host->docker.unfenced, container->name);
     }
+}
+
+/* Docker's API does not tell it. */
+static const char *find_cgroup_parent(struct pool *pool, const struct daemons *daemons)
+{
+    struct strv words = daemons->n ? process_words(pool, daemons->at[0].process.id.pid, "cmdline")
+                                   : (struct strv){0};
+    const char *path = "/etc/docker/daemon.json", *parent = NULL, *previous = "";
+
+    EACH_STRING (word, words) {
+        parent = streq(previous, "--cgroup-parent")
+                     ? *word
+                     : or_else(after_prefix(*word, "--cgroup-parent="), parent);
+        path = streq(previous, "--config-file")
+                   ? *word
+                   : or_else(after_prefix(*word, "--config-file="), path);
+        previous = *word;
+    }
+    const char *text = or_else(file_value(pool, "%s", path), "");
+    json_auto_t *settings = json_loads(or_else(strchr(text, '{'), ""), 0, NULL);
+    parent = or_else(parent, json_string_value(json_object_get(settings, "cgroup-parent")));
+    return parent && *parent && !streq(parent, "system.slice") ? printable_copy(pool, parent)
+                                                               : NULL;
 }
 
 /* By its own name, as the kernel cuts it, or as a child of the hub. */
@@ -86,8 +111,10 @@ void host_inspect_daemons(struct view *view, struct host *host)
     if (host->quick)
         return;
     list_docker_group(view, docker);
-    if (listens && daemons_named(view->pool, ARGV("dockerd")).n &&
-        docker_check_driver(view->pool, &view->error) == -EPROTONOSUPPORT)
+    struct daemons daemons =
+        listens ? daemons_named(view->pool, ARGV("dockerd")) : (struct daemons){0};
+    docker->own_parent = find_cgroup_parent(view->pool, &daemons);
+    if (daemons.n && docker_check_driver(view->pool, &view->error) == -EPROTONOSUPPORT)
         docker->driver_problem = pool_strdup(view->pool, view->error.text);
     find_containers(view, host);
     find_hub_servers(view, host);

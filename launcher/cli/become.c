@@ -12,19 +12,21 @@ int read_back(struct cli *cli)
 {
     struct store store = {cli->pool, STATE_DIRECTORY};
     const char *cgroup = cgroup_of_process(cli->pool, getpid());
-    const char *unit = cgroup_unit_in_slice(cli->pool, cgroup, getuid());
+
     struct scope scope;
     struct node node;
 
     int r = store_load_node(&store, &node, &cli->error);
     if (r < 0 || node.audit)
         return r;
-    if (!unit)
+    if (!cgroup || !cgroup_within(cgroup, cgroup_of_user(cli->pool, getuid(), NULL)))
         return fail(&cli->error, ESRCH, "gresd did not move this process into your slice");
-    r = store_load_scope(&store, getuid(), unit, &scope, &cli->error);
+    r = store_load_scope(&store, getuid(), basename(cgroup), &scope, &cli->error);
     if (r >= 0)
         r = verify_only(cli->pool, &node, &scope.files, &cli->error);
-    return r < 0 ? r : verify_reachable(&scope.files, &cli->error);
+    if (r < 0 || (r = verify_reachable(&scope.files, &cli->error)) >= 0 || !scope.parent.pid)
+        return r;
+    return fail(&cli->error, -r, "%s; the service may lack a DeviceAllow= for it", cli->error.text);
 }
 
 void export_variables(struct pool *pool, const struct strv *variables)

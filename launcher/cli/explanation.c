@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "launcher/allocate/memory_shares.h"
 #include "launcher/allocate/pick_cores.h"
 #include "launcher/check/pam_trial.h"
 #include "launcher/state/all_records.h"
@@ -167,9 +168,9 @@ static struct limits limits_of_fence(struct explanation *x)
     fence_compute(x->pool, &x->view.node, &x->holdings, shared, &fence);
     struct memory_terms terms = {settings.of[SET_LOGIN_MEMORY].value,
                                  settings_shared_memory(&settings)};
-    struct limits limits = {
-        .cpus = fence.cpus,
-        .memory = fence_memory(&x->holdings, &places.scopes, fence.has_shared, terms)};
+    struct limits limits = {.cpus = fence.cpus,
+                            .memory = fence_memory(&x->view.inventory, &x->holdings, &places.scopes,
+                                                   fence.has_shared, terms)};
     limits_allow(x->pool, &x->view.node, &fence.files, &limits);
     return limits;
 }

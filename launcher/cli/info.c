@@ -16,7 +16,7 @@ enum confinement { IN_NOTHING, IN_FENCE, IN_SCOPE, IN_JOB };
 
 static const char *const confinement_names[] = {"none", "fence", "scope", "job"};
 static const char *const confinement_words[] = {"not by gres",
-                                                "by the fence, to what all your grants give",
+                                                "by the fence, to what these grants give",
                                                 "by a scope of its own", "as its scheduler's job"};
 static const char *const access_names[] = {"denied", "allowed", "absent", "unknown"};
 
@@ -88,7 +88,8 @@ static void find_grants(struct view *view, struct info *info)
     }
     EACH (grant, holdings.grants, holdings.n_grants)
         if (strv_has(&own, grant->id) ||
-            (info->confinement == IN_FENCE && grant->state == GRANT_ACTIVE))
+            (info->confinement == IN_FENCE &&
+             (scope && scope->follows ? grant_joinable(grant) : grant->state == GRANT_ACTIVE)))
             *PUSH(pool, info->grants, info->n_grants) = *grant;
 }
 

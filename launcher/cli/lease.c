@@ -1,5 +1,6 @@
 /* gres reserve, extend, release, use and env: one call to gresd each. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "launcher/cli/request.h"
 #include "launcher/util/fatal_pool.h"
@@ -24,6 +25,9 @@ static int reserve(struct cli *cli)
     if (isatty(STDERR_FILENO))
         cli_say("%s; gres shell enters it, gres release %s ends it",
                 grant_describe(cli->pool, &lease, time(NULL)), lease.id);
+    if (isatty(STDERR_FILENO) && getenv("GRES_GRANT"))
+        cli_say("this shell has the variables of %.60s; eval \"$(gres env)\" renews them",
+                getenv("GRES_GRANT"));
     return 0;
 }
 

@@ -163,11 +163,14 @@ struct order order_parse(struct cli *cli)
 
 int order_check_command(struct cli *cli, char *const *command)
 {
-    if (!command_detaches_container(command))
+    const char *program = command_detaches_container(command);
+
+    /* Behind the proxy, a container keeps its lease. */
+    if (!program || (after_prefix(program, "docker") && docker_is_proxied()))
         return 0;
     return fail(&cli->error, EINVAL,
                 "with -d, %.60s exits at once, and the lease would end with it and take the "
                 "container along; leave out -d, or take the GPUs with gres reserve and start the "
                 "container without gres",
-                command[0]);
+                program);
 }

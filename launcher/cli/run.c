@@ -3,6 +3,7 @@
 
 #include "launcher/cli/become.h"
 #include "launcher/cli/request.h"
+#include "launcher/cli/sentinel.h"
 #include "launcher/cli/step.h"
 #include "pam_gres/confine/limits.h"
 #include "pam_gres/confine/verify.h"
@@ -45,20 +46,29 @@ static int read_fence_back(struct cli *cli)
     return r;
 }
 
-static int enter_fence(struct cli *cli, const struct call *call)
+static int enter_fence(struct cli *cli, const struct call *asked)
 {
+    AUTO_FD int sentinel = -1;
+    struct call call = {0};
     struct reply reply;
 
-    if (request_asks(&call->request) || call->id || call->request.time || call->request.signal)
+    if (request_asks(&asked->request) || asked->id || asked->request.time || asked->request.signal)
         cli_usage(cli, "--fence goes with no REQUEST and no -j");
-    int r = cli_call(cli, "EnterFence", &(struct call){0}, &reply, NULL);
-    return r < 0 || !reply.id ? r : read_fence_back(cli);
+    int r = sentinel_start(cli, &call, &sentinel);
+    if (r >= 0)
+        r = cli_call(cli, "EnterFence", &call, &reply, NULL);
+    if (r < 0)
+        return r;
+    sentinel_hand_over(cli, sentinel);
+    export_variables(cli->pool, &reply.variables);
+    return reply.id ? read_fence_back(cli) : 0;
 }
 
 static int confine(struct cli *cli, struct order *order, char *const *command)
 {
     struct call *call = &order->call;
     bool asks = request_asks(&call->request), plain = !asks && !call->id;
+    AUTO_FD int sentinel = -1;
     struct view view;
     struct reply reply;
 
@@ -72,6 +82,8 @@ static int confine(struct cli *cli, struct order *order, char *const *command)
     if (step_describe(cli->pool, &view.node, call)) {
         cli->bus = sd_bus_close_unref(cli->bus);
         r = step_leave_parent(&cli->error);
+    } else {
+        r = sentinel_start(cli, call, &sentinel);
     }
 
     call->kind = GRANT_RUN;
@@ -80,8 +92,10 @@ static int confine(struct cli *cli, struct order *order, char *const *command)
         r = order_check_command(cli, command);
     if (r >= 0)
         r = is_new ? order_lease(cli, order, &reply) : cli_call(cli, "Enter", call, &reply, NULL);
-    if (r >= 0)
-        r = read_back(cli);
+    if (r < 0)
+        return r;
+    sentinel_hand_over(cli, sentinel);
+    r = read_back(cli);
     if (r >= 0)
         export_variables(cli->pool, &reply.variables);
     return r;
@@ -121,9 +135,9 @@ static int shell(struct cli *cli)
     "Without a scheduler, a REQUEST waits its turn for a lease that ends with the command.\n" \
     "Under a scheduler it picks from within your job. With neither REQUEST nor -j, you\n" \
     "get the job or lease that you are in, else the one that a login would get.\n\n" \
-    "  -j, --job=ID[,ID...]              in these jobs or reservations of yours\n" \
-    "  --fence                           with all that you hold, now or later, if " \
-    "anything\n\n" REQUEST_HELP IMMEDIATE_HELP SIGNAL_HELP \
+    "  -j, --job=ID[,ID...]              in these jobs or leases of yours\n" \
+    "  --fence                           with your reservations or jobs, now or " \
+    "later\n\n" REQUEST_HELP IMMEDIATE_HELP SIGNAL_HELP \
     "\nThe exit status is the command's; 125 if gres fails, 126 or 127 if it cannot be run.\n\n"
 
 const struct command run_command = {

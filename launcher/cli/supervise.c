@@ -8,6 +8,8 @@
 
 #include "launcher/cli/become.h"
 #include "launcher/cli/launch.h"
+#include "launcher/state/places.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/confine/cgroup.h"
 
 struct supervisor {
@@ -140,6 +142,29 @@ static int await_command(struct supervisor *supervisor, pid_t command)
     }
 }
 
+static bool has_container(const char *id)
+{
+    FATAL_POOL(pool);
+    struct view view = {.pool = &pool, .store = {&pool, STATE_DIRECTORY}};
+    struct places places;
+    struct grant lease;
+
+    return store_load_grant(&view.store, getuid(), id, &lease, &view.error) >= 0 &&
+           lease.state != GRANT_ENDING && places_load(&view, lease.uid, &places) >= 0 &&
+           places_keep_lease(&pool, &places, &lease, &(pid_t){0});
+}
+
+/* A container that the command has detached is the run's work. */
+static void await_containers(const struct supervisor *supervisor)
+{
+    if (supervisor->stopped_from_outside || !has_container(supervisor->id))
+        return;
+    cli_say("the command has exited; run %s lasts as long as its container", supervisor->id);
+    while (sigtimedwait(&supervisor->signals, NULL, &(struct timespec){1, 0}) != SIGTERM &&
+           has_container(supervisor->id))
+        continue;
+}
+
 static bool ran_out_of_memory(struct pool *pool)
 {
     const char *events =
@@ -166,6 +191,7 @@ static struct call run_command_of(struct supervisor *supervisor)
         return outcome;
     }
     const char *how = describe_exit(cli->pool, await_command(supervisor, command), &outcome.status);
+    await_containers(supervisor);
     outcome.request.note = pool_printf(
         cli->pool, "%s%s", how,
         outcome.status && ran_out_of_memory(cli->pool) ? ", out of memory"
@@ -190,7 +216,8 @@ int supervise(struct cli *cli, const char *id)
     struct call outcome = run_command_of(&supervisor);
     if (outcome.status)
         cli_say("run %s: %s", id, outcome.request.note);
-    (void)call_until_answered(cli, "Finish", &outcome, &reply, NULL);
+    if (call_until_answered(cli, "Finish", &outcome, &reply, NULL) >= 0 && reply.notice)
+        cli_say("run %s: %s", id, reply.notice);
     /* If this process went first, systemd would send a second SIGTERM to those that are saving. */
     while (wait(NULL) > 0)
         continue;

@@ -61,7 +61,7 @@ static int on_request_head(struct http_parser *parser)
 
     finish_header(talk);
     talk->has_head = true;
-    talk->creates = parser->method == HTTP_POST && url_creates_container(&talk->url);
+    talk->deed = parser->method == HTTP_POST ? url_deed(&talk->url, &talk->container) : DEED_OTHER;
     return 0;
 }
 
@@ -69,7 +69,7 @@ static int on_request_body(struct http_parser *parser, const char *at, size_t le
 {
     struct conversation *talk = parser->data;
 
-    if (talk->creates)
+    if (talk->deed)
         text_add_bytes(&talk->body, at, length);
     return 0;
 }
@@ -116,8 +116,11 @@ void conversation_start(struct conversation *talk)
 {
     struct text empty = {.pool = &talk->pool};
 
-    *talk = (struct conversation){
-        .find_slice = talk->find_slice, .data = talk->data, .pool.exhausted = die_out_of_memory};
+    *talk = (struct conversation){.find_slice = talk->find_slice,
+                                  .place = talk->place,
+                                  .is_being_ended = talk->is_being_ended,
+                                  .data = talk->data,
+                                  .pool.exhausted = die_out_of_memory};
     talk->held = talk->url = talk->header = talk->headers = talk->body = empty;
     http_parser_init(&talk->request, HTTP_REQUEST);
     http_parser_init(&talk->response, HTTP_RESPONSE);
@@ -151,6 +154,26 @@ static bool pass_creation(struct conversation *talk, struct bytes *ret)
         ret->at = pool_printf(&talk->pool, "POST %s HTTP/1.%d\r\n%sContent-Length: %zu\r\n\r\n%s",
                               text_get(&talk->url), talk->request.http_minor > 0,
                               text_get(&talk->headers), strlen(body), body);
+        ret->length = strlen(ret->at);
+    }
+    talk->phase = REQUEST_SENT;
+    return true;
+}
+
+static bool pass_start_or_signal(struct conversation *talk, struct bytes *ret)
+{
+    const char *url = text_get(&talk->url);
+    struct error error;
+
+    if (talk->deed == DEED_START && talk->place(talk->data, talk->container, &error) < 0) {
+        error_wrap(&error, "the container was not started");
+        return refuse(talk, "503 Service Unavailable", error.text);
+    }
+    /* The client passes on the SIGTERM that it got itself, and would break into a checkpoint. */
+    if (talk->deed == DEED_TERMINATE && talk->is_being_ended(talk->data, talk->container)) {
+        ret->at = pool_printf(
+            &talk->pool, "POST %.*s?signal=SIGCONT&t=-1 HTTP/1.%d\r\n%sContent-Length: 0\r\n\r\n",
+            (int)strcspn(url, "?"), url, talk->request.http_minor > 0, text_get(&talk->headers));
         ret->length = strlen(ret->at);
     }
     talk->phase = REQUEST_SENT;
@@ -192,15 +215,16 @@ bool conversation_take_request(struct conversation *talk, struct bytes *input, s
         *ret = (struct bytes){talk->held.data, talk->held.length};
     }
     if (talk->held.length > CREATION_LIMIT ||
-        (talk->creates && !talk->is_whole && talk->request.content_length > CREATION_LIMIT &&
+        (talk->deed && !talk->is_whole && talk->request.content_length > CREATION_LIMIT &&
          !(talk->request.flags & F_CHUNKED)))
         return refuse(talk, "413 Content Too Large",
                       pool_printf(&talk->pool,
                                   "a container's settings are over the limit of %d MiB",
                                   CREATION_LIMIT >> 20));
-    if (talk->creates && talk->is_whole)
-        return pass_creation(talk, ret);
-    if (talk->creates || !talk->has_head)
+    if (talk->deed && talk->is_whole)
+        return talk->deed == DEED_CREATE ? pass_creation(talk, ret)
+                                         : pass_start_or_signal(talk, ret);
+    if (talk->deed || !talk->has_head)
         ret->length = 0;
     else
         talk->phase = talk->is_whole ? REQUEST_SENT : REQUEST_PASSED;

@@ -1,12 +1,13 @@
 /*
  * Follows the HTTP between one client and Docker, one request at a time, and says what to pass on.
- * Only a container's creation is changed. It makes no system call.
+ * Only a container's creation and a second SIGTERM are changed. It makes no system call.
  */
 #pragma once
 
 #include <http_parser.h>
 #include <sys/types.h>
 
+#include "launcher/docker/creation.h"
 #include "pam_gres/base/error.h"
 #include "pam_gres/base/text.h"
 
@@ -24,6 +25,10 @@ enum request_phase {
 struct conversation {
     /* Sets the client's fence and names its slice; NULL for a client who is exempt. */
     int (*find_slice)(void *data, const char **ret, struct error *error);
+    /* Gives the container what the client has. A failure refuses the start. */
+    int (*place)(void *data, const char *container, struct error *error);
+    /* Whether the container gets its SIGTERM from the end of its lease. */
+    bool (*is_being_ended)(void *data, const char *container);
     void *data;
 
     bool tunnel;         /* Docker has left HTTP, as for attach: all bytes pass as they are */
@@ -32,7 +37,9 @@ struct conversation {
     struct pool pool; /* of the present request, as is all below */
     struct http_parser request, response;
     enum request_phase phase;
-    bool has_head, is_whole, creates, in_value, answered;
+    enum deed deed; /* any but DEED_OTHER is held whole */
+    const char *container;
+    bool has_head, is_whole, in_value, answered;
     struct text held, url, header, headers, body;
 };
 

@@ -4,7 +4,10 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-bool url_creates_container(const struct text *url)
+#include "launcher/util/fatal_pool.h"
+#include "launcher/util/program.h"
+
+static bool url_creates_container(const struct text *url)
 {
     struct text path = {.pool = url->pool};
 
@@ -18,6 +21,28 @@ bool url_creates_container(const struct text *url)
         text_add_bytes(&path, &byte, 1);
     }
     return ends_with(text_get(&path), "/containers/create");
+}
+
+enum deed url_deed(const struct text *url, const char **ret_container)
+{
+    struct strv halves = split(url->pool, text_get(url), "?");
+    struct strv parts = split(url->pool, halves.n ? halves.at[0] : "", "/");
+    struct strv query = split(url->pool, halves.n > 1 ? halves.at[1] : "", "&");
+
+    if (url_creates_container(url))
+        return DEED_CREATE;
+    if (parts.n < 3 || !streq(parts.at[parts.n - 3], "containers"))
+        return DEED_OTHER;
+    const char *verb = parts.at[parts.n - 1];
+    bool terminates = streq(verb, "stop");
+
+    *ret_container = parts.at[parts.n - 2];
+    EACH_STRING (item, query)
+        terminates |= streq(verb, "kill") &&
+                      word_index(ARGV("signal=15", "signal=TERM", "signal=SIGTERM"), *item) >= 0;
+    return terminates                                       ? DEED_TERMINATE
+           : streq(verb, "start") || streq(verb, "restart") ? DEED_START
+                                                            : DEED_OTHER;
 }
 
 /* Go matches a key in any letter case. Returns the value, which the caller now owns. */
@@ -69,10 +94,15 @@ int creation_rewrite(const struct text *body, const char *slice, const char **re
     r = take_member(host, "CgroupParent", &parent, error);
     if (r < 0)
         return r;
-    if (json_string_length(parent) && !streq(json_string_value(parent), slice))
-        return fail(error, EPERM,
-                    "your containers run in your fence, %s; leave out --cgroup-parent=%.80s", slice,
-                    json_string_value(parent));
+    /* A tool that copies a container names the slice of the old one. */
+    const char *named = json_string_value(parent);
+    size_t own = strlen("user-") + strspn(slice + strlen("user-"), "0123456789");
+    if (json_string_length(parent) &&
+        (strncmp(named, slice, own) != 0 || (named[own] != '.' && named[own] != '-')))
+        return fail(
+            error, EPERM,
+            "your containers run in your fence, %.*s.slice; leave out --cgroup-parent=%.80s",
+            (int)own, slice, named);
     /* Both go last, and so win over any other spelling that Go folds into theirs. */
     if (json_object_set_new(host, "CgroupParent", json_string(slice)) < 0 ||
         json_object_set(root, "HostConfig", host) < 0 || !(*ret = dump(body->pool, root)))

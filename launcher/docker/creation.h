@@ -1,4 +1,4 @@
-/* The request that creates a container, and the one change that the proxy makes to it. Pure. */
+/* The requests that create, start and stop a container, and the change to a creation. Pure. */
 #pragma once
 
 #include "pam_gres/base/error.h"
@@ -6,8 +6,10 @@
 
 #define CREATION_LIMIT (4 << 20)
 
-/* Whether Docker could take a POST to this URL for one. */
-bool url_creates_container(const struct text *url);
+enum deed { DEED_OTHER, DEED_CREATE, DEED_START, DEED_TERMINATE };
+
+/* What Docker would take a POST to this URL for. The last two name a container, still encoded. */
+enum deed url_deed(const struct text *url, const char **ret_container);
 /* The JSON of the body, with the slice as the container's parent. */
 int creation_rewrite(const struct text *body, const char *slice, const char **ret,
                      struct error *error);

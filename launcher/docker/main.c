@@ -3,15 +3,19 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/un.h>
+
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
 #include "launcher/docker/creation.h"
+#include "launcher/docker/inspect.h"
 #include "launcher/docker/relay.h"
+#include "launcher/state/places.h"
 #include "launcher/state/user_settings.h"
 #include "launcher/util/containers.h"
 #include "launcher/util/fatal_pool.h"
+#include "launcher/util/inner_slice.h"
+#include "launcher/util/process.h"
 #include "pam_gres/base/bus.h"
 #include "pam_gres/grant/protocol.h"
 
@@ -23,7 +27,7 @@
 struct client {
     struct pool *pool;
     int fd;
-    uid_t uid;
+    uid_t uid;         /* of the user whose work it is, also under sudo */
     bool *driver_fits; /* shared by all; systemd restarts the proxy whenever it restarts Docker */
 };
 
@@ -62,6 +66,32 @@ static int find_slice(void *data, const char **ret, struct error *error)
     return r;
 }
 
+static int place(void *data, const char *container, struct error *error)
+{
+    FATAL_POOL(pool);
+    struct client *client = data;
+    struct call call = {.id = container_parent(&pool, container), .descriptor = &client->fd};
+    AUTO_BUS sd_bus *bus = NULL;
+
+    if (!inner_slice_parse(call.id, SLICE_OF_CONTAINER, &(uid_t){0}))
+        return 0;
+    int r = gresd_call(&pool, &bus, "PlaceContainer", &call, GRESD_PATIENCE, &(struct reply){0},
+                       NULL, error);
+    /* While gresd is down, the fence is enough. */
+    return r == -EREMOTEIO ? r : 0;
+}
+
+static bool is_being_ended(void *data, const char *container)
+{
+    FATAL_POOL(pool);
+    const char *slice = container_parent(&pool, container);
+    uid_t owner;
+
+    (void)data;
+    return inner_slice_parse(slice, SLICE_OF_CONTAINER, &owner) &&
+           scope_is_being_ended(&(struct store){&pool, STATE_DIRECTORY}, owner, slice);
+}
+
 static void refuse(int fd, const char *reason)
 {
     FATAL_POOL(pool);
@@ -73,11 +103,10 @@ static void refuse(int fd, const char *reason)
 static void serve(struct client client)
 {
     FATAL_POOL(pool);
-    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = DOCKER_DAEMON_SOCKET};
-    struct conversation talk = {.find_slice = find_slice, .data = &client};
-    AUTO_FD int daemon = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct conversation talk = {find_slice, place, is_being_ended, .data = &client};
+    AUTO_FD int daemon = daemon_connect();
 
-    if (daemon < 0 || connect(daemon, (struct sockaddr *)&address, sizeof(address)) < 0) {
+    if (daemon < 0) {
         refuse(client.fd,
                pool_printf(&pool, "cannot reach Docker: %m; see systemctl status docker"));
         return;
@@ -149,8 +178,11 @@ int main(void)
             return 1;
         }
         reap(&children);
-        if (fd >= 0 && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0)
-            admit((struct client){.fd = fd, .uid = peer.uid, .driver_fits = driver_fits},
-                  &children);
+        if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+            continue;
+        admit((struct client){.fd = fd,
+                              .uid = peer.uid ? peer.uid : process_owner(peer.pid),
+                              .driver_fits = driver_fits},
+              &children);
     }
 }

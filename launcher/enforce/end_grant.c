@@ -5,6 +5,8 @@
 #include "launcher/enforce/ended_jobs.h"
 #include "launcher/enforce/evict.h"
 #include "launcher/enforce/fence.h"
+#include "launcher/enforce/first_to_go.h"
+#include "launcher/enforce/following.h"
 #include "launcher/enforce/grant_records.h"
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/log.h"
@@ -42,8 +44,8 @@ static int mark_in_place(struct view *view, const struct grant *grant)
 
 static int mark(struct view *view, struct grant *grant, const char *reason)
 {
+    grant->reason = reason ? reason_with_shortage(view, grant, reason) : NULL;
     grant->state = GRANT_ENDING;
-    grant->reason = reason;
     reservation_keep(view, grant);
     return grant_save(view, grant) < 0 ? mark_in_place(view, grant) : 0;
 }
@@ -90,6 +92,8 @@ static int plan_and_narrow(struct view *view, const struct grant *grant, struct 
     *ret = end_plan(view->pool, &facts);
     EACH (scope, ret->narrowed.at, ret->narrowed.n) {
         struct limits limits = {0};
+        if (facts.holdings.fenced && has_leases(view->node.source))
+            (void)scope_follow(view->pool, &facts.holdings, facts.terms.memory.login, scope);
         if (facts.holdings.fenced)
             limits_of_scope(view->pool, &view->node, scope, &limits);
         if (systemd_limit(view, scope->unit, &limits, LIMIT_ALL) < 0 ||

@@ -70,8 +70,9 @@ struct end_plan end_plan(struct pool *pool, const struct end_facts *facts)
         strv_add(pool, &plan.search, facts->places.slice);
     EACH (scope, facts->places.scopes.at, facts->places.scopes.n) {
         bool in_slice = cgroup_within(scope->cgroup, facts->places.slice);
-        /* What a command has left behind, such as tmux, may serve other leases. */
-        bool is_left = is_lease && facts->enforces &&
+        /* What a command has left behind, such as tmux, may serve other leases; a service's
+         * workers do not. */
+        bool is_left = is_lease && facts->enforces && !scope->parent.pid &&
                        (scope->shell || strv_has(&facts->leaderless, scope->unit));
         bool stays = scope->command ? is_left : scope->stays || has_another || !confined;
 

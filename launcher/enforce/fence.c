@@ -1,6 +1,7 @@
 #include "launcher/enforce/fence.h"
 
 #include "launcher/enforce/fence_memory.h"
+#include "launcher/enforce/following.h"
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/log.h"
 #include "launcher/enforce/recover_grant.h"
@@ -20,6 +21,7 @@ struct fenced_user {
     const char *slice;
     struct holdings holdings;
     struct places places;
+    bool is_set; /* by this sync */
 };
 
 /* A scope can end at any moment, so a failure here says little; the fence holds regardless. */
@@ -31,7 +33,7 @@ static void limit_scopes(struct fenced_user *user, unsigned which, bool lift)
         struct limits limits = {0};
         if (!lift)
             limits_of_scope(view->pool, &view->node, scope, &limits);
-        if (scope->grants.n && !scope->in_job)
+        if (scope_is_filtered(scope) && !scope->in_job)
             (void)systemd_limit(view, scope->unit, &limits, which);
     }
 }
@@ -179,6 +181,9 @@ static int set_or_lift(struct fenced_user *user, unsigned how)
 
     if (!(how & FENCE_NEEDED) && can_wait(user, &terms))
         return 0;
+    /* Before the fence gets the GPU of a run. */
+    scopes_follow(view, holdings, &user->places);
+    user->is_set = true;
     return set(user, &terms, how & FENCE_FORCE);
 }
 
@@ -198,11 +203,16 @@ int fence_sync(struct view *view, uid_t uid, unsigned how)
     struct error unset = view->error;
     scopes_follow_suspension(view, &user.holdings, &user.places);
     view->error = unset;
+    bool has_new_reservation = false;
     EACH (grant, user.holdings.grants, user.holdings.n_grants) {
         if (r < 0 || grant->state != GRANT_UNFENCED)
             continue;
         grant->state = GRANT_ACTIVE;
         r = store_save_grant(&view->store, grant, &view->error);
+        has_new_reservation |= grant->kind == GRANT_RESERVATION;
     }
+    /* Listed anew: a login that is not on record by now will see the reservation itself. */
+    if (r >= 0 && has_new_reservation && user.is_set && places_load(view, uid, &user.places) >= 0)
+        scopes_follow(view, &user.holdings, &user.places);
     return r;
 }

@@ -14,7 +14,7 @@ int64_t fence_memory_now(struct view *view, const struct holdings *holdings,
                          const struct places *places, bool has_shared, struct memory_terms terms)
 {
     int64_t old = holdings->fence.memory, leftover = 0;
-    int64_t wanted = fence_memory(holdings, &places->scopes, has_shared, terms);
+    int64_t wanted = fence_memory(&view->inventory, holdings, &places->scopes, has_shared, terms);
 
     /* Between grants a user is on the shared cores, which is no reason to lift the limit. */
     if (!wanted && holdings->n_grants && !holdings_have(holdings, GRANT_ACTIVE) &&

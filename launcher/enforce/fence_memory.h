@@ -1,6 +1,7 @@
 /* The memory limit of a user's fence. All of this needs LOCK_USER. */
 #pragma once
 
+#include "launcher/allocate/memory_shares.h"
 #include "launcher/state/places.h"
 #include "pam_gres/confine/limits.h"
 

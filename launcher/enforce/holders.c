@@ -9,22 +9,6 @@
 #define MOST_LISTINGS 20
 #define FEW_DESCRIPTORS 1024
 
-uid_t process_owner(pid_t pid)
-{
-    FATAL_POOL(scratch);
-    const char *slice =
-        after_prefix(or_else(cgroup_of_process(&scratch, pid), ""), "/user.slice/user-");
-    int64_t slice_uid;
-    uid_t uid = 0;
-    bool only;
-
-    /* What a user runs through sudo is that user's, and su from root's login is not root's. */
-    if (slice && scan_number(&slice, &slice_uid) && slice_uid > 0 && slice_uid < UINT32_MAX)
-        return (uid_t)slice_uid;
-    (void)process_uid(pid, &uid, &only);
-    return uid;
-}
-
 static void note_cut_off(struct pool *pool, struct holders *holders, const char *subject,
                          int result)
 {

@@ -32,8 +32,5 @@ struct holders holders_of_contexts(struct pool *pool, const struct drivers *driv
 void holders_add_context(struct pool *pool, struct holders *holders,
                          const struct gpu_context *context);
 
-/* The user whose slice the process is in, else its own. */
-uid_t process_owner(pid_t pid);
-
 /* Whether the search saw everything, and found no holder. */
 bool holders_none(const struct holders *holders);

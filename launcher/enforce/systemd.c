@@ -115,6 +115,75 @@ int systemd_start_slice(struct view *view, const char *slice, int64_t memory)
                         "MemoryMax", "t", memory ? (uint64_t)memory : UINT64_MAX, 0);
 }
 
+/* An empty list would clear what an outer unit has given. Older releases lack some properties. */
+static int copy_property(sd_bus_message *call, const char *unit, const char *name)
+{
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    AUTO_MESSAGE sd_bus_message *reply = NULL;
+    const char *type;
+    char *path = NULL;
+    int r = sd_bus_path_encode(SYSTEMD_PATH "/unit", unit, &path);
+
+    if (r >= 0)
+        r = sd_bus_call_method(
+            bus, SYSTEMD_NAME, path, "org.freedesktop.DBus.Properties", "Get", &bus_error, &reply,
+            "ss", ends_with(unit, ".slice") ? SYSTEMD_NAME ".Slice" : SYSTEMD_NAME ".Service",
+            name);
+    free(path);
+    if (sd_bus_error_has_name(&bus_error, SD_BUS_ERROR_UNKNOWN_PROPERTY))
+        return 0;
+    if (r >= 0)
+        r = sd_bus_message_peek_type(reply, NULL, &type);
+    if (r >= 0 && *type == 'a' && sd_bus_message_enter_container(reply, 'v', NULL) > 0 &&
+        sd_bus_message_enter_container(reply, 'a', NULL) > 0 &&
+        sd_bus_message_at_end(reply, false) > 0)
+        return 0;
+    if (r >= 0)
+        r = sd_bus_message_rewind(reply, true);
+    if (r >= 0)
+        r = sd_bus_message_open_container(call, 'r', "sv");
+    if (r >= 0)
+        r = sd_bus_message_append(call, "s", name);
+    if (r >= 0)
+        r = sd_bus_message_copy(call, reply, false);
+    return r < 0 ? r : sd_bus_message_close_container(call);
+}
+
+int systemd_copy_limits(struct view *view, const struct strv *units, const struct amount *amounts,
+                        size_t n_amounts, const char *slice)
+{
+    static const char *const properties[] = {
+        "DevicePolicy",       "DeviceAllow",         "IPAddressAllow",
+        "IPAddressDeny",      "IPIngressFilterPath", "IPEgressFilterPath",
+        "SocketBindAllow",    "SocketBindDeny",      "RestrictNetworkInterfaces",
+        "IOReadBandwidthMax", "IOWriteBandwidthMax", "IOReadIOPSMax",
+        "IOWriteIOPSMax"};
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    AUTO_MESSAGE sd_bus_message *call = NULL;
+    int r = connect_to_systemd(view);
+
+    if (r < 0)
+        return r;
+    r = sd_bus_message_new_method_call(bus, &call, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
+                                       "SetUnitProperties");
+    if (r >= 0)
+        r = sd_bus_message_append(call, "sb", slice, /* runtime = */ true);
+    if (r >= 0)
+        r = sd_bus_message_open_container(call, 'a', "(sv)");
+    EACH (amount, amounts, n_amounts)
+        r = r < 0 ? r : sd_bus_message_append(call, "(sv)", amount->property, "t", amount->value);
+    EACH_STRING (unit, *units)
+        EACH (property, properties, ARRAY_SIZE(properties))
+            r = r < 0 ? r : copy_property(call, *unit, *property);
+    if (r >= 0)
+        r = sd_bus_message_close_container(call);
+    if (r >= 0)
+        r = sd_bus_call(bus, call, 0, &bus_error, NULL);
+    return r < 0
+               ? bus_fail(&view->error, r, &bus_error, "cannot give the service's limits to", slice)
+               : 0;
+}
+
 static int append_rlimits(sd_bus_message *call, struct pool *pool, const struct strv *limits)
 {
 #define NAMED(name) [RLIMIT_##name] = "Limit" #name

@@ -32,6 +32,15 @@ int systemd_start_slice(struct view *view, const char *slice, int64_t memory);
 /* SIGTERM and SIGCONT for all of its processes, and nothing later. */
 int systemd_terminate(struct view *view, const char *unit);
 
+struct amount {
+    const char *property;
+    uint64_t value;
+};
+
+/* Gives the slice the amounts, and the filters and I/O limits of the units, outermost first. */
+int systemd_copy_limits(struct view *view, const struct strv *units, const struct amount *amounts,
+                        size_t n_amounts, const char *slice);
+
 struct user_service {
     const char *unit, *description;
     uid_t uid;

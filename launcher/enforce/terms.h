@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "launcher/allocate/memory_shares.h"
 #include "launcher/state/view.h"
 #include "pam_gres/confine/limits.h"
 

@@ -8,6 +8,7 @@
 #include "launcher/gresd/worker.h"
 #include "launcher/jobs/follow.h"
 #include "launcher/jobs/sync.h"
+#include "launcher/upkeep/memory_watch.h"
 #include "launcher/upkeep/reconcile.h"
 #include "launcher/upkeep/tick.h"
 #include "launcher/upkeep/wakeups.h"
@@ -19,6 +20,7 @@
 #define TIMER_ACCURACY 1000
 #define CHORE_SECONDS 120
 #define MOST_ENDERS 32
+#define NOT_OUR_JOB "a scheduler has the memory, or nothing is enforced"
 
 /* A worker that is on an errand. */
 struct runner {
@@ -168,6 +170,39 @@ static int on_asking_due(sd_event_source *source, uint64_t usec, void *data)
     return 0;
 }
 
+static const char *run_memory_watch(struct view *view, void *data)
+{
+    (void)data;
+    return memory_watch(view) ? "" : NOT_OUR_JOB;
+}
+
+static void on_memory_watch_done(void *data, bool succeeded, const char *text)
+{
+    struct background *background = data;
+
+    if (!succeeded)
+        log_from_gresd("cannot watch the memory: %s", text);
+    background->watching_memory.running = false;
+    schedule(&background->watching_memory, !succeeded                 ? RETRY_DELAY
+                                           : streq(text, NOT_OUR_JOB) ? RECONCILE_INTERVAL
+                                                                      : 0);
+}
+
+static int on_memory_due(sd_event_source *source, uint64_t usec, void *data)
+{
+    struct background *background = data;
+    int64_t delay = memory_time_to_shortage();
+
+    (void)source, (void)usec;
+    if (delay)
+        schedule(&background->watching_memory, delay);
+    else
+        begin(background, &background->watching_memory,
+              &(struct work){run_memory_watch, on_memory_watch_done, background, -1, CHORE_SECONDS,
+                             root_open_to_end});
+    return 0;
+}
+
 static const char *run_tick(struct view *view, void *data)
 {
     struct wakeups wakeups = {0};
@@ -283,6 +318,9 @@ int background_start(struct background *background, sd_event *event)
     if (r >= 0)
         r = sd_event_add_time(event, &background->asking.timer, CLOCK_MONOTONIC, UINT64_MAX,
                               TIMER_ACCURACY, on_asking_due, background);
+    if (r >= 0)
+        r = sd_event_add_time(event, &background->watching_memory.timer, CLOCK_MONOTONIC, 0,
+                              TIMER_ACCURACY, on_memory_due, background);
     if (r >= 0)
         r = sd_event_add_time_relative(event, NULL, CLOCK_MONOTONIC, RECONCILE_INTERVAL, 0,
                                        on_interval, background);

@@ -10,7 +10,7 @@ struct chore {
 
 struct background {
     sd_event *event;
-    struct chore ticking, reconciling, asking;
+    struct chore ticking, reconciling, asking, watching_memory;
     unsigned how, how_running; /* RECONCILE_ flags for the next run, and for the current one */
     int64_t next_question;     /* monotonic: the scheduler is not asked before this */
     struct runner *runners;

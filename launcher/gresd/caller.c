@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/sysmacros.h>
 
 #include "launcher/util/fatal_pool.h"
@@ -27,7 +28,8 @@ static bool has_descriptor(struct pool *pool, pid_t pid, const struct stat *want
 void caller_meet_proxy(struct caller *caller)
 {
     FATAL_POOL(pool);
-    socklen_t size = sizeof(caller->peer);
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
     uid_t uid;
     bool only;
 
@@ -35,8 +37,11 @@ void caller_meet_proxy(struct caller *caller)
     caller->is_proxy = streq(cgroup_of_process(&pool, caller->pid), PROXY_CGROUP) &&
                        process_uid(caller->pid, &uid, &only) && uid == caller->uid &&
                        streq(cgroup_of_process(&pool, caller->pid), PROXY_CGROUP);
-    if (getsockopt(caller->proof, SOL_SOCKET, SO_PEERCRED, &caller->peer, &size) < 0)
-        caller->peer.uid = NO_PEER;
+    if (getsockopt(caller->proof, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        peer = (struct ucred){.uid = NO_PEER};
+    uid_t owner = process_owner(peer.pid);
+    caller->peer_pid = peer.pid;
+    caller->peer_owner = owner ? owner : peer.uid;
 }
 
 int caller_identify(struct pool *pool, struct caller *caller, struct error *error)

@@ -1,8 +1,6 @@
 /* Who sent a request. The bus has the uid and the pid from the kernel; the pid may be stale. */
 #pragma once
 
-#include <sys/socket.h>
-
 #include "launcher/util/process.h"
 
 #define NO_PEER ((uid_t)-1)
@@ -12,8 +10,9 @@ struct caller {
     pid_t pid;
     int proof; /* a descriptor that came with the request */
     bool is_proxy;
-    struct ucred peer; /* for the proxy's calls: who is at the other end of the proof */
-    int64_t called;    /* monotonic microseconds */
+    pid_t peer_pid;   /* for the proxy's calls: the process at the other end of the proof ... */
+    uid_t peer_owner; /* ... and whose work that is, also under sudo */
+    int64_t called;   /* monotonic microseconds */
 
     /* Set by caller_identify(); the worker's exit closes the descriptor. */
     struct process process;
@@ -22,7 +21,7 @@ struct caller {
     bool pinned; /* by caller_pin() */
 };
 
-/* Sets `is_proxy` and `peer`. It asks no name service, so gresd's own process can call it. */
+/* Sets `is_proxy` and the peer. It asks no name service, so gresd's own process can call it. */
 void caller_meet_proxy(struct caller *caller);
 
 /* Fails unless the pid is still the process that sent the request. */

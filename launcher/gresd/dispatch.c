@@ -171,7 +171,7 @@ static int on_message(sd_bus_message *message, void *data, sd_bus_error *error)
         caller_meet_proxy(&call.caller);
     if (method_admit(call.method, &call.caller, &refusal) < 0)
         return sd_bus_error_set(error, GRESD_REFUSED, refusal.text);
-    uid_t peer = call.caller.peer.uid;
+    uid_t peer = call.caller.peer_owner;
     /* Docker's proxy calls for many users, of whom none may hold up the others. */
     call.payer = peer != NO_PEER && peer != 0 ? peer : call.caller.uid;
     struct call_counts counts = count_calls(dispatcher, call.payer, false);

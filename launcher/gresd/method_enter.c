@@ -1,8 +1,10 @@
 /* `gres run` and `gres use`: which of the caller's grants, and the move into its scope. */
 #include "launcher/allocate/subset.h"
 #include "launcher/enforce/fence.h"
+#include "launcher/enforce/following.h"
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/log.h"
+#include "launcher/enforce/service_limits.h"
 #include "launcher/enforce/systemd.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/state/places.h"
@@ -15,6 +17,31 @@
 #include "pam_gres/policy/decision.h"
 
 #define FIRST_SYSTEMD_WITH_PIDFDS 255
+
+/* Names the scope, and ties it to the job's step or the service that the caller leaves. */
+static int place_scope(struct exchange *exchange, const char *kind, struct scope *scope)
+{
+    struct view *view = exchange->view;
+    struct caller *caller = exchange->caller;
+    const char *from = cgroup_of_process(view->pool, caller->pid), *slice;
+    pid_t tether = exchange->call.tethered ? caller->process.parent : exchange->call.sentinel;
+    struct process process = {0};
+
+    if (tether && !process_read(tether, &process))
+        return fail(&view->error, ESRCH, "the %s has ended",
+                    exchange->call.tethered ? "job's step" : "service");
+    int r = service_slice_find(view, caller->uid, exchange->call.tethered ? NULL : from, &slice);
+    if (r < 0)
+        return r;
+    struct idset allowed = service_cpus(view->pool, slice, from);
+    /* With none in common the scope names no CPUs, and so has the service's. */
+    if (!idset_empty(&allowed))
+        scope->cpus = idset_common(&scope->cpus, &allowed);
+    scope->parent = process.id;
+    (void)scope_locate(view->pool, scope, slice, unit_scope_name(view->pool, kind, caller->pid),
+                       &view->error);
+    return store_save_scope(&view->store, caller->uid, scope, &view->error);
+}
 
 static int move_caller(struct exchange *exchange, const struct holdings *holdings,
                        const struct scope *scope)
@@ -63,7 +90,7 @@ static int start_command_scope(struct exchange *exchange, const struct settings 
                         grant ? grant_name(grant) : *id);
     }
 
-    r = store_save_scope(&view->store, uid, &decision->scope, &view->error);
+    r = place_scope(exchange, "run", &decision->scope);
     return r < 0 ? r : move_caller(exchange, &holdings, &decision->scope);
 }
 
@@ -72,18 +99,13 @@ int enter_grant(struct exchange *exchange, const struct settings *settings,
 {
     struct view *view = exchange->view;
     struct caller *caller = exchange->caller;
+    const struct scope *own = exchange->call.id ? exchange_own_scope(exchange, grant->uid) : NULL;
+    struct strv ids = split(view->pool, grant->id, ",");
     struct decision decision = {
         .grant = *grant,
         .scope = {.command = true, .shell = exchange->call.shell, .leader = caller->process.id}};
-    struct process parent;
 
-    (void)scope_locate(view->pool, &decision.scope, cgroup_of_user(view->pool, grant->uid, NULL),
-                       unit_scope_name(view->pool, "run", caller->pid), &view->error);
-    if (exchange->call.tethered) {
-        if (!process_read(caller->process.parent, &parent))
-            return fail(&view->error, ESRCH, "the job's step has ended");
-        decision.scope.parent = parent.id;
-    }
+    decision.scope.guest = own && (own->guest || !strv_within(&ids, &own->grants));
     const struct decision asked = decision;
     useconds_t last_pause = 0;
     int r;
@@ -105,14 +127,15 @@ int enter_grant(struct exchange *exchange, const struct settings *settings,
     return grant_environment(view->pool, grant, decision.visibility, &exchange->reply.variables);
 }
 
-struct strv exchange_own_grants(struct exchange *exchange, uid_t uid)
+const struct scope *exchange_own_scope(struct exchange *exchange, uid_t uid)
 {
+    static const struct scope none;
     struct places places;
 
     (void)places_load(exchange->view, uid, &places);
     const struct scope *scope =
         places_scope_of(&places, cgroup_of_process(exchange->view->pool, exchange->caller->pid));
-    return scope ? scope->grants : (struct strv){0};
+    return scope ? scope : &none;
 }
 
 /* Another user's grant gets the same answer as one that does not exist. */
@@ -120,14 +143,14 @@ static int fail_no_such_grant(struct exchange *exchange, const struct holdings *
 {
     struct view *view = exchange->view;
     bool local = has_leases(view->node.source);
-    const char *noun = local ? "reservation" : "running job";
+    const char *noun = local ? "lease" : "running job";
     struct strv ids = {0};
 
     EACH (grant, holdings->grants, holdings->n_grants) {
         if (grant->suspended && (!exchange->call.id || grant_is_called(grant, exchange->call.id)))
             return fail(&view->error, EAGAIN, "job %s is suspended; try again when it runs",
                         grant_name(grant));
-        if (grant_joinable(grant))
+        if (grant->state == GRANT_ACTIVE && !grant->suspended)
             strv_add(view->pool, &ids, grant_name(grant));
     }
     if (exchange->call.id)
@@ -149,7 +172,7 @@ static bool pick_grant(struct exchange *exchange, struct settings settings,
                        const struct holdings *holdings, struct grant *ret)
 {
     struct view *view = exchange->view;
-    struct strv own = exchange_own_grants(exchange, holdings->uid);
+    struct strv own = exchange_own_scope(exchange, holdings->uid)->grants;
     struct strv named = split(view->pool, exchange->call.id, ","), taken = {0};
     struct decision decision;
 
@@ -157,9 +180,8 @@ static bool pick_grant(struct exchange *exchange, struct settings settings,
     EACH_STRING (name, named) {
         const struct grant *found = NULL;
         EACH (grant, holdings->grants, holdings->n_grants)
-            if (!found && grant_is_called(grant, *name) &&
-                (grant_joinable(grant) ||
-                 (grant->state == GRANT_ACTIVE && strv_has(&own, grant->id))))
+            if (!found && grant_is_called(grant, *name) && grant->state == GRANT_ACTIVE &&
+                (!grant->suspended || strv_has(&own, grant->id)))
                 found = grant;
         if (!found)
             return false;
@@ -238,37 +260,44 @@ int method_enter(struct exchange *exchange)
 }
 
 /* Under the lock, the fence cannot move between its record and the read-back. */
-static int start_fence_scope(struct exchange *exchange, const struct scope *scope)
+static int start_fence_scope(struct exchange *exchange)
 {
     struct view *view = exchange->view;
     uid_t uid = exchange->caller->uid;
     AUTO_FD int lock = lock_take(view, LOCK_USER, uid);
     struct holdings holdings;
-
+    struct scope scope = {0};
     int r = lock < 0 ? lock : store_load_holdings(&view->store, uid, &holdings, &view->error);
-    return r < 0 ? r : move_caller(exchange, &holdings, scope);
+
+    if (r >= 0 && holdings.fenced && has_leases(view->node.source))
+        (void)scope_follow(view->pool, &holdings, 0, &scope);
+    if (r >= 0)
+        r = place_scope(exchange, "fence", &scope);
+    if (r >= 0)
+        r = move_caller(exchange, &holdings, &scope);
+    /* Inherited numbers would count other GPUs, and hide those of later reservations. */
+    if (r >= 0 && scope.follows)
+        grant_environment(view->pool, &(struct grant){.id = "", .source = view->node.source},
+                          (struct visibility){0}, &exchange->reply.variables);
+    EACH_STRING (variable, exchange->reply.variables)
+        *variable = pool_strndup(view->pool, *variable, strcspn(*variable, "="));
+    return r;
 }
 
-/* Like a cron job's scope, this one has no limits of its own, and so needs no record. */
 int method_enter_fence(struct exchange *exchange)
 {
     struct view *view = exchange->view;
-    struct caller *caller = exchange->caller;
     struct holdings holdings;
     struct account account;
-    struct scope scope = {0};
+    useconds_t last_pause = 0;
+    int r = account_by_uid(view->pool, exchange->caller->uid, &account, &view->error);
 
-    int r = account_by_uid(view->pool, caller->uid, &account, &view->error);
     if (r >= 0)
         r = exchange_fence(exchange, &account, &holdings);
     if (r < 0)
         return r;
-    (void)scope_locate(view->pool, &scope, cgroup_of_user(view->pool, caller->uid, NULL),
-                       unit_scope_name(view->pool, "fence", caller->pid), &view->error);
-
-    useconds_t last_pause = 0;
     do
-        r = start_fence_scope(exchange, &scope);
+        r = start_fence_scope(exchange);
     while (unit_pause_for_slice(r, &last_pause));
     return r;
 }

@@ -21,23 +21,27 @@ int method_environment(struct exchange *exchange)
     if (r < 0)
         return r;
 
-    /* In a scope of some grants only those open; in the bare fence, all of the user's do. */
-    struct strv own = exchange_own_grants(exchange, holdings.uid);
+    /* In a filtered scope only its grants open; in the bare fence, all of the user's do. */
+    const struct scope *scope = exchange_own_scope(exchange, holdings.uid);
+    bool filtered = scope_is_filtered(scope);
+    struct strv own = {0};
     EACH (grant, holdings.grants, holdings.n_grants) {
-        if (grant->state != GRANT_ACTIVE || (own.n && !strv_has(&own, grant->id)))
+        bool is_own =
+            strv_has(&scope->grants, grant->id) || (scope->follows && grant_joinable(grant));
+        if (grant->state != GRANT_ACTIVE || (filtered && !is_own))
             continue;
+        strv_add(view->pool, &own, grant->id);
         grant_merge(view->pool, &visible, grant);
-        if (!exchange->call.id && (own.n || grant_joinable(grant)))
+        if (!exchange->call.id && (is_own || grant_joinable(grant)))
             grant_merge(view->pool, &wanted, grant);
     }
     struct strv ids = split(view->pool, wanted.id, ",");
-    if (own.n && !strv_within(&ids, &own))
+    if (!strv_within(&ids, &own))
         return fail(&view->error, EPERM, "this shell is confined to %s; use gres shell -j %s",
-                    strv_join(view->pool, &own, ","), wanted.id);
-
+                    own.n ? strv_join(view->pool, &own, ",") : "your reservations", wanted.id);
     struct visibility visibility = {
         .style = (enum visible_devices)settings.of[SET_VISIBLE_DEVICES].value,
-        .in_bare_fence = !own.n,
+        .in_bare_fence = !filtered,
         .unfiltered = !holdings.fenced,
         .among = &visible};
     if (!wanted.id)

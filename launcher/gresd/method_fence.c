@@ -1,9 +1,12 @@
 /* Sets the fence of a user for whom another daemon is about to start something. */
 #include "launcher/enforce/fence.h"
+#include "launcher/enforce/inner_slices.h"
 #include "launcher/enforce/terms.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/leases/restore.h"
 #include "launcher/state/kept_fences.h"
+#include "launcher/util/inner_slice.h"
+#include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/unit.h"
 
 int exchange_fence(struct exchange *exchange, const struct account *account, struct holdings *ret)
@@ -25,16 +28,22 @@ int method_fence(struct exchange *exchange)
     struct account account;
 
     int r = exchange_account(exchange, &account);
-    return r < 0 ? r : exchange_fence(exchange, &account, &holdings);
+    if (r >= 0)
+        r = exchange_fence(exchange, &account, &holdings);
+    if (r < 0 || !exchange->reply.id || !has_leases(exchange->view->node.source))
+        return r;
+    exchange->reply.id = inner_slice_name(exchange->view->pool, account.uid, SLICE_OF_DAEMONS, 0);
+    return inner_slice_prepare(exchange->view, account.uid, exchange->reply.id, NULL);
 }
 
-/* The caller cannot name a user, but it can show a connection that the user has made to it. */
+/* The proxy cannot name a user, but it can show a connection that the user has made to it. */
 int method_fence_peer(struct exchange *exchange)
 {
     struct view *view = exchange->view;
-    uid_t uid = exchange->caller->peer.uid;
     struct holdings holdings;
     struct account account;
+    uint64_t number;
+    uid_t uid = exchange->caller->peer_owner;
 
     if (uid == NO_PEER)
         return fail(&view->error, ENOTSOCK, "the request does not come with a local connection");
@@ -43,9 +52,27 @@ int method_fence_peer(struct exchange *exchange)
         r = exchange_fence(exchange, &account, &holdings);
     if (r < 0 || terms_load(view, uid).exempt)
         return r;
+    if (getentropy(&number, sizeof(number)) < 0)
+        return fail_errno(&view->error, "cannot name a slice");
     /* In audit mode too, or the container would still be unfenced once the node enforces. */
-    exchange->reply.id = unit_slice_name(view->pool, uid);
+    exchange->reply.id = has_leases(view->node.source)
+                             ? inner_slice_name(view->pool, uid, SLICE_OF_CONTAINER, number)
+                             : unit_slice_name(view->pool, uid);
     return fence_keep(view, uid);
+}
+
+/* Before a container starts: its slice gets what the peer has, if that is its creator. */
+int method_place_container(struct exchange *exchange)
+{
+    struct view *view = exchange->view;
+    uid_t uid;
+
+    if (!inner_slice_parse(exchange->call.id, SLICE_OF_CONTAINER, &uid))
+        return fail(&view->error, EINVAL, "the request names no slice of a container");
+    return has_leases(view->node.source)
+               ? inner_slice_prepare(view, uid, exchange->call.id,
+                                     cgroup_of_process(view->pool, exchange->caller->peer_pid))
+               : 0;
 }
 
 int method_fence_kept(struct exchange *exchange)

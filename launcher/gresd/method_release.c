@@ -12,7 +12,7 @@ static int choose_lease(struct exchange *exchange, struct all_records *records)
 {
     struct view *view = exchange->view;
     const struct holdings *own = all_records_of_user(view->pool, records, exchange->caller->uid);
-    struct strv inside = exchange_own_grants(exchange, own->uid), ids = {0};
+    struct strv inside = exchange_own_scope(exchange, own->uid)->grants, ids = {0};
 
     EACH (grant, own->grants, own->n_grants)
         if (has_leases(grant->source) && grant->state != GRANT_ENDING)

@@ -3,6 +3,7 @@
 
 #include "launcher/enforce/end_grant.h"
 #include "launcher/enforce/fence.h"
+#include "launcher/enforce/first_to_go.h"
 #include "launcher/enforce/grant_records.h"
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/systemd.h"
@@ -169,7 +170,7 @@ int method_begin(struct exchange *exchange)
     return r < 0 ? r : begin(exchange, &lease, &settings);
 }
 
-static int note_status(struct exchange *exchange, const struct grant *lease, const char *reason)
+static int note_status(struct exchange *exchange, struct grant *lease, const char *reason)
 {
     struct view *view = exchange->view;
     AUTO_FD int lock = lock_take(view, LOCK_USER, lease->uid);
@@ -180,8 +181,10 @@ static int note_status(struct exchange *exchange, const struct grant *lease, con
         return r;
     run.has_status = true;
     run.status = exchange->call.status & 0xff;
-    return run_close(view, &run,
-                     lease->state == GRANT_ENDING ? or_else(lease->reason, reason) : reason);
+    reason = reason_with_shortage(
+        view, lease, lease->state == GRANT_ENDING ? or_else(lease->reason, reason) : reason);
+    exchange->reply.notice = lease->shortage;
+    return run_close(view, &run, reason);
 }
 
 int method_finish(struct exchange *exchange)

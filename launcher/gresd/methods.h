@@ -31,7 +31,7 @@ struct method {
     enum callers callers;
     /* A negative result is a refusal, with view->error as the reason that the caller reads. */
     int (*run)(struct exchange *exchange);
-    bool changes_grants; /* so gresd looks at them afterwards */
+    bool changes_grants; /* or scopes, so gresd looks at them afterwards */
     bool takes_back;     /* so it does not wait for a new inventory */
     bool shared;         /* one worker answers all like requests that wait for it */
 };
@@ -82,8 +82,8 @@ int exchange_find_grant(struct exchange *exchange, struct settings *settings,
 int enter_grant(struct exchange *exchange, const struct settings *settings,
                 const struct grant *grant);
 
-/* The grants of the scope that the caller is in; none if it is in none of the user's. */
-struct strv exchange_own_grants(struct exchange *exchange, uid_t uid);
+/* The scope that the caller is in; an empty one if it is in none of the user's. */
+const struct scope *exchange_own_scope(struct exchange *exchange, uid_t uid);
 
 /* Sets the user's fence, and names its slice in the reply unless the user has none. */
 int exchange_fence(struct exchange *exchange, const struct account *account, struct holdings *ret);
@@ -96,6 +96,7 @@ int method_enter(struct exchange *exchange);
 int method_enter_fence(struct exchange *exchange);
 int method_fence(struct exchange *exchange);
 int method_fence_peer(struct exchange *exchange);
+int method_place_container(struct exchange *exchange);
 int method_fence_kept(struct exchange *exchange);
 /* With Scope=job: a part of the caller's job, by variables and CPUs alone. Else no id. */
 int method_narrow(struct exchange *exchange);

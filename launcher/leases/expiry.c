@@ -14,8 +14,6 @@
 
 bool lease_is_abandoned(struct view *view, const struct grant *lease, pid_t *ret_witness)
 {
-    struct pids pids = {0};
-
     *ret_witness = 0;
     if (lease->kind == GRANT_JOB || lease->kind == GRANT_RESERVATION ||
         (lease->kind == GRANT_SUBMIT && !lease->asker.pid))
@@ -28,12 +26,8 @@ bool lease_is_abandoned(struct view *view, const struct grant *lease, pid_t *ret
         return true;
 
     struct places places;
-    int r = places_load(view, lease->uid, &places);
-    struct strv cgroups = places_cgroups(view->pool, &places, lease->id);
-    EACH_STRING (cgroup, cgroups)
-        (void)pids_in_cgroup(view->pool, *cgroup, &(struct strv){0}, &pids);
-    *ret_witness = pids.n ? pids.at[0] : 0;
-    return r >= 0 && !cgroups.n;
+    return places_load(view, lease->uid, &places) >= 0 &&
+           !places_keep_lease(view->pool, &places, lease, ret_witness);
 }
 
 static void look_again(struct lease_outlook *outlook, const struct grant *lease, int64_t seconds)

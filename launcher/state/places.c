@@ -1,4 +1,5 @@
 #include "launcher/state/places.h"
+#include "launcher/util/cgroup_tree.h"
 #include "pam_gres/confine/cgroup.h"
 
 bool slice_is_active(struct view *view, uid_t uid)
@@ -16,7 +17,8 @@ int places_load(struct view *view, uid_t uid, struct places *ret)
     int r = store_load_scopes(&view->store, uid, &all, &view->error);
     EACH (scope, all.at, all.n) {
         scope->cgroup = or_else(scope->cgroup, cgroup_of_user(view->pool, uid, scope->unit));
-        if (cgroup_populated(view->pool, scope->cgroup))
+        /* A slice waits for its container to start, or to start again. */
+        if (ends_with(scope->unit, ".slice") || cgroup_populated(view->pool, scope->cgroup))
             *PUSH(view->pool, ret->scopes.at, ret->scopes.n) = *scope;
         else
             strv_add(view->pool, &ret->dead, scope->unit);
@@ -43,4 +45,60 @@ const struct scope *places_scope_of(const struct places *places, const char *cgr
         if (cgroup_within(cgroup, scope->cgroup))
             return scope;
     return NULL;
+}
+
+/* Podman leaves the lease for the user's manager, but its monitor keeps the variables. */
+static void add_podman_monitors(struct pool *pool, const struct places *places,
+                                const struct grant *lease, struct pids *pids)
+{
+    const char *parent =
+        pool_printf(pool, "%s/user@%u.service/user.slice", places->slice, lease->uid);
+    const char *variable = pool_printf(pool, "GRES_GRANT=%s", lease->id);
+    struct strv units = {0};
+
+    (void)cgroup_children(pool, parent, &units);
+    EACH_STRING (unit, units) {
+        struct pids members = {0};
+        if (after_prefix(*unit, "libpod-conmon-"))
+            (void)pids_in_cgroup(pool, pool_printf(pool, "%s/%s", parent, *unit), &(struct strv){0},
+                                 &members);
+        struct strv environment =
+            members.n ? process_words(pool, members.at[0], "environ") : (struct strv){0};
+        if (strv_has(&environment, variable))
+            *PUSH(pool, pids->at, pids->n) = members.at[0];
+    }
+}
+
+bool places_keep_lease(struct pool *pool, const struct places *places, const struct grant *lease,
+                       pid_t *ret_witness)
+{
+    struct pids pids = {0};
+    bool kept = false;
+
+    EACH (scope, places->scopes.at, places->scopes.n) {
+        if (scope->guest || !strv_has(&scope->grants, lease->id) ||
+            !cgroup_populated(pool, scope->cgroup) ||
+            (lease->kind == GRANT_SUBMIT && !ends_with(scope->unit, ".slice")))
+            continue;
+        kept = true;
+        (void)pids_in_cgroup(pool, scope->cgroup, &(struct strv){0}, &pids);
+    }
+    if (!kept)
+        add_podman_monitors(pool, places, lease, &pids);
+    *ret_witness = pids.n ? pids.at[0] : 0;
+    return kept || pids.n;
+}
+
+bool scope_is_being_ended(const struct store *store, uid_t uid, const char *unit)
+{
+    struct error ignored;
+    struct scope scope;
+    struct grant grant;
+
+    if (store_load_scope(store, uid, unit, &scope, &ignored) < 0 || !scope.command)
+        return false;
+    EACH_STRING (id, scope.grants)
+        if (store_load_grant(store, uid, *id, &grant, &ignored) >= 0 && grant.state == GRANT_ENDING)
+            return true;
+    return false;
 }

@@ -6,7 +6,7 @@
 struct places {
     const char *slice;    /* its cgroup */
     bool active;          /* a process is in the slice */
-    struct scopes scopes; /* those that have a process */
+    struct scopes scopes; /* those that have a process, and all slices */
     struct strv dead;     /* the units of the others */
 };
 
@@ -20,3 +20,13 @@ const struct scope *places_scope_of(const struct places *places, const char *cgr
 
 /* Whether a process is in the user's slice. */
 bool slice_is_active(struct view *view, uid_t uid);
+
+/*
+ * Whether work that was started in the lease still runs; for a submitted run, whether a container
+ * does. The witness is a process of it, or 0.
+ */
+bool places_keep_lease(struct pool *pool, const struct places *places, const struct grant *lease,
+                       pid_t *ret_witness);
+
+/* Whether the end of a grant sends, or has sent, SIGTERM to all in this unit. */
+bool scope_is_being_ended(const struct store *store, uid_t uid, const char *unit);

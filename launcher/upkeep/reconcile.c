@@ -5,6 +5,7 @@
 #include "launcher/enforce/daemon_guard.h"
 #include "launcher/enforce/ended_jobs.h"
 #include "launcher/enforce/fence.h"
+#include "launcher/enforce/inner_slices.h"
 #include "launcher/enforce/job_scope.h"
 #include "launcher/enforce/lock.h"
 #include "launcher/enforce/log.h"
@@ -21,6 +22,7 @@
 #include "launcher/state/runs.h"
 #include "launcher/state/waiters.h"
 #include "launcher/upkeep/forget_user.h"
+#include "launcher/upkeep/shared_files.h"
 #include "launcher/util/cgroup_tree.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
@@ -151,6 +153,8 @@ int reconcile(struct view *view, unsigned how, struct wakeups *wakeups)
         log_problem("%s", view->error.text);
     runs_forget_oldest(view);
     job_slices_tidy(view);
+    inner_slices_tidy(view);
+    shared_files_tidy(view);
     daemon_guard_lift_if_unwanted(view);
     EACH (path, watched, ARRAY_SIZE(watched))
         strv_add(view->pool, &wakeups->paths, *path);

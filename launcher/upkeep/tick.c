@@ -105,7 +105,7 @@ static void visit_grant(struct visit *visit, struct grant *grant)
         warn_of_end(visit, grant);
 }
 
-/* A shell from a job's step ends with the parent that stayed in the step. */
+/* A command from a job's step or a service ends with the process that stayed there. */
 static void visit_scopes(struct visit *visit, uid_t uid)
 {
     struct view *view = visit->view;
@@ -187,7 +187,7 @@ static void visit_user(struct visit *visit, const struct holdings *holdings)
         visit_grant(visit, grant);
     }
     wake_at(visit, spared_watch(view, holdings->uid));
-    if (active && !has_leases(view->node.source))
+    if (active)
         visit_scopes(visit, holdings->uid);
 }
 

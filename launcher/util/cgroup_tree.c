@@ -65,11 +65,12 @@ int pids_in_cgroup(struct pool *pool, const char *cgroup, const struct strv *exc
     return result;
 }
 
-static int64_t statistic(const char *table, const char *key)
+int64_t statistic(const char *table, const char *key)
 {
-    const char *line = strstr(table, key), *value = line ? line + strlen(key) : "";
+    const char *line = strstr(or_else(table, ""), key), *value = line ? line + strlen(key) : "";
     int64_t number;
 
+    value += strspn(value, " ");
     return scan_number(&value, &number) ? number : 0;
 }
 

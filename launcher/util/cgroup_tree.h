@@ -13,6 +13,9 @@ int cgroup_children(struct pool *pool, const char *cgroup, struct strv *names);
 int pids_in_cgroup(struct pool *pool, const char *cgroup, const struct strv *except,
                    struct pids *pids);
 
+/* The number after the key in one of the kernel's tables, which may be NULL; else 0. */
+int64_t statistic(const char *table, const char *key);
+
 /* The bytes that it uses, less the files that the kernel can drop; 0 if it does not read. */
 int64_t cgroup_memory_in_use(struct pool *pool, const char *cgroup);
 

@@ -1,9 +1,11 @@
 #include "launcher/util/containers.h"
 
+#include <ctype.h>
 #include <sys/stat.h>
 
 #include "launcher/util/cgroup_tree.h"
 #include "launcher/util/fatal_pool.h"
+#include "launcher/util/inner_slice.h"
 #include "launcher/util/program.h"
 #include "pam_gres/confine/cgroup.h"
 
@@ -45,13 +47,18 @@ struct containers containers_running(struct pool *pool)
                  pool_printf(pool, "/user.slice/%s/user@%.*s.service/user.slice", *slice,
                              (int)strcspn(uid, "."), uid));
     }
-    EACH_STRING (parent, parents) {
+    for (size_t i = 0; i < parents.n; i++) {
+        const char *parent = parents.at[i];
         struct strv units = {0};
-        (void)cgroup_children(pool, *parent, &units);
-        EACH_STRING (unit, units)
-            if (container_of_cgroup(pool, pool_printf(pool, "%s/%s", *parent, *unit), &container) &&
-                cgroup_populated(pool, container.cgroup))
+        (void)cgroup_children(pool, parent, &units);
+        EACH_STRING (unit, units) {
+            const char *cgroup = pool_printf(pool, "%s/%s", parent, *unit);
+            if (inner_slice_parse(*unit, SLICE_OF_CONTAINER, &(uid_t){0}))
+                strv_add(pool, &parents, cgroup);
+            else if (container_of_cgroup(pool, cgroup, &container) &&
+                     cgroup_populated(pool, container.cgroup))
                 *PUSH(pool, found.at, found.n) = container;
+        }
     }
     return found;
 }
@@ -118,44 +125,74 @@ bool docker_is_proxied(void)
            public.st_dev == proxy.st_dev && public.st_ino == proxy.st_ino;
 }
 
-/* An option that this does not know ends the search at its value, so that no guess is a yes. */
-bool command_detaches_container(char *const *words)
+/* Returns how many words the option takes up. Most have a value, so the others are listed. */
+static int read_option(char *const *word, bool *ret_detaches)
 {
-    const char *with_value[] = {"-e",
-                                "-f",
-                                "-p",
-                                "-u",
-                                "-v",
-                                "-w",
-                                "--device",
-                                "--env",
-                                "--gpus",
-                                "--ipc",
-                                "--mount",
-                                "--name",
-                                "--network",
-                                "--restart",
-                                "--user",
-                                "--volume",
-                                "--workdir",
-                                "--shm-size",
-                                "--security-opt"};
-    struct strv skipped = {with_value, ARRAY_SIZE(with_value)};
-    const char *program = basename(words[0]);
-    bool starts = false;
+    static const char *const switches[] = {"--debug",
+                                           "--detach",
+                                           "--disable-content-trust",
+                                           "--env-host",
+                                           "--http-proxy",
+                                           "--init",
+                                           "--interactive",
+                                           "--no-healthcheck",
+                                           "--no-hostname",
+                                           "--no-hosts",
+                                           "--oom-kill-disable",
+                                           "--passwd",
+                                           "--privileged",
+                                           "--publish-all",
+                                           "--quiet",
+                                           "--read-only",
+                                           "--read-only-tmpfs",
+                                           "--remote",
+                                           "--replace",
+                                           "--rm",
+                                           "--rmi",
+                                           "--rootfs",
+                                           "--sig-proxy",
+                                           "--tls",
+                                           "--tls-verify",
+                                           "--tlsverify",
+                                           "--tty",
+                                           "--unsetenv-all",
+                                           "--use-api-socket",
+                                           NULL};
+    size_t letters = strspn(*word + 1, "DPdiqt");
+    bool is_long = (*word)[1] == '-';
+    bool wants_value = is_long ? !strchr(*word, '=') && word_index(switches, *word) < 0
+                               : strlen(*word) == letters + 2;
 
-    if (!streq(program, "docker") && !streq(program, "podman"))
-        return false;
-    for (char *const *word = words + 1; *word; word++) {
-        if (streq(*word, "--detach") ||
-            (**word == '-' && strchr(*word, 'd') && !(*word)[1 + strspn(*word + 1, "ditP")]))
-            return starts;
-        if (strv_has(&skipped, *word) && word[1] && *word[1] != '-')
-            word++;
-        else if (!starts && word_index(ARGV("run", "up"), *word) >= 0)
-            starts = true;
-        else if (**word != '-' && (starts || word_index(ARGV("container", "compose"), *word) < 0))
+    *ret_detaches = memchr(*word + 1, 'd', letters) ||
+                    word_index(ARGV("--detach", "--detach=true", "--wait"), *word) >= 0;
+    return 1 + (wants_value && word[1] && (*word[1] != '-' || isdigit((unsigned char)word[1][1])));
+}
+
+const char *command_detaches_container(char *const *words)
+{
+    enum { BEFORE, RUN, UP } verb = BEFORE;
+    bool detaches;
+
+    while (words[1] &&
+           (word_index(ARGV("sudo", "env"), basename(*words)) >= 0 || strchr(*words, '=')))
+        words++;
+    const char *program = basename(*words++);
+    if (word_index(ARGV("docker", "docker-compose", "podman", "podman-compose"), program) < 0)
+        return NULL;
+    while (*words) {
+        if (**words == '-') {
+            words += read_option(words, &detaches);
+            if (detaches && verb != BEFORE)
+                return program;
+            continue;
+        }
+        /* The words after the image are the container's own. */
+        if (verb == BEFORE && word_index(ARGV("run", "up"), *words) >= 0)
+            verb = streq(*words, "run") ? RUN : UP;
+        else if (verb == RUN ||
+                 (verb == BEFORE && word_index(ARGV("container", "compose"), *words) < 0))
             break;
+        words++;
     }
-    return false;
+    return NULL;
 }

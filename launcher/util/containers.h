@@ -33,5 +33,5 @@ void containers_name(struct pool *pool, struct containers *containers, int64_t p
 int docker_check_driver(struct pool *pool, struct error *error);
 /* Whether Docker's socket leads to the proxy. */
 bool docker_is_proxied(void);
-/* Whether the words are a docker or podman command that leaves its container running. Pure. */
-bool command_detaches_container(char *const *words);
+/* The program's name if the words have Docker or Podman leave a container running. Pure. */
+const char *command_detaches_container(char *const *words);

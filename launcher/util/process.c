@@ -11,6 +11,7 @@
 
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
+#include "pam_gres/confine/cgroup.h"
 
 #define KERNEL_THREAD_FLAG 0x00200000
 #define KTHREADD 2
@@ -99,6 +100,22 @@ bool process_uid(pid_t pid, uid_t *ret, bool *ret_only)
     *ret = (uid_t)uids[0];
     *ret_only = uids[0] == uids[1] && uids[0] == uids[2];
     return true;
+}
+
+uid_t process_owner(pid_t pid)
+{
+    FATAL_POOL(scratch);
+    const char *slice =
+        after_prefix(or_else(cgroup_of_process(&scratch, pid), ""), "/user.slice/user-");
+    int64_t slice_uid;
+    uid_t uid = 0;
+    bool only;
+
+    /* What a user runs through sudo is that user's, and su from root's login is not root's. */
+    if (slice && scan_number(&slice, &slice_uid) && slice_uid > 0 && slice_uid < UINT32_MAX)
+        return (uid_t)slice_uid;
+    (void)process_uid(pid, &uid, &only);
+    return uid;
 }
 
 struct idset process_own_affinity(void)

@@ -33,6 +33,9 @@ bool process_exists(pid_t pid);
 /* The real uid, and whether the effective and saved ones equal it. False if it is gone. */
 bool process_uid(pid_t pid, uid_t *ret, bool *ret_only);
 
+/* The user whose slice the process is in, else its own. */
+uid_t process_owner(pid_t pid);
+
 /* The words of /proc/PID/cmdline or environ; none if it cannot be read. */
 struct strv process_words(struct pool *pool, pid_t pid, const char *file);
 

@@ -22,7 +22,7 @@ int limits_of_scope(struct pool *pool, const struct node *node, const struct sco
                     struct limits *ret)
 {
     *ret = (struct limits){.cpus = scope->cpus, .memory = scope->memory};
-    return scope->grants.n ? limits_allow(pool, node, &scope->files, ret) : 0;
+    return scope_is_filtered(scope) ? limits_allow(pool, node, &scope->files, ret) : 0;
 }
 
 int fence_compute(struct pool *pool, const struct node *node, const struct holdings *holdings,
@@ -45,44 +45,6 @@ int fence_compute(struct pool *pool, const struct node *node, const struct holdi
         idset_merge(&ret->cpus, &node->shared_cpus);
     }
     return 0;
-}
-
-static int64_t memory_of_grant(const struct grant *grant, const struct scopes *scopes, int64_t cap)
-{
-    int64_t most = grant->kind == GRANT_RUN || grant->kind == GRANT_SUBMIT
-                       ? grant->memory
-                       : lower_limit(cap, grant->memory);
-
-    EACH (scope, scopes->at, scopes->n) {
-        int64_t own = lower_limit(scope->memory, grant->memory);
-        bool outside = scope->in_job || cgroup_within(scope->cgroup, "/system.slice");
-        if (most && !outside && strv_has(&scope->grants, grant->id))
-            most = own ? max_of(most, own) : 0;
-    }
-    return most;
-}
-
-int64_t fence_memory(const struct holdings *holdings, const struct scopes *scopes, bool has_shared,
-                     struct memory_terms terms)
-{
-    int64_t sum = has_shared ? terms.shared : 0;
-    bool unlimited = has_shared && !terms.shared;
-
-    EACH (grant, holdings->grants, holdings->n_grants) {
-        /* The memory of a job that is only reported is not known yet, and no login has it. */
-        if (grant->partial && idset_empty(&grant->cpus))
-            continue;
-        int64_t own = memory_of_grant(grant, scopes, terms.login);
-        unlimited |= !own || __builtin_add_overflow(sum, own, &sum);
-    }
-    return unlimited ? 0 : sum;
-}
-
-int64_t fence_memory_step(int64_t old, int64_t wanted, int64_t in_use, int64_t leftover)
-{
-    if (!wanted || (old && old <= wanted))
-        return wanted;
-    return lower_limit(old, wanted + (in_use > wanted ? in_use : leftover));
 }
 
 bool fence_is_current(const struct fence *fence, const struct node *node)

@@ -34,7 +34,7 @@ int scope_verify(struct pool *pool, const struct node *node, const struct scope 
     int r = verify_memory(pool, scope->cgroup, scope->memory, error);
     if (r >= 0)
         r = verify_cpus(pool, scope->cgroup, &scope->cpus, error);
-    if (r < 0 || !scope->grants.n)
+    if (r < 0 || !scope_is_filtered(scope))
         return r;
 
     r = from_inside ? verify_only(pool, node, &scope->files, error) : 0;

@@ -60,6 +60,7 @@ static const struct field grant_fields[] = {
     FIELD("Launched", struct grant, launched),
     FIELD("Left", struct grant, left),
     FIELD("KeptBy", struct grant, kept_by),
+    FIELD("Shortage", struct grant, shortage),
 };
 
 static const struct row_type grant_row = RECORD_TYPE("Grant", 1, struct grant, grant_fields);

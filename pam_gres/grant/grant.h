@@ -78,11 +78,12 @@ struct grant {
     bool unbound;                      /* it got cores that its GRES are not bound to */
     int signal;                        /* for its command, `signal_lead` seconds before its end */
     int64_t signal_lead, signalled_of; /* the end that it has been sent for */
-    const char *passed;  /* a waiting request that it went ahead of, as it ends in time */
-    bool out_of_turn;    /* an earlier request of its user still waited */
-    int64_t launched;    /* monotonic: when systemd was asked to start a submitted run */
-    int64_t left;        /* monotonic: since when other processes outlive its command */
-    const char *kept_by; /* one of those, once its user has been told */
+    const char *passed;   /* a waiting request that it went ahead of, as it ends in time */
+    bool out_of_turn;     /* an earlier request of its user still waited */
+    int64_t launched;     /* monotonic: when systemd was asked to start a submitted run */
+    int64_t left;         /* monotonic: since when other processes outlive its command */
+    const char *shortage; /* why the kernel has killed a process of it, if the node ran short */
+    const char *kept_by;  /* one of those, once its user has been told */
 };
 
 extern const char *const grant_kind_names[];

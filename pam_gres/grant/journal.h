@@ -4,7 +4,7 @@
 #include "pam_gres/grant/grant.h"
 
 struct event {
-    const char *name; /* GRES_EVENT: admit, refuse, lockout, exempt, grant, end, kill or dequeue */
+    const char *name; /* GRES_EVENT: admit, refuse, lockout, exempt, grant, end, kill and so on */
     int priority;
     uid_t uid;
     const char *user;

@@ -14,6 +14,7 @@ static const struct field call_fields[] = {
     FIELD("Since", struct call, since),
     FIELD("Until", struct call, until),
     FIELD("Tethered", struct call, tethered),
+    FIELD("Sentinel", struct call, sentinel),
     FIELD("InStep", struct call, in_step),
     FIELD("StepGpus", struct call, step_gpus),
     FIELD("StepCpus", struct call, step_cpus),

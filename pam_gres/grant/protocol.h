@@ -1,6 +1,6 @@
 /*
  * gresd's bus interface. Every method takes a record and a descriptor, and returns a record.
- * No request names a process; only root's may name a user.
+ * No request names a process to act on; only root's may name a user.
  */
 #pragma once
 
@@ -30,7 +30,8 @@ struct call {
     const char *attachment; /* no field: the content of the call's descriptor */
     const int *descriptor;  /* no field: one to send in place of that memfd */
 
-    bool tethered; /* the scope ends with the caller's parent, which stays in the job */
+    pid_t sentinel; /* the scope ends with this process of the caller's, which stays in a service */
+    bool tethered;  /* the scope ends with the caller's parent, which stays in the job */
     /* `gres run` in a Slurm step that Slurm leaves unconfined. These only ever narrow. */
     bool in_step;
     struct idset step_gpus, step_cpus;

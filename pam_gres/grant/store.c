@@ -25,7 +25,8 @@ static const struct field scope_fields[] = {
     FIELD("Parent", struct scope, parent.pid), FIELD("ParentStarted", struct scope, parent.started),
     FIELD("Shell", struct scope, shell),       FIELD("Lost", struct scope, lost),
     FIELD("Leader", struct scope, leader.pid), FIELD("LeaderStarted", struct scope, leader.started),
-    FIELD("Frozen", struct scope, frozen),
+    FIELD("Frozen", struct scope, frozen),     FIELD("Follows", struct scope, follows),
+    FIELD("Guest", struct scope, guest),
 };
 
 static const struct field choice_fields[] = {FIELD("Id", struct choice, id)};
@@ -287,6 +288,25 @@ int holdings_name(struct pool *pool, const struct holdings *holdings, const stru
             return -ENOMEM;
     }
     return 0;
+}
+
+bool scope_is_filtered(const struct scope *scope)
+{
+    return scope->grants.n || scope->follows;
+}
+
+int scope_follow_files(struct pool *pool, const struct holdings *holdings, struct scope *scope)
+{
+    struct strv before = scope->files;
+
+    if (!scope->follows)
+        return 0;
+    scope->files = (struct strv){0};
+    EACH (grant, holdings->grants, holdings->n_grants)
+        if ((grant_joinable(grant) || strv_has(&scope->grants, grant->id)) &&
+            grant_add_files(pool, grant, &scope->files) < 0)
+            return -ENOMEM;
+    return before.n != scope->files.n || !strv_within(&before, &scope->files);
 }
 
 size_t holdings_count_live(const struct holdings *holdings)

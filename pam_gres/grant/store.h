@@ -25,7 +25,9 @@ struct fence {
 /* A login or a command in the user's slice; or outside it, a job that we confine or log in to. */
 struct scope {
     const char *unit, *cgroup;
-    struct strv grants; /* none: it has only the fence */
+    struct strv grants; /* none: it has only the fence, unless it follows */
+    bool follows;       /* it also has its user's reservations, as they come and go */
+    bool guest;         /* it has entered a run's lease, and does not keep that going */
     bool command;       /* no login: stopped with its grant */
     bool shell;         /* that command is gres shell's, whose other processes may outlive it */
     bool stays;         /* policy admits this login without a grant */
@@ -107,6 +109,12 @@ struct grant *holdings_find(const struct holdings *holdings, const char *id);
 /* Appends the name of each of these grants. */
 int holdings_name(struct pool *pool, const struct holdings *holdings, const struct strv *ids,
                   struct strv *names);
+/* Whether it has a device filter of its own. */
+bool scope_is_filtered(const struct scope *scope);
+
+/* If it follows, gives it the files of its grants and of the reservations. 1 if they are new. */
+int scope_follow_files(struct pool *pool, const struct holdings *holdings, struct scope *scope);
+
 /* How many grants are not ending. */
 size_t holdings_count_live(const struct holdings *holdings);
 bool holdings_have(const struct holdings *holdings, enum grant_state state);

@@ -114,7 +114,7 @@ static int limit_session(struct login *login, const char *slice, const char *uni
     struct limits limits;
 
     int r = scope_locate(&login->pool, scope, slice, unit, &login->error);
-    if (r < 0 || !scope->grants.n)
+    if (r < 0 || !scope_is_filtered(scope))
         return r < 0 ? r : save_scope(login);
 
     r = limits_of_scope(&login->pool, &login->node, scope, &limits) < 0 ? fail_memory(&login->error)
@@ -135,7 +135,7 @@ static int move_to_new_scope(struct login *login, const char *slice, bool fence_
 
     /* A fence that is wrong can spoil the scope's own limits, so those get a second look. */
     if (!fence_checked && (r >= 0 || r == -EPERM)) {
-        int fenced = check_fence(login, !login->decision.scope.grants.n);
+        int fenced = check_fence(login, !scope_is_filtered(&login->decision.scope));
         r = fenced < 0 || r >= 0 ? fenced : verify_own_scope(login);
     }
     return r < 0 ? r : save_scope(login);
@@ -146,7 +146,7 @@ static int enter_scope(struct login *login)
 {
     const char *slice = cgroup_of_user(&login->pool, login->subject.account.uid, NULL);
     const char *unit = unit_in_fence(login);
-    bool fresh = unit && is_fresh_session(login, unit);
+    bool fresh = !login->tries && unit && is_fresh_session(login, unit);
 
     int r = fresh ? check_fence(login, true) : 0;
     if (r < 0)
@@ -179,6 +179,19 @@ int login_check_grants_live(struct login *login)
     return 0;
 }
 
+/* gresd makes a reservation active before it lists the scopes, so the same holds for a new one. */
+static int check_reservations(struct login *login)
+{
+    struct scope scope = login->decision.scope;
+    struct holdings now;
+
+    if (!scope.follows ||
+        store_load_holdings(&login->store, login->holdings.uid, &now, &login->error) < 0 ||
+        scope_follow_files(&login->pool, &now, &scope) <= 0)
+        return 0;
+    return fail(&login->error, ESTALE, "the user's reservations keep changing; try again");
+}
+
 static int confine_in_scope(struct login *login)
 {
     const struct scope *scope = &login->decision.scope;
@@ -188,6 +201,7 @@ static int confine_in_scope(struct login *login)
 
     /* The end of a grant can also spoil the read-back, and is the better reason to give. */
     int r = login_check_grants_live(login);
+    r = r < 0 ? r : check_reservations(login);
     r = r < 0 ? r : entered;
     if (r < 0 && scope->unit)
         store_remove(&login->store, login->subject.account.uid, "scope.", scope->unit);
@@ -280,8 +294,8 @@ int login_confine(struct login *login)
     if (r != 0)
         return r;
 
-    /* A grant always takes a call. The bus checks who we are while we check the fence. */
-    if (login->decision.verdict == VERDICT_GRANT)
+    /* A filter always takes a call. The bus checks who we are while we check the fence. */
+    if (scope_is_filtered(&login->decision.scope))
         (void)bus_connect(&login->bus, &login->error);
     r = login->node.jobs_limit_memory
             ? oom_choose_first(&login->pool, getpid(), NULL, &login->error)

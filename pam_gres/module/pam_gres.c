@@ -7,6 +7,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define REFUSAL_LOGGED "pam_gres.refusal_logged"
+#define MOST_TRIES 5
 
 static const char *text_item(pam_handle_t *pam, int item)
 {
@@ -67,9 +68,13 @@ static int refuse(struct login *login, int flags)
 
 static int open_session(struct login *login, int flags)
 {
-    bool exempt = login->decision.verdict == VERDICT_EXEMPT;
+    int r = login->audit ? 0 : login_confine(login);
 
-    if (!login->audit && (login_confine(login) < 0 || (!exempt && login_export(login) < 0)))
+    /* A grant has come or gone meanwhile, and the login may get in all the same. */
+    while (r == -ESTALE && ++login->tries < MOST_TRIES && (r = login_assess(login)) >= 0)
+        r = login_confine(login);
+    bool exempt = login->decision.verdict == VERDICT_EXEMPT;
+    if (!login->audit && (r < 0 || (!exempt && login_export(login) < 0)))
         return refuse(login, flags);
     /* The user's manager starts for a login, which has its own entry. */
     if (login->role != ROLE_MANAGER)

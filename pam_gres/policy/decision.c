@@ -95,6 +95,8 @@ static int choose_grants(struct pool *pool, enum several several, const struct h
         decision->origin_is_ambiguous = chosen && pick_by_rule(holdings, SEVERAL_OLDEST, host) !=
                                                       pick_by_rule(holdings, SEVERAL_NEWEST, host);
         decision->why = "it also runs on the host that the login comes from";
+    } else {
+        decision->scope.follows = false;
     }
     if (!chosen) {
         chosen = several == SEVERAL_ALL ? NULL : pick_by_rule(holdings, several, NULL);
@@ -146,18 +148,23 @@ int decide_login(struct pool *pool, const struct settings *settings, const struc
                  struct decision *ret)
 {
     enum no_grant rule = no_grant_rule(settings, node->source);
+    bool follows = has_leases(node->source);
 
     if (settings->of[SET_EXEMPT].value) {
         *ret = (struct decision){.verdict = VERDICT_EXEMPT, .why = "Exempt=yes"};
         return 0;
     }
     if (role != ROLE_LOGIN) {
-        *ret = (struct decision){.verdict = VERDICT_FENCE, .why = "the service needs no grant"};
-        return 0;
+        *ret = (struct decision){.verdict = VERDICT_FENCE,
+                                 .why = "the service needs no grant",
+                                 .scope.follows = follows && role == ROLE_BATCH};
+        return scope_follow_files(pool, holdings, &ret->scope) < 0 ? -ENOMEM : 0;
     }
 
-    *ret = (struct decision){.scope.stays = rule != NO_GRANT_DENY};
-    int r = choose_grants(pool, (enum several)settings->of[SET_SEVERAL].value, holdings, from, ret);
+    *ret = (struct decision){.scope = {.stays = rule != NO_GRANT_DENY, .follows = follows}};
+    int r =
+        choose_grants(pool, follows ? SEVERAL_ALL : (enum several)settings->of[SET_SEVERAL].value,
+                      holdings, from, ret);
     if (r < 0)
         return r;
     if (!ret->grant.id) {

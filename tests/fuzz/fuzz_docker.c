@@ -14,6 +14,19 @@ static int find_slice(void *data, const char **ret, struct error *error)
     return 0;
 }
 
+static int place(void *data, const char *container, struct error *error)
+{
+    (void)data, (void)error;
+    require(!strpbrk(container, " \r\n"));
+    return 0;
+}
+
+static bool is_being_ended(void *data, const char *container)
+{
+    (void)data;
+    return strlen(container) % 2;
+}
+
 /* Judges a request's first bytes by themselves, as Docker would. */
 static void check_start(struct pool *pool, struct bytes sent)
 {
@@ -23,7 +36,7 @@ static void check_start(struct pool *pool, struct bytes sent)
 
     if (url)
         text_add_bytes(&path, url, strcspn(url, " \r\n"));
-    if (!url_creates_container(&path))
+    if (url_deed(&path, &(const char *){0}) != DEED_CREATE)
         return;
     const char *body = strstr(text, "\r\n\r\n");
     json_auto_t *root = body ? json_loads(body, JSON_ALLOW_NUL, NULL) : NULL;
@@ -35,7 +48,8 @@ static void check_start(struct pool *pool, struct bytes sent)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     FATAL_POOL(pool);
-    CLEANUP(conversation_free) struct conversation talk = {.find_slice = find_slice};
+    CLEANUP(conversation_free)
+    struct conversation talk = {find_slice, place, is_being_ended, .data = NULL};
     const char *start = (const char *)data, *border = memmem(data, size, "\n==\n", 4);
     const char *end = border ? border : start + size;
     struct bytes answer = {border ? border + 4 : end,

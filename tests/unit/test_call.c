@@ -30,3 +30,35 @@ TEST(a_request_has_limits)
     expect_error(parse_as(1001, "Time=-5"), "out of range");
     expect_error(parse_as(1001, "Time=9223372036854775807"), "out of range");
 }
+
+static const char *who_may_call(const char *name)
+{
+    static const struct caller callers[] = {
+        {.uid = 1001}, {.uid = 900, .is_proxy = true}, {.uid = 0}};
+    static const char *const words[] = {"user", "proxy", "root"};
+    struct method found = {.name = name};
+    struct strv admitted = {0};
+
+    EACH (method, methods, n_methods)
+        found = streq(method->name, name) ? *method : found;
+    for (size_t i = 0; i < ARRAY_SIZE(callers); i++)
+        if (method_admit(&found, &callers[i], &problem) == 0)
+            strv_add(scratch, &admitted, words[i]);
+    return joined(admitted);
+}
+
+TEST(the_table_says_who_may_call_and_refuses_by_default)
+{
+    static const struct example examples[] = {{"Lease", "user proxy root"},
+                                              {"FencePeer", "proxy root"},
+                                              {"PlaceContainer", "proxy root"},
+                                              {"FenceKept", "root"},
+                                              {"Drain", "root"},
+                                              {"Resume", "root"},
+                                              {"Trace", "root"},
+                                              {"OneThatDoesNotSay", ""}};
+
+    expect_each(who_may_call, examples);
+    EACH (method, methods, n_methods)
+        assert_int_not_equal(method->callers, NOBODY);
+}

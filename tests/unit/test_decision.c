@@ -107,7 +107,6 @@ TEST(several_grants)
     add_job("11", 100, "2", "");
     expect_each(decide, examples);
     expect(joined(decision.others), "9 11");
-    assert_true(decision.visibility.several_grants);
 }
 
 TEST(the_grant_with_the_most_time_left)
@@ -209,4 +208,21 @@ TEST(shared_memory_is_a_size_or_a_percentage)
                      sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     expect_error(policy_of("SharedMemory=0%", &policy), "from 1% to 100%");
     expect_error(policy_of("SharedMemory=12.5%", &policy), "whole percentage");
+}
+
+TEST(without_a_scheduler_a_login_follows_all_reservations_unless_one_is_chosen)
+{
+    start_over(SOURCE_LOCAL);
+    add_job("L1", 100, "0", "")->kind = GRANT_RESERVATION;
+    add_job("L2", 200, "1", "")->kind = GRANT_RESERVATION;
+    add_job("L3", 300, "2", "")->kind = GRANT_SUBMIT;
+    expect(decide("Several=oldest"), "L1 L2: /dev/gL1 /dev/gL2 [0-1] 4M stays");
+    assert_true(decision.scope.follows);
+    held.choice = "L1";
+    expect(decide(""), "L1: /dev/gL1 [0] 2M stays");
+    assert_false(decision.scope.follows);
+    expect(decide_as("cron", ""), "fence");
+    expect(joined(decision.scope.files), "/dev/gL1 /dev/gL2");
+    expect(decide_as("systemd-user", ""), "fence");
+    assert_false(scope_is_filtered(&decision.scope));
 }

@@ -18,10 +18,22 @@ static int find_slice(void *data, const char **ret, struct error *error)
     return streq(data, "broken") ? fail(error, EIO, "gresd is \"down\"") : 0;
 }
 
+static int place(void *data, const char *container, struct error *error)
+{
+    return streq(data, "broken") ? fail(error, EIO, "%s is too late", container) : 0;
+}
+
+static bool is_being_ended(void *data, const char *container)
+{
+    (void)data;
+    return streq(container, "ending");
+}
+
 /* Docker answers each time that the proxy waits for it. A '|' in the result marks that. */
 static const char *play(const char *who, const char *requests, const char *response, size_t piece)
 {
-    struct conversation talk = {.find_slice = find_slice, .data = pool_strdup(scratch, who)};
+    struct conversation talk = {find_slice, place, is_being_ended,
+                                .data = pool_strdup(scratch, who)};
     struct text sent = {.pool = scratch};
     struct bytes input = {requests, 0}, output;
 
@@ -68,6 +80,8 @@ TEST(a_creation_gets_the_slice_and_keeps_all_else)
         {"{\"hostconfig\":{\"cgroupPARENT\":\"\",\"Memory\":9007199254740993}}",
          "{\"HostConfig\":{\"Memory\":9007199254740993,\"CgroupParent\":\"user-7.slice\"}}"},
         {"{" FENCED "}", "{" FENCED "}"},
+        {"{\"HostConfig\":{\"CgroupParent\":\"user-7-docker1.slice\"}}", "{" FENCED "}"},
+        {"{\"HostConfig\":{\"CgroupParent\":\"user-77.slice\"}}", FAILS "user-7.slice; leave out"},
         {"{\"HostConfig\":{\"CgroupParent\":\"system.slice\"}}", FAILS "leave out --cgroup-parent"},
         {"{\"HostConfig\":{},\"hostConfig\":{}}", FAILS "HostConfig twice"},
         {"{\"HostConfig\":{},\"HostConfig\":{}}", FAILS "duplicate"},
@@ -165,4 +179,22 @@ TEST(the_relay_is_full_duplex_and_passes_the_end_of_input)
     assert_int_equal(drain(client[0]), SIZE + 1);
     while (wait(&status) > 0)
         assert_int_equal(status, 0);
+}
+
+#define POST(path) "POST /v1.45/containers/" path " HTTP/1.1\r\nContent-Length: 0\r\n\r\n"
+
+TEST(a_start_passes_once_the_container_has_its_place)
+{
+    expect_play("alice", POST("box/start"), OK, POST("box/start"));
+    expect_play("broken", POST("box/restart?t=1"), OK, FAILS "not started: box is too late");
+    expect_play("broken", POST("box/pause"), OK, POST("box/pause"));
+}
+
+TEST(a_container_whose_lease_ends_gets_no_sigterm_from_its_client)
+{
+    expect_play("alice", POST("ending/kill?signal=TERM"), OK,
+                POST("ending/kill?signal=SIGCONT&t=-1"));
+    expect_play("alice", POST("ending/stop?t=10"), OK, POST("ending/stop?signal=SIGCONT&t=-1"));
+    expect_play("alice", POST("ending/kill?signal=KILL"), OK, POST("ending/kill?signal=KILL"));
+    expect_play("alice", POST("box/kill?signal=TERM"), OK, POST("box/kill?signal=TERM"));
 }

@@ -19,7 +19,7 @@ static const char *variables(const char *prefix, struct visibility visibility)
     struct strv all = {0}, set = {0};
 
     assert_int_equal(grant_environment(scratch, &grant, visibility, &all), 0);
-    assert_int_equal(all.n, 12); /* each that is not set is removed */
+    assert_int_equal(all.n, 16); /* each that is not set is removed */
     EACH_STRING (entry, all)
         if (strchr(*entry, '=') && after_prefix(*entry, prefix))
             strv_add(scratch, &set, *entry);
@@ -66,7 +66,7 @@ TEST(flags_pick_the_vendors)
 
 TEST(each_vendor_counts_its_own_gpus)
 {
-    const struct visibility several = {.several_grants = true};
+    const struct visibility several = {.in_bare_fence = true};
 
     grant = (struct grant){.id = "L1"};
     add_gpu("gpu", 0, "GPU-00ff", ENV_AMD)->files = split(scratch, "/dev/dri/renderD128", " ");
@@ -86,15 +86,20 @@ TEST(when_uuids_are_used)
     grant = (struct grant){.id = "L1"};
     struct gres *gpu = add_gpu("gpu", 3, "GPU-3", ENV_NVIDIA);
     expect(cuda((struct visibility){.style = VISIBLE_UUID}), "GPU-3");
-    expect(cuda((struct visibility){.several_grants = true}), "GPU-3");
-    expect(cuda((struct visibility){.style = VISIBLE_INDEX, .several_grants = true}), "0");
+    expect(cuda((struct visibility){.in_bare_fence = true}), "GPU-3");
+    expect(cuda((struct visibility){.style = VISIBLE_INDEX, .in_bare_fence = true}), "0");
     expect(cuda((struct visibility){.style = VISIBLE_INDEX, .unfiltered = true}), "3");
 
     gpu->files = split(scratch, "/dev/nvidia0 /dev/nvidia-caps/nvidia-cap12", " ");
     gpu->uuid = "MIG-a";
-    expect(cuda(usual), "MIG-a");
-    gpu->uuid = "MIG-GPU-3/1/0";
     expect(cuda(usual), "0");
+    struct grant two = {0};
+    grant_merge(scratch, &two, &grant);
+    *PUSH(scratch, two.gres, two.n_gres) =
+        (struct gres){.name = "gpu", .index = 2, .env = ENV_NVIDIA};
+    expect(cuda((struct visibility){.among = &two}), "MIG-a");
+    gpu->uuid = "MIG-GPU-3/1/0";
+    expect(cuda((struct visibility){.style = VISIBLE_UUID}), "0");
     gpu->uuid = "MIG-a";
     add_gpu("gpu", 4, NULL, ENV_NVIDIA);
     expect(cuda((struct visibility){.style = VISIBLE_UUID}), "0,1");
@@ -126,4 +131,26 @@ TEST(a_part_of_a_job_counts_among_all_that_the_driver_sees)
 
     grant.n_gres = 1;
     expect(cuda((struct visibility){.among = &whole}), "1");
+}
+
+TEST(no_inherited_variable_is_left_to_hide_a_gpu)
+{
+    struct strv all = {0},
+                names =
+                    split(scratch,
+                          "HIP_VISIBLE_DEVICES NVIDIA_VISIBLE_DEVICES ONEAPI_DEVICE_SELECTOR", " ");
+
+    grant = (struct grant){.id = "L1"};
+    add_gpu("gpu", 3, NULL, ENV_ALL);
+    assert_int_equal(grant_environment(scratch, &grant, usual, &all), 0);
+    assert_true(strv_within(&names, &all));
+}
+
+TEST(amds_second_layer_counts_what_the_first_has_left)
+{
+    grant = (struct grant){.id = "L1"};
+    add_gpu("gpu", 3, NULL, ENV_ALL)->files = split(scratch, "/dev/dri/renderD131", " ");
+    expect(variables("ROCR", (struct visibility){.unfiltered = true}), "ROCR_VISIBLE_DEVICES=3");
+    expect(cuda((struct visibility){.unfiltered = true}), "0");
+    expect(variables("GPU_", (struct visibility){.unfiltered = true}), "GPU_DEVICE_ORDINAL=0");
 }

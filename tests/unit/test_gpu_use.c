@@ -16,6 +16,15 @@ static struct fake_process *runtime(uid_t uid, const char *files, const char *co
     return process;
 }
 
+static struct fake_process *named(const char *name, bool runs_roots_program)
+{
+    struct fake_process *process = runtime(CY, ALL_GPUS, NULL);
+
+    process->name = name;
+    process->runs_roots_program = runs_roots_program;
+    return process;
+}
+
 static void watch_for(int64_t seconds)
 {
     for (; seconds > 0; seconds -= 2) {
@@ -68,11 +77,35 @@ TEST(without_a_sure_answer_descriptors_decide)
 TEST(monitors_of_the_policy_count_for_any_user)
 {
     fake_boot(THREE_GPUS, "Monitors=btop,a_name_longer_than_the_kernels");
-    runtime(CY, ALL_GPUS, NULL)->name = "btop";
-    runtime(CY, ALL_GPUS, NULL)->name = "a_name_longer_than_the_kernels";
+    named("btop", true);
+    named("a_name_longer_than_the_kernels", true);
     expect(fake_reserve(ANA, TESLA), "L1: gpu 2 (tesla)");
-    runtime(CY, ALL_GPUS, NULL)->name = "nvtop";
-    assert_non_null(strstr(fake_reserve(ANA, (struct request){.gres = "gpu"}), "(nvtop)"));
+    named("nvtop", true);
+    named("btop", false);
+    assert_non_null(strstr(fake_reserve(ANA, (struct request){.gres = "gpu"}),
+                           "(nvtop) without a lease, process 5000005 (btop)"));
+}
+
+TEST(a_name_alone_excuses_no_context)
+{
+    fake_boot(THREE_GPUS, "");
+    fake.driver = DRIVER_ANSWERS;
+    named(MPS_SERVER, true)->context = "/dev/nvidia2";
+    named(MPS_SERVER, false)->context = "/dev/nvidia0";
+    expect(fake_reserve(ANA, TESLA), "L1: gpu 2 (tesla)");
+    assert_non_null(
+        strstr(fake_reserve(ANA, (struct request){.gres = "gpu:a100:2"}), "without a lease"));
+}
+
+TEST(no_program_may_use_a_gpu_that_it_was_spared_with)
+{
+    struct fake_process *work = release_beside_work(DRIVER_ANSWERS);
+
+    work->name = MPS_SERVER;
+    work->runs_roots_program = true;
+    work->context = "/dev/nvidia2";
+    watch_for(2);
+    assert_false(work->alive);
 }
 
 TEST(work_on_a_kept_gpu_is_spared_until_it_uses_the_released_one)
@@ -143,18 +176,25 @@ TEST(a_gpu_that_comes_back_may_be_used)
     assert_true(work->alive);
 }
 
-TEST(a_spared_process_goes_with_the_last_gpu)
+TEST(a_process_without_a_context_outlives_the_last_gpu)
 {
     struct fake_process *work = release_beside_work(DRIVER_ANSWERS);
+    struct fake_process *training = runtime(ANA, "/dev/nvidia0", "/dev/nvidia0"),
+                        *loader = runtime(ANA, "/dev/nvidia0", NULL);
     struct grant last = recorded(ANA, "L1");
 
     work->context = NULL;
-    work->numbers = (struct strv){work->numbers.at + 1, 1};
+    loader->parent = training->pid;
     assert_int_equal(grant_end(view, &last, "released"), 0);
+    watch_for(200);
+    assert_false(training->alive || loader->alive);
+    assert_true(work->alive);
+    work->context = "/dev/nvidia0";
+    watch_for(2);
     assert_false(work->alive);
 }
 
-TEST(only_work_on_a_kept_gpu_and_its_workers_are_spared)
+TEST(beside_an_orphaned_context_only_work_on_a_kept_gpu_is_spared)
 {
     fake_boot(THREE_GPUS "Name=nic File=/dev/nic0\n", "");
     fake.driver = DRIVER_ANSWERS;

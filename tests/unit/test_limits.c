@@ -1,6 +1,7 @@
 /* The fence, and the properties of a scope. */
 #include "tests/unit/support.h"
 
+#include "launcher/allocate/memory_shares.h"
 #include "pam_gres/confine/limits.h"
 
 static struct node test_node(void)
@@ -98,7 +99,8 @@ static int64_t memory_of(int64_t first, int64_t second, struct scope scope, bool
                              {.id = "3", .state = GRANT_REPORTED, .partial = true}};
 
     scope.grants = split(scratch, scope.unit, ",");
-    return fence_memory(&(struct holdings){.grants = grants, .n_grants = ARRAY_SIZE(grants)},
+    return fence_memory(&(struct inventory){0},
+                        &(struct holdings){.grants = grants, .n_grants = ARRAY_SIZE(grants)},
                         &(struct scopes){&scope, 1}, has_shared, terms);
 }
 

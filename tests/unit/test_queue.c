@@ -267,3 +267,34 @@ TEST(like_requests_behind_the_first_are_neither_read_nor_written)
     expect_ok(tickets_load(view, &records, &problem));
     expect(records.tickets[2].waits_for, "its turn, after L3");
 }
+
+/* A ticket that has been weighed says what it waits for. */
+static int count_weighed(void)
+{
+    struct ticket ticket;
+    int count = 0;
+
+    tick(view, &(struct wakeups){0});
+    expect_ok(waiters_list(&view->store, &waiters, &problem));
+    EACH (waiter, waiters.at, waiters.n)
+        count +=
+            ticket_load(&view->store, lease_id(scratch, waiter->number), &ticket, &problem) >= 0 &&
+            ticket.waits_for;
+    return count;
+}
+
+TEST(a_flood_of_unlike_runs_is_not_weighed_one_by_one)
+{
+    fake_boot(THREE_GPUS "Name=tape Count=100 Flags=CountOnly\n", "");
+    RESERVE(BEN, "gpu:tesla,tape:100");
+    for (int i = 1; i <= 50; i++)
+        fake_submit(ANA, (struct request){.gres = "gpu:tesla", .time = 60 * (int64_t)i});
+    assert_int_equal(count_weighed(), 1);
+    const char *other = fake_submit(ANA, (struct request){.gres = "gpu:a100"});
+    assert_int_equal(count_weighed(), 1);
+    assert_non_null(recorded(ANA, other).id);
+    for (int i = 1; i <= 50; i++)
+        fake_submit(ANA, (struct request){.gres = format("tape:%d", i)});
+    assert_int_equal(count_weighed(), 32);
+    assert_non_null(strstr(RESERVE(ANA, "gpu:a100"), ": gpu 1"));
+}

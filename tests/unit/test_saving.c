@@ -65,7 +65,7 @@ TEST(tmux_outlives_the_shell_that_started_it)
     expect(shell->signals, "HUP ");
     expect(work->signals, "TERM ");
     assert_null(tmux->signals);
-    expect(limits_of("run.scope"), "open");
+    expect(limits_of("run.scope"), "@");
     assert_null(strstr(fence_of(ANA), "nvidia"));
 }
 

@@ -34,9 +34,9 @@ def test_containers_have_their_users_leases(node):
     expect.equal(running(node), {"old"}, "what runs after the setup")
     run(node, "bob").expect(set())
     lease = reserve(node, "alice", "--index=2 --mem=200M")
-    cpus = set(node.probe("alice", "systemd-run --user --quiet --scope").widest)
+    cpus = set(node.probe("alice").widest)
     view = View.of(node.login("alice", f"{RUN} probe")).expect(TESLA, cpus)
-    expect.contains(view.cgroup, "/user-1001.slice/docker-")
+    expect.contains(view.cgroup, "/user-1001.slice/user-1001-docker")
     View.of(docker(node, "alice", "run --rm --privileged -v /dev:/dev tools probe")).expect(TESLA)
     greedy = "run --rm tools busybox dd if=/dev/zero of=/dev/null count=1 bs=400M"
     expect.equal(node.try_root(f"as-user bob docker {greedy}").status, 137, "a container too large")
@@ -120,8 +120,8 @@ def test_streams_pass_as_without_the_proxy(node):
         -d '{{"Image": "tools", "Cmd": ["true"]}}' http://d/containers/create?name=kept"""
     counts = node.root(f"as-user alice {CURL} -o /dev/null http://d/_ping {create}1 {create}2")
     expect.equal(counts.split(), ["0", "0"], "new connections")
-    expect.equal(node.root("docker inspect -f '{{.HostConfig.CgroupParent}}' kept1 kept2").split(),
-                 ["user-1001.slice"] * 2)
+    parents = node.root("docker inspect -f '{{.HostConfig.CgroupParent}}' kept1 kept2").split()
+    expect.equal([parent[:16] for parent in parents], ["user-1001-docker"] * 2)
 
 
 def test_the_proxy_refuses_and_has_no_privilege(node):

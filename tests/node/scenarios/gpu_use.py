@@ -25,7 +25,7 @@ def test_the_end_of_one_lease_spares_work_on_another(node):
     shell.probe().expect(GPUS[0] | TESLA)
     # To CUDA the tesla is device 0 here.
     training, loader = work(shell, "-w -l 0 1")
-    ended = [*work(shell, "-w 0"), *work(shell, "-c -s 0"), *work(shell)]
+    ended = [*work(shell, "-w 0"), *work(shell, "-c -s 0")]
     node.root(f"ls -l /proc/{training}/fd | grep nvidia2")
     node.root(f"! ls -l /proc/{ended[2]}/fd | grep nvidia2")
 

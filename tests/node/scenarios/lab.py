@@ -34,8 +34,9 @@ def test_tmux_outlives_the_lease_that_it_was_started_in(node):
 
     node.root(f"gres release {lease}")
     expect.equal(node.alive(other, holder), {other}, "what lives on")
+    reserve(node, "alice", "--index=1")
     shell.run(f"tmux new -d 'probe >{SCRATCH}/view'")
-    View.of(node.root(f"await 40 '[ -s {SCRATCH}/view ]'; cat {SCRATCH}/view")).expect(GPUS[0])
+    View.of(node.root(f"await 40 '[ -s {SCRATCH}/view ]'; cat {SCRATCH}/view")).expect(GPUS[1])
 
 
 def test_two_reservations_in_one_command_and_an_open_shell(node):

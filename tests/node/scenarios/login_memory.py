@@ -112,7 +112,8 @@ def test_shared_memory(node):
     reserve(node, "alice", "-G tesla:1 --mem=200M")
     expect.equal(shell.probe().expect(TESLA).memory, 300 * MIB, "the limit with a lease")
     reserve(node, "alice", "-G a100:1")
-    expect.equal(shell.probe().expect(TESLA | GPUS[0]).memory, 0, "with a lease that has none")
+    limit = shell.probe().expect(TESLA | GPUS[0]).memory
+    assert abs(limit - 300 * MIB - total / 4) < MIB, "a lease without --mem does not add its share"
 
 
 def pane(shell, name):

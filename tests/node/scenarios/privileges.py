@@ -37,8 +37,8 @@ def test_anothers_lease_is_out_of_reach(node):
     lease = reserve(node, "alice", "-G tesla:1 -t 1h")
     waiter = Command(node, "carol", "-G tesla:1").waits()
     ticket = node.status()["queue"][0]["id"]
-    refused(node, "bob", f"run -j {lease} probe", 125, f"no reservation {lease}")
-    refused(node, "bob", f"use {lease}", 1, f"no reservation {lease}")
+    refused(node, "bob", f"run -j {lease} probe", 125, f"no lease {lease}")
+    refused(node, "bob", f"use {lease}", 1, f"no lease {lease}")
     refused(node, "bob", f"extend {lease} 1h", 1, "alice's")
     refused(node, "bob", f"release {lease}", 1, "alice's")
     refused(node, "bob", f"release {ticket}", 1, "carol's")
@@ -64,6 +64,12 @@ def test_a_request_names_nobody_else(node):
 
     View.of(call("bob", "Kind=run Pid=1").out).expect(TESLA)
     expect.equal(node.root("cat /proc/1/cgroup"), "0::/init.scope\n")
+
+
+def test_methods_for_root_and_the_proxy_refuse_others(node):
+    for method in "FencePeer", "PlaceContainer", "FenceKept", "Drain", "Trace":
+        expect.contains(node.try_root(f"as-user bob raw_call {method} Call").err, "only root")
+    expect.equal(node.try_root("raw_call FenceKept Call").err, "", "what root is told")
 
 
 def test_requests_per_user_are_limited(node):

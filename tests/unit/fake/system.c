@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/sysmacros.h>
 
 #include "launcher/enforce/log.h"
@@ -294,6 +295,13 @@ FAKE(const char *, process_program)(struct pool *pool, const struct process *pro
 {
     (void)pool;
     return process_of(process->id.pid)->runs_roots_program ? process->name : NULL;
+}
+
+FAKE(uid_t, process_owner)(pid_t pid)
+{
+    const char *slice =
+        process_of(pid) ? after_prefix(process_of(pid)->cgroup, "/user.slice/user-") : NULL;
+    return slice ? (uid_t)strtoul(slice, NULL, 10) : process_of(pid) ? process_of(pid)->uid : 0;
 }
 
 FAKE(bool, process_alive)(struct process_id id)

@@ -1,0 +1,276 @@
+#include "launcher/upkeep/memory_watch.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "launcher/allocate/memory_shares.h"
+#include "launcher/enforce/first_to_go.h"
+#include "launcher/enforce/lock.h"
+#include "launcher/state/all_records.h"
+#include "launcher/state/places.h"
+#include "launcher/upkeep/shared_files.h"
+#include "launcher/util/cgroup_tree.h"
+#include "launcher/util/fatal_pool.h"
+#include "pam_gres/base/quantity.h"
+#include "pam_gres/confine/cgroup.h"
+
+/* In percent of the memory that users can have. */
+#define SHORT_PERCENT 25
+#define DIRE_PERCENT 5
+#define LEAST_EXCESS_PERCENT 2 /* an idle login is no cause of a shortage */
+
+#define FILLING_TIME (3 * USEC_PER_SEC) /* no leak takes all of the memory faster */
+#define SHORTEST_PAUSE (USEC_PER_SEC / 10)
+#define MARKING_INTERVAL (2 * USEC_PER_SEC)
+#define WATCHING_TIME (60 * USEC_PER_SEC)
+#define LOCK_PATIENCE (USEC_PER_SEC / 10)
+#define MARK 999 /* an oom_score_adj that nothing else uses, so that it can be taken back */
+#define KIB 1024
+
+struct room {
+    int64_t total, left, swap;
+};
+
+/* The work that is to go first: one run of a user's, or all that the user has outside runs. */
+struct choice {
+    uid_t uid; /* 0 for nobody's */
+    int64_t used, share;
+    char run[32]; /* its id, or empty */
+    struct strv grants, cgroups, except;
+};
+
+struct watch {
+    struct choice marked; /* only its uid and run outlast a look */
+    int64_t marked_at;
+};
+
+static struct room measure_room(struct pool *pool)
+{
+    const char *table = file_value(pool, "/proc/meminfo");
+    struct room room = {node_memory(), statistic(table, "MemAvailable:") * KIB,
+                        statistic(table, "SwapFree:") * KIB};
+    int64_t limit = cgroup_memory_limit(pool, "/user.slice");
+
+    if (limit && limit < room.total) {
+        room.total = limit;
+        room.left = min_of(room.left, max_of(limit - cgroup_memory_in_use(pool, "/user.slice"), 0));
+    }
+    return room;
+}
+
+static int64_t time_to_fill(struct room room, int64_t bytes)
+{
+    return max_of((int64_t)((double)bytes / (double)room.total * FILLING_TIME), SHORTEST_PAUSE);
+}
+
+int64_t memory_time_to_shortage(void)
+{
+    FATAL_POOL(pool);
+    struct room room = measure_room(&pool);
+
+    return room.left < room.total / 100 * SHORT_PERCENT
+               ? 0
+               : time_to_fill(room, room.left - room.total / 100 * DIRE_PERCENT);
+}
+
+static int64_t use_of(struct pool *pool, const char *cgroup)
+{
+    return cgroup_memory_in_use(pool, cgroup) +
+           statistic(file_value(pool, CGROUP_ROOT "%s/memory.swap.current", cgroup), "");
+}
+
+/* Files outlast the slice that was charged for them. */
+static int64_t files_beyond(struct pool *pool, const char *slice, int64_t files)
+{
+    return max_of(
+        files - statistic(file_value(pool, CGROUP_ROOT "%s/memory.stat", slice), "\nshmem "), 0);
+}
+
+/* Within the chosen user's work, so that a leak in a notebook does not cost that user a run. */
+static void choose_work(struct view *view, const struct grant *leases, const int64_t *shares,
+                        size_t count, struct choice *choice)
+{
+    struct pool *pool = view->pool;
+    int64_t rest = choice->used - choice->share, worst = INT64_MIN;
+    struct strv reservations = {0}, of_runs = {0};
+    struct places places;
+
+    (void)places_load(view, choice->uid, &places);
+    for (size_t i = 0; i < count; i++) {
+        if (leases[i].uid != choice->uid)
+            continue;
+        if (leases[i].kind != GRANT_RUN && leases[i].kind != GRANT_SUBMIT) {
+            strv_add(pool, &reservations, leases[i].id);
+            continue;
+        }
+        struct strv all = places_cgroups(pool, &places, leases[i].id), cgroups = {0};
+        int64_t excess = -shares[i];
+        strv_add_except(pool, &cgroups, &all, &of_runs);
+        strv_add_except(pool, &of_runs, &cgroups, &(struct strv){0});
+        EACH_STRING (cgroup, cgroups)
+            excess += use_of(pool, *cgroup);
+        rest -= excess;
+        if (excess > worst) {
+            worst = excess;
+            choice->cgroups = cgroups;
+            (void)snprintf(choice->run, sizeof(choice->run), "%s", leases[i].id);
+        }
+    }
+    if (worst > rest) {
+        strv_add(pool, &choice->grants, choice->run);
+        return;
+    }
+    *choice = (struct choice){choice->uid, choice->used, choice->share, .grants = reservations,
+                              .except = of_runs};
+    strv_add(pool, &choice->cgroups, places.slice);
+}
+
+static void choose(struct view *view, struct room room, struct choice *ret)
+{
+    struct pool *pool = view->pool;
+    int64_t worst = room.total / 100 * LEAST_EXCESS_PERCENT;
+    bool is_dire = room.left < room.total / 100 * DIRE_PERCENT * 2;
+    struct all_records records;
+    struct grant *leases = NULL;
+    size_t count = 0;
+
+    *ret = (struct choice){0};
+    (void)all_records_load(&view->store, &records, &view->error);
+    EACH_GRANT (grant, &records)
+        *PUSH(pool, leases, count) = *grant;
+    const int64_t *shares = memory_shares(pool, &view->inventory, leases, count, room.total);
+    EACH (user, records.users, records.n_users) {
+        const char *slice = cgroup_of_user(pool, user->uid, NULL);
+        struct choice choice = {user->uid, .used = use_of(pool, slice)};
+        if (is_dire)
+            choice.used += files_beyond(pool, slice, shared_files_size(user->uid));
+        for (size_t i = 0; i < count; i++)
+            choice.share += leases[i].uid == user->uid ? shares[i] : 0;
+        if (user->uid != 0 && choice.used - choice.share > worst) {
+            worst = choice.used - choice.share;
+            *ret = choice;
+        }
+    }
+    if (ret->uid)
+        choose_work(view, leases, shares, count, ret);
+}
+
+/* Children inherit the mark. What an admin has protected stays so. */
+static void set_marks(const char *cgroup, const struct strv *except, bool marks)
+{
+    FATAL_POOL(pool);
+    const char *text = marks ? pool_printf(&pool, "%d", MARK) : "0";
+    struct pids pids = {0};
+
+    (void)pids_in_cgroup(&pool, cgroup, except, &pids);
+    EACH (pid, pids.at, pids.n) {
+        AUTO_FD int fd =
+            open(pool_printf(&pool, "/proc/%d/oom_score_adj", *pid), O_RDWR | O_CLOEXEC);
+        char old[16] = "";
+        const char *cursor = old;
+        int64_t score;
+        if (fd >= 0 && read(fd, old, sizeof(old) - 1) > 0 && scan_number(&cursor, &score) &&
+            (marks ? score < MARK : score == MARK) &&
+            cgroup_within(cgroup_of_process(&pool, *pid), cgroup))
+            (void)dprintf(fd, "%s", text);
+    }
+}
+
+static const char *describe(struct pool *pool, const struct choice *choice)
+{
+    return pool_printf(
+        pool,
+        "the node ran out of memory, and this user was furthest over a share, with %s in use and "
+        "%s",
+        format_size(pool, choice->used >> 20 << 20),
+        choice->share >> 20
+            ? pool_printf(pool, "a share of %s", format_size(pool, choice->share >> 20 << 20))
+            : "no share");
+}
+
+/* The marks matter more than the news, so a lock that is taken is not waited for. */
+static void keep_record(struct view *view, uid_t uid, const struct choice *choice)
+{
+    AUTO_FD int lock = lock_take_by(view, LOCK_USER, uid, monotonic_usec() + LOCK_PATIENCE);
+
+    if (lock < 0)
+        return;
+    first_to_go_replace(
+        view, uid,
+        choice->uid == uid
+            ? &(struct first_to_go){choice->grants, .why = describe(view->pool, choice)}
+            : NULL);
+}
+
+static void act(struct view *view, struct watch *watch, const struct choice *choice)
+{
+    uid_t before = watch->marked.uid;
+    bool is_new = choice->uid != before || !streq(choice->run, watch->marked.run);
+    bool is_due = is_new || monotonic_usec() > watch->marked_at + MARKING_INTERVAL;
+
+    if (choice->uid)
+        keep_record(view, choice->uid, choice);
+    /* The new marks come first, so that some are there at all times. */
+    EACH (cgroup, choice->cgroups.at, is_due ? choice->cgroups.n : 0)
+        set_marks(*cgroup, &choice->except, true);
+    if (is_due && before == choice->uid && !*choice->run)
+        EACH_STRING (cgroup, choice->except)
+            set_marks(*cgroup, &(struct strv){0}, false);
+    else if (is_due && before)
+        set_marks(cgroup_of_user(view->pool, before, NULL), &choice->cgroups, false);
+    if (before && before != choice->uid)
+        keep_record(view, before, choice);
+    watch->marked = *choice;
+    watch->marked_at = is_due ? monotonic_usec() : watch->marked_at;
+}
+
+/* Killing frees no file, so the kernel would go through all of the user's work and on to others. */
+static void free_files(struct view *view, struct room room, const struct choice *choice)
+{
+    if (choice->uid && room.left + room.swap < room.total / 100 * DIRE_PERCENT &&
+        shared_files_size(choice->uid) > choice->used / 2)
+        shared_files_remove(view, choice->uid, describe(view->pool, choice));
+}
+
+/* An earlier worker may have died with its marks set. */
+static void clear_other_marks(struct view *view, const struct choice *choice)
+{
+    struct all_records records;
+
+    (void)all_records_load(&view->store, &records, &view->error);
+    EACH (user, records.users, records.n_users) {
+        if (user->uid == choice->uid || !first_to_go_is_recorded(view, user->uid))
+            continue;
+        set_marks(cgroup_of_user(view->pool, user->uid, NULL), &(struct strv){0}, false);
+        keep_record(view, user->uid, choice);
+    }
+}
+
+bool memory_watch(struct view *view)
+{
+    int64_t deadline = monotonic_usec() + WATCHING_TIME;
+    struct watch watch = {0};
+
+    if (!view_enforces(view) || !has_leases(view->node.source))
+        return false;
+    for (bool is_first = true;; is_first = false) {
+        FATAL_POOL(pool);
+        struct view look = *view;
+        struct room room = measure_room(&pool);
+        bool is_short = room.left < room.total / 100 * SHORT_PERCENT;
+        struct choice choice = {0};
+
+        look.pool = look.store.pool = &pool;
+        if (is_short)
+            choose(&look, room, &choice);
+        if (is_first && choice.uid)
+            watch.marked = (struct choice){choice.uid, .run = "?"};
+        act(&look, &watch, &choice);
+        if (is_first)
+            clear_other_marks(&look, &choice);
+        free_files(&look, room, &choice);
+        if (!is_short || monotonic_usec() > deadline)
+            return true;
+        (void)usleep((useconds_t)time_to_fill(room, room.left));
+    }
+}
