@@ -243,7 +243,7 @@ check-all:
 	@tests/tally $(foreach suite,bookworm trixie forky,"$(MAKE) check SUITE=$(suite)" \
 		"$(MAKE) check SUITE=$(suite) ONLY=long") tests/old-hwloc \
 		"$(MAKE) check SUITE=enterprise ONLY='rpm selinux directory fleet login services lease_end'" \
-		"$(MAKE) check SUITE=containers ONLY='docker hub'" \
+		"$(MAKE) check SUITE=containers ONLY='docker docker_leases hub'" \
 		"$(MAKE) stress" "$(MAKE) fuzz"
 demo:
 	@$(call prepare,build node,node-programs) && $(NODE) tests/node/demo.py

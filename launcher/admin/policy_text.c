@@ -1,7 +1,9 @@
 #include "launcher/admin/policy_text.h"
 
 #define HEADING "# Who gets in, and with what: see pam_gres.conf(5).\n"
-#define RECOMMENDED "\n# Without a scheduler, users take turns at the GPUs.\nQueue=fair\n"
+#define MEMORY_BESIDE_JOBS \
+    "\n# The memory that a user has for work outside any job.\nSharedMemory=25%\n"
+#define TURNS "\n# Without a scheduler, users take turns at the GPUs.\nQueue=fair\n"
 
 static const char *start_of_line(const char *text, unsigned line)
 {
@@ -29,7 +31,8 @@ static const char *find_value(const char *line, const char *value)
 const char *policy_with_scheduler(struct pool *pool, const struct policy *policy, const char *word)
 {
     const struct setting *old = &policy->everyone.of[SET_SCHEDULER];
-    const char *text = or_else(policy->file.data, HEADING RECOMMENDED);
+    const char *text = or_else(
+        policy->file.data, streq(word, "none") ? HEADING TURNS : HEADING MEMORY_BESIDE_JOBS TURNS);
 
     /* The blank line also ends a last line that has a backslash. */
     if (!old->line)

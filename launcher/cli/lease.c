@@ -126,11 +126,11 @@ static int use(struct cli *cli)
 const struct command reserve_command = {
     .name = "reserve",
     .summary = "hold GPUs for all your shells until you release them",
-    .help =
-        "Usage: gres reserve REQUEST\n\n"
-        "Waits its turn, then prints the id of a lease that outlives this command. New logins get\n"
-        "it, and your open shells that are in no other lease can use it at once.\n\n" REQUEST_HELP
-            IMMEDIATE_HELP "\nExample:\n  gres reserve -G1 -t 8h --note='thesis runs'\n",
+    .help = "Usage: gres reserve REQUEST\n\n"
+            "Waits its turn, then prints the id of a lease that outlives this command. Your logins "
+            "get\n"
+            "it, open ones too.\n\n" REQUEST_HELP IMMEDIATE_HELP
+            "\nExample:\n  gres reserve -G1 -t 8h --note='thesis runs'\n",
     .letters = "I::" REQUEST_LETTERS,
     .options = reserve_options,
     .run = reserve,

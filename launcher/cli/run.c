@@ -28,7 +28,7 @@ static int narrow_in_job(struct cli *cli, const struct node *node, struct call c
     return 1;
 }
 
-/* The fence may move between the record and the trial, so a failure counts the second time. */
+/* The fence may move between the record and the trial, so only the last failure counts. */
 static int read_fence_back(struct cli *cli)
 {
     struct store store = {cli->pool, STATE_DIRECTORY};
@@ -36,7 +36,7 @@ static int read_fence_back(struct cli *cli)
     struct node node;
     int r = -EAGAIN;
 
-    for (int attempt = 0; r < 0 && attempt < 2; attempt++) {
+    for (int attempt = 0; r < 0 && attempt < 5; attempt++) {
         r = store_load_node(&store, &node, &cli->error);
         if (r >= 0)
             r = store_load_holdings(&store, getuid(), &holdings, &cli->error);

@@ -23,7 +23,7 @@ struct login {
     const char *cause; /* that error's GRES_CAUSE; NULL for a limit that did not take */
     struct options options;
     bool session;                /* the session phase, not the account phase */
-    int tries;                   /* to confine it that a change of the grants has spoilt */
+    int tries;                   /* to confine it that have failed */
     const struct login *earlier; /* the account phase of this login, if it ran in this process */
 
     enum role role;

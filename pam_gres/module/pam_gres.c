@@ -70,8 +70,9 @@ static int open_session(struct login *login, int flags)
 {
     int r = login->audit ? 0 : login_confine(login);
 
-    /* A grant has come or gone meanwhile, and the login may get in all the same. */
-    while (r == -ESTALE && ++login->tries < MOST_TRIES && (r = login_assess(login)) >= 0)
+    /* A grant that comes or goes, anyone's, can move the limits under their read-back. */
+    while ((r == -ESTALE || r == -EPERM) && ++login->tries < MOST_TRIES &&
+           (r = login_assess(login)) >= 0)
         r = login_confine(login);
     bool exempt = login->decision.verdict == VERDICT_EXEMPT;
     if (!login->audit && (r < 0 || (!exempt && login_export(login) < 0)))

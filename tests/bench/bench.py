@@ -1,7 +1,7 @@
 """Measures speed and memory on the virtual node, as ratios. docs/figures.md has the method.
 
 Usage: bench.py [login|scopes|ssh|crowd|launcher|grants|slices|leases|queue|sweep|descriptors|upkeep|
-                 controller|health]...
+                 controller|health|flood]...
        SUITE=containers bench.py docker
 """
 
@@ -321,6 +321,49 @@ def bench_queue():
     report("wakings of a waiter during 10 other leases", wakings, 0)
 
 
+def bench_flood():
+    """bob's login and lease beside each of alice's floods, and beside the same load without gresd."""
+    def measure():
+        return interleave(node, commands, ROUNDS // 3 + 1)[0]
+
+    def compare_both(what, flooded, quiet):
+        for name in commands:
+            compare(f"{name} beside {what}", flooded[name], quiet[name], 1.5)
+
+    def beside_loops(command):
+        node.root(f"for _ in {{1..8}}; do systemd-run -q --collect --slice=flood sh -c "
+                  f"'while :; do as-user alice {command}; done >/dev/null 2>&1'; done")
+        result = measure()
+        node.root("systemctl stop flood.slice; gres release --user alice --reason=bench", seconds=600)
+        return result
+
+    with clean_node("none") as node:
+        node.defer("systemctl stop flood.slice; gres release --user alice --reason=bench")
+        node.policy("Match User=bob NoGrant=lease:gpu:a100:1")
+        reserve = "as-user carol gres reserve -G tesla:1 -t 9d"
+        node.root(reserve)
+        for user in "alice", "bob":
+            node.session(user, "exec gres run --fence bash").probe()
+            node.root(f"gres release --user {user} --reason=bench")
+        commands = {"login": our_stack(node, "ours").replace(" alice", " bob"),
+                    "lease": "as-user bob stopwatch gres run -G a100:1 -- true"}
+        quiet = measure()
+
+        node.root("for n in {1..500}; do as-user alice gres submit -G tesla:1 -t ${n}m "
+                  "--mem=$((n + 9))M -o /dev/null true || exit; done", seconds=3600)
+        compare_both("500 unlike waiting runs / quiet", measure(), quiet)
+        node.root("gres release --user alice --reason=bench", seconds=600)
+
+        node.session("alice").run("for _ in {1..2000}; do sleep 9999 & done", seconds=1200)
+        compare_both("2,000 processes / quiet", measure(), quiet)
+        node.root("pkill -u alice -x sleep; await 300 '! pgrep -u alice -x sleep'", seconds=400)
+
+        busy = beside_loops("gres --version")
+        for command in "run -I -G tesla:1 true", "status", "submit -G tesla:1 -o /dev/null true":
+            compare_both(f"8 loops of gres {command.split()[0]} / of gres --version",
+                         beside_loops(f"gres {command}"), busy)
+
+
 def bench_sweep():
     """From the first submission to the last end, of 50 runs on the two a100s."""
     with clean_node("none") as node:
@@ -435,5 +478,5 @@ def bench_docker():
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["login", "scopes", "ssh", "crowd", "launcher", "grants", "slices",
                                  "leases", "queue", "sweep", "descriptors", "upkeep", "controller",
-                                 "health"]:
+                                 "health", "flood"]:
         globals()[f"bench_{part}"]()

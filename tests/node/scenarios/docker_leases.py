@@ -53,13 +53,13 @@ def test_sudo_and_a_later_start(node):
 def test_a_detached_container_keeps_its_lease(node):
     start(node)
     detach = "docker run --ulimit nofile=99 -d --name {} " + f"{ALL} tools sleep infinity"
-    node.root(f"as-user alice gres run --index=0 -- {detach.format('a')}", seconds=300)
-    run = submit(node, "alice", "--index=2", detach.format("b"))
+    node.root(f"as-user alice gres run --index=0 -- {detach.format('one')}", seconds=300)
+    run = submit(node, "alice", "--index=2", detach.format("two"))
     node.wait_until(f"as-user alice gres logs {run} | grep -q 'as long as its container'", 300)
-    for name, files in [("a", GPUS[0]), ("b", TESLA)]:
+    for name, files in [("one", GPUS[0]), ("two", TESLA)]:
         View.of(docker(node, "alice", f"exec {name} probe")).expect(files)
     expect.equal(len(leases(node)), 2, "the leases")
-    docker(node, "alice", "kill a b")
+    docker(node, "alice", "kill one two")
     await_no_lease(node)
 
 

@@ -1,5 +1,6 @@
 """What gres run moves out of a systemd service is still that service's."""
 
+import json
 import re
 
 from harness import expect, long
@@ -107,3 +108,23 @@ def test_the_manuals_inference_server_comes_back_after_a_reboot(node):
         View.of(node.root("cat /home/alice/served; rm /home/alice/served")).expect(GPUS[0])
     node.root("systemctl stop inference")
     expect.eventually(lambda: not leases(node), "the lease ends with the service")
+
+
+def test_the_manuals_line_for_the_systemd_spawner(node):
+    """The unit is made as jupyterhub-systemdspawner 1.0 makes it, with all of its isolation on."""
+    manual = (TREE / "docs/containers.md").read_text()
+    words = json.loads(re.search(r"^c\.SystemdSpawner\.cmd = (.*)", manual, re.M)[1])
+    node.write("/usr/local/bin/jupyterhub-singleuser",
+               "#!/bin/sh\nprobe; gres run --index=0 sh -c 'probe; echo pids $PPID $$; sleep 999'\n"
+               "exit\n", "755")
+    reserve(node, "alice", "--index=2")
+    properties = ("PrivateTmp=yes MemoryMax=200M CPUQuota=200% NoNewPrivileges=yes "
+                  "ReadOnlyDirectories=/ RuntimeDirectory=hub OOMPolicy=continue")
+    start(node, "--fence", " ".join(f"-p {each}" for each in properties.split()), words[-1])
+    expect.equal(words[:-1], ["gres", "run", "--fence", "--"], "the manual's words")
+    pids = started(node)
+    server, cell = View.all_in(node.root(f"cat {LOG}"))
+    expect.equal((server.expect(TESLA).memory, cell.expect(GPUS[0]).memory), (200 << 20,) * 2)
+    node.root("systemctl stop hub")
+    expect.equal(node.alive(*pids), set(), "what outlives the server")
+    expect.eventually(lambda: len(leases(node)) == 1, "the cell's lease ends")

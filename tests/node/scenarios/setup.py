@@ -186,7 +186,7 @@ def test_says_whom_it_admits(node):
     expect.contains(node.refused("alice"), "Slurm")
 
     expect.contains(node.root(f"{SETUP} --scheduler=none"), "admit everyone")
-    expect.equal(node.root(f"grep '^[^#]' {POLICY}"), "SharedMemory=25%\nQueue=fair\nScheduler=none\n", "the policy")
+    expect.equal(node.root(f"grep '^[^#]' {POLICY}"), "Queue=fair\nScheduler=none\n", "the policy")
     node.probe("alice").expect(set())
 
 
