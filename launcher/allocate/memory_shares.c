@@ -31,19 +31,20 @@ int64_t memory_share(const struct inventory *inventory, const struct grant *leas
 }
 
 int64_t *memory_shares(struct pool *pool, const struct inventory *inventory,
-                       const struct grant *leases, size_t count, int64_t total)
+                       const struct grant *leases, size_t count, int64_t total, bool fitted)
 {
-    int64_t *shares = pool_alloc(pool, count, sizeof(*shares)), unbooked = total, by_gpus = 0;
+    int64_t *whole = pool_alloc(pool, count, sizeof(*whole)),
+            *cut = pool_alloc(pool, count, sizeof(*cut));
 
-    for (size_t i = 0; i < count; i++) {
-        shares[i] = memory_share(inventory, &leases[i], total);
-        unbooked = max_of(unbooked - leases[i].memory, 0);
-        by_gpus += leases[i].memory ? 0 : shares[i];
+    for (size_t i = 0; i < count; i++)
+        whole[i] = memory_share(inventory, &leases[i], total);
+    for (size_t i = 0; fitted && i < count; i++) {
+        int64_t left = total;
+        for (size_t other = 0; other < count; other++)
+            left -= leases[other].recorded < leases[i].recorded ? whole[other] : 0;
+        cut[i] = min_of(whole[i], max_of(left, 0));
     }
-    for (size_t i = 0; by_gpus > unbooked && i < count; i++)
-        if (!leases[i].memory)
-            shares[i] = (int64_t)((double)shares[i] * (double)unbooked / (double)by_gpus);
-    return shares;
+    return fitted ? cut : whole;
 }
 
 static int64_t memory_of_grant(const struct grant *grant, const struct scopes *scopes, int64_t cap)

@@ -7,9 +7,12 @@
 /* A lease's --mem, or else the part of `total` that its GPUs make up. */
 int64_t memory_share(const struct inventory *inventory, const struct grant *lease, int64_t total);
 
-/* The share of each of these leases. Those without --mem shrink to fit beside those with it. */
+/*
+ * The share of each of these leases. Only --mem is booked, so together they can exceed the total.
+ * If they are to be `fitted` into it, each gets no more than the earlier leases have left.
+ */
 int64_t *memory_shares(struct pool *pool, const struct inventory *inventory,
-                       const struct grant *leases, size_t count, int64_t total);
+                       const struct grant *leases, size_t count, int64_t total, bool fitted);
 
 /* What the policy gives a user outside the jobs, in bytes; 0 where it sets no limit. */
 struct memory_terms {

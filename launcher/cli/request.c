@@ -165,11 +165,10 @@ int order_check_command(struct cli *cli, char *const *command)
 {
     const char *program = command_detaches_container(command);
 
-    /* Behind the proxy, a container keeps its lease. */
-    if (!program || (after_prefix(program, "docker") && docker_is_proxied()))
+    if (!program)
         return 0;
     return fail(&cli->error, EINVAL,
-                "with -d, %.60s exits at once, and the lease would end with it and take the "
+                "with -d, %.60s exits at once, and the lease could end with it and take the "
                 "container along; leave out -d, or take the GPUs with gres reserve and start the "
                 "container without gres",
                 program);

@@ -72,13 +72,16 @@ static int place(void *data, const char *container, struct error *error)
     struct client *client = data;
     struct call call = {.id = container_parent(&pool, container), .descriptor = &client->fd};
     AUTO_BUS sd_bus *bus = NULL;
+    struct view view;
 
     if (!inner_slice_parse(call.id, SLICE_OF_CONTAINER, &(uid_t){0}))
         return 0;
     int r = gresd_call(&pool, &bus, "PlaceContainer", &call, GRESD_PATIENCE, &(struct reply){0},
                        NULL, error);
-    /* While gresd is down, the fence is enough. */
-    return r == -EREMOTEIO ? r : 0;
+    if (r >= 0)
+        return 0;
+    view_load(&pool, &view);
+    return user_is_exempt(&view, client->uid) ? 0 : r;
 }
 
 static bool is_being_ended(void *data, const char *container)

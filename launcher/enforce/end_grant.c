@@ -78,7 +78,7 @@ static int plan_and_narrow(struct view *view, const struct grant *grant, struct 
     int r = lock < 0 ? lock : user_load_mended(view, grant->uid, &facts.holdings, &facts.places);
     if (r < 0)
         return r;
-    r = cgroup_children(view->pool, facts.places.slice, &facts.units);
+    r = fence_list_units(view->pool, facts.places.slice, &facts.units);
     if (r < 0)
         return fail_result(&view->error, r, "cannot list %s", facts.places.slice);
 

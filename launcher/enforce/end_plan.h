@@ -9,7 +9,7 @@ struct end_facts {
     struct holdings holdings;
     struct places places;
     struct terms terms;
-    struct strv units;      /* those directly in the user's slice */
+    struct strv units;      /* as from fence_list_units() */
     struct strv leaderless; /* the scopes whose command has exited */
     bool step_is_gone;      /* the daemon of the job's extern step has died, and left its logins */
     bool enforces, audit;

@@ -181,14 +181,14 @@ static void kill_units_that_hide_holders(struct progress *progress)
     struct strv units = {0};
 
     if (strv_has(&progress->plan->search, slice))
-        (void)cgroup_children(&pass, slice, &units);
+        (void)fence_list_units(&pass, slice, &units);
     EACH_STRING (unit, units) {
         const char *cgroup = cgroup_of_user(&pass, progress->grant->uid, *unit);
         struct holders holders;
         AUTO_FD int lock = find_holders_to_end(&pass, progress->view, progress->grant,
                                                progress->plan, cgroup, &holders);
         if (lock >= 0 && (holders.n || (holders.evasive && !holders.cut_off)) &&
-            (cgroup_kill(&pass, cgroup) || systemd_kill(progress->view, *unit) >= 0))
+            (cgroup_kill(&pass, cgroup) || systemd_kill(progress->view, basename(*unit)) >= 0))
             log_kill(progress, "killed %s, in which holders did not end,", *unit);
     }
 }

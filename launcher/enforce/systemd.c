@@ -115,12 +115,12 @@ int systemd_start_slice(struct view *view, const char *slice, int64_t memory)
                         "MemoryMax", "t", memory ? (uint64_t)memory : UINT64_MAX, 0);
 }
 
-/* An empty list would clear what an outer unit has given. Older releases lack some properties. */
+/* Returns 0 if the unit does not set it, or this systemd lacks it; and else 1. */
 static int copy_property(sd_bus_message *call, const char *unit, const char *name)
 {
     AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
     AUTO_MESSAGE sd_bus_message *reply = NULL;
-    const char *type;
+    const char *type, *word;
     char *path = NULL;
     int r = sd_bus_path_encode(SYSTEMD_PATH "/unit", unit, &path);
 
@@ -138,6 +138,9 @@ static int copy_property(sd_bus_message *call, const char *unit, const char *nam
         sd_bus_message_enter_container(reply, 'a', NULL) > 0 &&
         sd_bus_message_at_end(reply, false) > 0)
         return 0;
+    if (r >= 0 && *type == 's' && sd_bus_message_read(reply, "v", "s", &word) > 0 &&
+        streq(word, "auto"))
+        return 0;
     if (r >= 0)
         r = sd_bus_message_rewind(reply, true);
     if (r >= 0)
@@ -146,7 +149,9 @@ static int copy_property(sd_bus_message *call, const char *unit, const char *nam
         r = sd_bus_message_append(call, "s", name);
     if (r >= 0)
         r = sd_bus_message_copy(call, reply, false);
-    return r < 0 ? r : sd_bus_message_close_container(call);
+    if (r >= 0)
+        r = sd_bus_message_close_container(call);
+    return r < 0 ? r : 1;
 }
 
 int systemd_copy_limits(struct view *view, const struct strv *units, const struct amount *amounts,
@@ -172,9 +177,12 @@ int systemd_copy_limits(struct view *view, const struct strv *units, const struc
         r = sd_bus_message_open_container(call, 'a', "(sv)");
     EACH (amount, amounts, n_amounts)
         r = r < 0 ? r : sd_bus_message_append(call, "(sv)", amount->property, "t", amount->value);
-    EACH_STRING (unit, *units)
-        EACH (property, properties, ARRAY_SIZE(properties))
-            r = r < 0 ? r : copy_property(call, *unit, *property);
+    /* Lists add up, so of the lists of devices only the innermost is taken. */
+    EACH (property, properties, ARRAY_SIZE(properties))
+        for (size_t i = units->n; r >= 0 && i-- > 0;)
+            if ((r = copy_property(call, units->at[i], *property)) > 0 &&
+                after_prefix(*property, "Device"))
+                break;
     if (r >= 0)
         r = sd_bus_message_close_container(call);
     if (r >= 0)

@@ -13,6 +13,7 @@
 #include "launcher/upkeep/tick.h"
 #include "launcher/upkeep/wakeups.h"
 #include "launcher/util/fatal_pool.h"
+#include "pam_gres/base/quantity.h"
 
 #define RECONCILE_INTERVAL (60 * USEC_PER_SEC)
 #define SETTLING_TIME (USEC_PER_SEC / 5) /* an editor saves a file in several steps */
@@ -20,7 +21,7 @@
 #define TIMER_ACCURACY 1000
 #define CHORE_SECONDS 120
 #define MOST_ENDERS 32
-#define NOT_OUR_JOB "a scheduler has the memory, or nothing is enforced"
+#define IDLE_WATCH_DELAY (10 * USEC_PER_SEC) /* Scheduler= or Mode= may change */
 
 /* A worker that is on an errand. */
 struct runner {
@@ -173,19 +174,21 @@ static int on_asking_due(sd_event_source *source, uint64_t usec, void *data)
 static const char *run_memory_watch(struct view *view, void *data)
 {
     (void)data;
-    return memory_watch(view) ? "" : NOT_OUR_JOB;
+    return pool_printf(view->pool, "%d", memory_watch(view));
 }
 
 static void on_memory_watch_done(void *data, bool succeeded, const char *text)
 {
     struct background *background = data;
+    int64_t end = WATCH_UNFINISHED;
 
-    if (!succeeded)
+    if (!succeeded || !parse_number(text, WATCH_NEEDLESS, &end))
         log_from_gresd("cannot watch the memory: %s", text);
     background->watching_memory.running = false;
-    schedule(&background->watching_memory, !succeeded                 ? RETRY_DELAY
-                                           : streq(text, NOT_OUR_JOB) ? RECONCILE_INTERVAL
-                                                                      : 0);
+    background->has_no_marks = end != WATCH_UNFINISHED;
+    schedule(&background->watching_memory, !succeeded              ? RETRY_DELAY
+                                           : end == WATCH_NEEDLESS ? IDLE_WATCH_DELAY
+                                                                   : 0);
 }
 
 static int on_memory_due(sd_event_source *source, uint64_t usec, void *data)
@@ -194,7 +197,7 @@ static int on_memory_due(sd_event_source *source, uint64_t usec, void *data)
     int64_t delay = memory_time_to_shortage();
 
     (void)source, (void)usec;
-    if (delay)
+    if (delay && background->has_no_marks)
         schedule(&background->watching_memory, delay);
     else
         begin(background, &background->watching_memory,

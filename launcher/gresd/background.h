@@ -13,6 +13,7 @@ struct background {
     struct chore ticking, reconciling, asking, watching_memory;
     unsigned how, how_running; /* RECONCILE_ flags for the next run, and for the current one */
     int64_t next_question;     /* monotonic: the scheduler is not asked before this */
+    bool has_no_marks;         /* the last watch of the memory has cleared up after itself */
     struct runner *runners;
     struct exit_watch exits;
     struct path_watch configuration, wake_file;

@@ -1,5 +1,6 @@
 #include "launcher/state/places.h"
 #include "launcher/util/cgroup_tree.h"
+#include "launcher/util/inner_slice.h"
 #include "pam_gres/confine/cgroup.h"
 
 bool slice_is_active(struct view *view, uid_t uid)
@@ -37,6 +38,23 @@ struct strv places_cgroups(struct pool *pool, const struct places *places, const
                      : !cgroup_within(scope->cgroup, places->slice))
             strv_add_new(pool, &cgroups, scope->cgroup);
     return cgroups;
+}
+
+int fence_list_units(struct pool *pool, const char *slice, struct strv *paths)
+{
+    struct strv units = {0};
+    int r = cgroup_children(pool, slice, &units);
+
+    EACH_STRING (unit, units) {
+        struct strv scopes = {0};
+        if (!inner_slice_parse(*unit, SLICE_OF_SERVICE, &(uid_t){0}))
+            strv_add(pool, paths, *unit);
+        else if (r >= 0)
+            r = cgroup_children(pool, pool_printf(pool, "%s/%s", slice, *unit), &scopes);
+        EACH_STRING (scope, scopes)
+            strv_add(pool, paths, pool_printf(pool, "%s/%s", *unit, *scope));
+    }
+    return r;
 }
 
 const struct scope *places_scope_of(const struct places *places, const char *cgroup)

@@ -15,6 +15,9 @@ int places_load(struct view *view, uid_t uid, struct places *ret);
 /* The cgroups that together hold the processes in one grant's scopes, or with NULL all of them. */
 struct strv places_cgroups(struct pool *pool, const struct places *places, const char *grant_id);
 
+/* Appends the paths of the units in the slice, with a service's slice replaced by its scopes. */
+int fence_list_units(struct pool *pool, const char *slice, struct strv *paths);
+
 /* The scope that a cgroup is or lies in, or NULL. */
 const struct scope *places_scope_of(const struct places *places, const char *cgroup);
 

@@ -6,6 +6,7 @@
 #include "launcher/allocate/memory_shares.h"
 #include "launcher/enforce/first_to_go.h"
 #include "launcher/enforce/lock.h"
+#include "launcher/enforce/terms.h"
 #include "launcher/state/all_records.h"
 #include "launcher/state/places.h"
 #include "launcher/upkeep/shared_files.h"
@@ -17,7 +18,8 @@
 /* In percent of the memory that users can have. */
 #define SHORT_PERCENT 25
 #define DIRE_PERCENT 5
-#define LEAST_EXCESS_PERCENT 2 /* an idle login is no cause of a shortage */
+#define MOST_WHEN_DIRE (INT64_C(4) << 30) /* bytes */
+#define LEAST_EXCESS_PERCENT 2            /* an idle login is no cause of a shortage */
 
 #define FILLING_TIME (3 * USEC_PER_SEC) /* no leak takes all of the memory faster */
 #define SHORTEST_PAUSE (USEC_PER_SEC / 10)
@@ -28,14 +30,17 @@
 #define KIB 1024
 
 struct room {
-    int64_t total, left, swap;
+    int64_t total, left;
+    bool is_dire; /* the kernel is about to kill */
 };
 
 /* The work that is to go first: one run of a user's, or all that the user has outside runs. */
 struct choice {
     uid_t uid; /* 0 for nobody's */
     int64_t used, share;
-    char run[32]; /* its id, or empty */
+    int64_t in_files;    /* of `used`, while the shortage is dire */
+    bool has_neighbours; /* other users have memory worth the name */
+    char run[32];        /* its id, or empty */
     struct strv grants, cgroups, except;
 };
 
@@ -47,14 +52,15 @@ struct watch {
 static struct room measure_room(struct pool *pool)
 {
     const char *table = file_value(pool, "/proc/meminfo");
-    struct room room = {node_memory(), statistic(table, "MemAvailable:") * KIB,
-                        statistic(table, "SwapFree:") * KIB};
+    struct room room = {node_memory(), .left = statistic(table, "MemAvailable:") * KIB};
     int64_t limit = cgroup_memory_limit(pool, "/user.slice");
 
     if (limit && limit < room.total) {
         room.total = limit;
         room.left = min_of(room.left, max_of(limit - cgroup_memory_in_use(pool, "/user.slice"), 0));
     }
+    room.is_dire = room.left + statistic(table, "SwapFree:") * KIB <
+                   min_of(room.total / 100 * DIRE_PERCENT, MOST_WHEN_DIRE);
     return room;
 }
 
@@ -79,11 +85,16 @@ static int64_t use_of(struct pool *pool, const char *cgroup)
            statistic(file_value(pool, CGROUP_ROOT "%s/memory.swap.current", cgroup), "");
 }
 
-/* Files outlast the slice that was charged for them. */
-static int64_t files_beyond(struct pool *pool, const char *slice, int64_t files)
+/* Files outlast the slice that was charged for them. If they are too many to count, its figure
+ * serves. */
+static struct choice measure_user(struct pool *pool, uid_t uid, const struct shared_files *files)
 {
-    return max_of(
-        files - statistic(file_value(pool, CGROUP_ROOT "%s/memory.stat", slice), "\nshmem "), 0);
+    const char *slice = cgroup_of_user(pool, uid, NULL);
+    int64_t charged = statistic(file_value(pool, CGROUP_ROOT "%s/memory.stat", slice), "\nshmem ");
+    int64_t found = shared_files_of(files, uid);
+
+    return (struct choice){uid, use_of(pool, slice) + max_of(found - charged, 0),
+                           .in_files = files->cut_off && found ? max_of(found, charged) : found};
 }
 
 /* Within the chosen user's work, so that a leak in a notebook does not cost that user a run. */
@@ -120,39 +131,49 @@ static void choose_work(struct view *view, const struct grant *leases, const int
         strv_add(pool, &choice->grants, choice->run);
         return;
     }
-    *choice = (struct choice){choice->uid, choice->used, choice->share, .grants = reservations,
-                              .except = of_runs};
+    *choice->run = '\0';
+    choice->grants = reservations;
+    choice->except = of_runs;
+    choice->cgroups = (struct strv){0};
     strv_add(pool, &choice->cgroups, places.slice);
 }
 
 static void choose(struct view *view, struct room room, struct choice *ret)
 {
     struct pool *pool = view->pool;
-    int64_t worst = room.total / 100 * LEAST_EXCESS_PERCENT;
-    bool is_dire = room.left < room.total / 100 * DIRE_PERCENT * 2;
+    int64_t least = room.total / 100 * LEAST_EXCESS_PERCENT, worst = least, all = 0;
+    struct shared_files files =
+        room.is_dire ? shared_files_measure(pool) : (struct shared_files){0};
     struct all_records records;
+    struct choice *users = NULL;
     struct grant *leases = NULL;
-    size_t count = 0;
+    size_t count = 0, n_users = 0;
 
-    *ret = (struct choice){0};
     (void)all_records_load(&view->store, &records, &view->error);
     EACH_GRANT (grant, &records)
         *PUSH(pool, leases, count) = *grant;
-    const int64_t *shares = memory_shares(pool, &view->inventory, leases, count, room.total);
-    EACH (user, records.users, records.n_users) {
-        const char *slice = cgroup_of_user(pool, user->uid, NULL);
-        struct choice choice = {user->uid, .used = use_of(pool, slice)};
-        if (is_dire)
-            choice.used += files_beyond(pool, slice, shared_files_size(user->uid));
-        for (size_t i = 0; i < count; i++)
-            choice.share += leases[i].uid == user->uid ? shares[i] : 0;
-        if (user->uid != 0 && choice.used - choice.share > worst) {
-            worst = choice.used - choice.share;
-            *ret = choice;
+    EACH (user, records.users, records.n_users)
+        if (user->uid != 0)
+            *PUSH(pool, users, n_users) = measure_user(pool, user->uid, &files);
+    EACH (user, users, n_users)
+        all += user->used;
+    /* If all are within shares that do not fit together, the latest lease gives way. */
+    for (int fitted = 0; fitted < 2 && !ret->uid; fitted++) {
+        const int64_t *shares =
+            memory_shares(pool, &view->inventory, leases, count, room.total, fitted);
+        EACH (user, users, n_users) {
+            user->share = 0;
+            for (size_t i = 0; i < count; i++)
+                user->share += leases[i].uid == user->uid ? shares[i] : 0;
+            if (user->used - user->share > worst) {
+                worst = user->used - user->share;
+                *ret = *user;
+            }
         }
+        ret->has_neighbours = all - ret->used > least;
+        if (ret->uid)
+            choose_work(view, leases, shares, count, ret);
     }
-    if (ret->uid)
-        choose_work(view, leases, shares, count, ret);
 }
 
 /* Children inherit the mark. What an admin has protected stays so. */
@@ -225,11 +246,11 @@ static void act(struct view *view, struct watch *watch, const struct choice *cho
 }
 
 /* Killing frees no file, so the kernel would go through all of the user's work and on to others. */
-static void free_files(struct view *view, struct room room, const struct choice *choice)
+static void free_files(struct view *view, const struct choice *choice)
 {
-    if (choice->uid && room.left + room.swap < room.total / 100 * DIRE_PERCENT &&
-        shared_files_size(choice->uid) > choice->used / 2)
-        shared_files_remove(view, choice->uid, describe(view->pool, choice));
+    if (choice->uid && choice->has_neighbours && choice->in_files > choice->used / 2 &&
+        !terms_load(view, choice->uid).exempt)
+        shared_files_remove(view, choice->uid, time(NULL) + 1, describe(view->pool, choice));
 }
 
 /* An earlier worker may have died with its marks set. */
@@ -246,13 +267,13 @@ static void clear_other_marks(struct view *view, const struct choice *choice)
     }
 }
 
-bool memory_watch(struct view *view)
+enum watch_end memory_watch(struct view *view)
 {
     int64_t deadline = monotonic_usec() + WATCHING_TIME;
     struct watch watch = {0};
 
     if (!view_enforces(view) || !has_leases(view->node.source))
-        return false;
+        return WATCH_NEEDLESS;
     for (bool is_first = true;; is_first = false) {
         FATAL_POOL(pool);
         struct view look = *view;
@@ -268,9 +289,9 @@ bool memory_watch(struct view *view)
         act(&look, &watch, &choice);
         if (is_first)
             clear_other_marks(&look, &choice);
-        free_files(&look, room, &choice);
+        free_files(&look, &choice);
         if (!is_short || monotonic_usec() > deadline)
-            return true;
+            return is_short ? WATCH_UNFINISHED : WATCH_FINISHED;
         (void)usleep((useconds_t)time_to_fill(room, room.left));
     }
 }

@@ -9,5 +9,10 @@
 /* Microseconds until memory could be short; 0 if it is. It only reads the kernel's figures. */
 int64_t memory_time_to_shortage(void);
 
-/* Returns once memory is no longer short, or after about a minute. False if it is not our job. */
-bool memory_watch(struct view *view);
+enum watch_end {
+    WATCH_FINISHED,   /* memory is no longer short, and no mark is left */
+    WATCH_UNFINISHED, /* about a minute has passed: call it again, short or not */
+    WATCH_NEEDLESS,   /* a scheduler has the memory, or nothing is enforced */
+};
+
+enum watch_end memory_watch(struct view *view);

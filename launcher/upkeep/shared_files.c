@@ -1,6 +1,6 @@
 #include "launcher/upkeep/shared_files.h"
 
-#include <fts.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <syslog.h>
 
@@ -20,42 +20,103 @@
 #define MEASURING_TIME (USEC_PER_SEC / 5)
 #define REMOVING_TIME (10 * USEC_PER_SEC)
 #define BLOCK_SIZE 512
+#define DEEPEST 64
 
-/* fts changes into each directory and checks that it got there, so no link can lead it out. */
-static int64_t walk(uid_t uid, bool removes)
+struct walk {
+    struct pool *pool;
+    int64_t deadline;
+    uid_t victim; /* whose files are removed, if they are older than `before` */
+    time_t before;
+    struct shared_files found;
+};
+
+static void count(struct walk *walk, const struct stat *status)
 {
-    int64_t deadline = monotonic_usec() + (removes ? REMOVING_TIME : MEASURING_TIME), bytes = 0;
-    FTS *tree = fts_open((char *[]){(char[]){DIRECTORY}, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
+    struct owned_bytes *owner = NULL;
 
-    for (FTSENT *entry; tree && monotonic_usec() < deadline && (entry = fts_read(tree));) {
-        if (entry->fts_info == FTS_NS || entry->fts_level == FTS_ROOTLEVEL)
+    EACH (known, walk->found.at, walk->found.n)
+        owner = known->uid == status->st_uid ? known : owner;
+    owner = owner ? owner : PUSH(walk->pool, walk->found.at, walk->found.n);
+    owner->uid = status->st_uid;
+    owner->bytes += status->st_blocks * BLOCK_SIZE;
+}
+
+static DIR *open_below(int parent, const char *name)
+{
+    AUTO_FD int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+
+    if (directory)
+        (void)take_fd(&fd);
+    return directory;
+}
+
+/* By descriptors, so that no link leads it out. fts would read a huge directory in one piece. */
+static void walk_files(struct walk *walk)
+{
+    struct {
+        DIR *directory;
+        const char *to_remove; /* its name, if it goes once it is empty */
+    } levels[DEEPEST] = {{open_below(AT_FDCWD, DIRECTORY), NULL}};
+    struct stat top, status;
+    int depth = levels[0].directory && fstat(dirfd(levels[0].directory), &top) == 0 ? 0 : -1;
+
+    while (depth >= 0) {
+        DIR *directory = levels[depth].directory, *below;
+        walk->found.cut_off |= monotonic_usec() > walk->deadline;
+        const struct dirent *entry = walk->found.cut_off ? NULL : readdir(directory);
+        if (!entry) {
+            (void)closedir(directory);
+            if (depth-- && levels[depth + 1].to_remove)
+                (void)unlinkat(dirfd(levels[depth].directory), levels[depth + 1].to_remove,
+                               AT_REMOVEDIR);
             continue;
-        bool is_own = entry->fts_statp->st_uid == uid;
-        if (!is_own && entry->fts_info == FTS_D && !(entry->fts_statp->st_mode & S_IWOTH))
-            (void)fts_set(tree, entry, FTS_SKIP);
-        if (is_own && entry->fts_info != FTS_D && (!removes || remove(entry->fts_accpath) == 0))
-            bytes += entry->fts_statp->st_blocks * BLOCK_SIZE;
+        }
+        const char *name = entry->d_name;
+        if (streq(name, ".") || streq(name, "..") ||
+            fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+            status.st_dev != top.st_dev)
+            continue;
+        bool goes = status.st_uid == walk->victim && status.st_ctime < walk->before;
+        if (!S_ISDIR(status.st_mode)) {
+            if (!walk->before || (goes && unlinkat(dirfd(directory), name, 0) == 0))
+                count(walk, &status);
+        } else if (depth + 1 < DEEPEST && (below = open_below(dirfd(directory), name))) {
+            levels[++depth].directory = below;
+            levels[depth].to_remove = goes ? pool_strdup(walk->pool, name) : NULL;
+        }
     }
-    if (tree)
-        (void)fts_close(tree);
-    return bytes;
 }
 
-int64_t shared_files_size(uid_t uid)
+struct shared_files shared_files_measure(struct pool *pool)
 {
-    return walk(uid, false);
+    struct walk walk = {pool, .deadline = monotonic_usec() + MEASURING_TIME};
+
+    walk_files(&walk);
+    return walk.found;
 }
 
-void shared_files_remove(struct view *view, uid_t uid, const char *why)
+int64_t shared_files_of(const struct shared_files *files, uid_t uid)
+{
+    EACH (owner, files->at, files->n)
+        if (owner->uid == uid)
+            return owner->bytes;
+    return 0;
+}
+
+void shared_files_remove(struct view *view, uid_t uid, time_t before, const char *why)
 {
     struct event event = {.name = "clean",
                           .priority = LOG_NOTICE,
                           .uid = uid,
                           .user = terms_load(view, uid).user,
                           .reason = why};
+    struct walk walk = {view->pool, monotonic_usec() + REMOVING_TIME, .victim = uid,
+                        .before = before};
     const char *slice = cgroup_of_user(view->pool, uid, NULL);
-    int64_t bytes = walk(uid, true);
 
+    walk_files(&walk);
+    int64_t bytes = shared_files_of(&walk.found, uid);
     if (!bytes)
         return;
     const char *size = format_size(view->pool, bytes);
@@ -99,13 +160,17 @@ static bool has_work(struct view *view, uid_t uid)
 
 void shared_files_tidy(struct view *view)
 {
-    struct all_records records = {0};
+    struct all_records records;
+    time_t now = time(NULL);
 
-    if (view_enforces(view))
-        (void)all_records_load(&view->store, &records, &view->error);
+    /* A scheduler's waiting jobs are not known here. */
+    if (!view_enforces(view) || !has_leases(view->node.source))
+        return;
+    struct shared_files files = shared_files_measure(view->pool);
+    (void)all_records_load(&view->store, &records, &view->error);
     EACH (user, records.users, records.n_users)
         if (user->had_fence && !user->n_grants && !slice_is_active(view, user->uid) &&
-            shared_files_size(user->uid) && !has_work(view, user->uid) &&
+            (files.cut_off || shared_files_of(&files, user->uid)) && !has_work(view, user->uid) &&
             !has_a_process(view, user->uid))
-            shared_files_remove(view, user->uid, "the user has no process and no grant left");
+            shared_files_remove(view, user->uid, now, "the user has no process and no lease left");
 }

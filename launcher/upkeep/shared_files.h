@@ -3,11 +3,20 @@
 
 #include "launcher/state/view.h"
 
-/* The bytes of the user's files, as far as a short look finds them. */
-int64_t shared_files_size(uid_t uid);
+struct shared_files {
+    struct owned_bytes {
+        uid_t uid;
+        int64_t bytes;
+    } * at;
+    size_t n;
+    bool cut_off; /* there are more than a short look can count */
+};
 
-/* Removes them, and tells the user and the journal why. */
-void shared_files_remove(struct view *view, uid_t uid, const char *why);
+struct shared_files shared_files_measure(struct pool *pool);
+int64_t shared_files_of(const struct shared_files *files, uid_t uid);
 
-/* The same for each fenced user who has no process, no grant and no request that waits. */
+/* Removes the user's files that have not changed since `before`, and says why. */
+void shared_files_remove(struct view *view, uid_t uid, time_t before, const char *why);
+
+/* The same for each fenced user of a server who has no process, no lease and no request. */
 void shared_files_tidy(struct view *view);

@@ -242,15 +242,21 @@ const char *process_program(struct pool *pool, const struct process *process)
 {
     pid_t pid = process->id.pid;
     const char *program = link_of_process(pool, pid, "exe"), *gone = " (deleted)";
-    struct statx status;
+    struct statx status, named;
 
     if (!program ||
         statx(AT_FDCWD, pool_printf(pool, "/proc/%d/exe", pid), AT_STATX_DONT_SYNC,
-              STATX_UID | STATX_MODE, &status) < 0 ||
+              STATX_BASIC_STATS, &status) < 0 ||
         status.stx_uid != 0 || (status.stx_mode & (S_ISUID | S_IWOTH)))
         return NULL;
-    if (ends_with(program, gone)) /* upgraded while it runs */
+    if (ends_with(program, gone) && !status.stx_nlink) /* upgraded while it runs */
         program = pool_strndup(pool, program, strlen(program) - strlen(gone));
+    /* In a mount namespace of a user's, any file can have any name. */
+    else if (statx(AT_FDCWD, program, AT_STATX_DONT_SYNC | AT_SYMLINK_NOFOLLOW, STATX_INO, &named) <
+                 0 ||
+             named.stx_ino != status.stx_ino || named.stx_dev_major != status.stx_dev_major ||
+             named.stx_dev_minor != status.stx_dev_minor)
+        return NULL;
     return after_prefix(basename(program), process->name) && process_alive(process->id) ? program
                                                                                         : NULL;
 }

@@ -11,14 +11,15 @@ TEST(a_share_is_the_part_of_the_cards_that_a_lease_has)
               "");
     struct grant leases[] = {fake_grant(ANA, "L1", "0,2", "0"), fake_grant(ANA, "L2", "3", "0"),
                              fake_grant(BEN, "L3", "5", "0"), fake_grant(BEN, "L4", "6", "0")};
-    const int64_t *shares = memory_shares(scratch, &view->inventory, leases, 4, 1600);
+    const int64_t *shares = memory_shares(scratch, &view->inventory, leases, 4, 1600, false);
 
     expect(format("%d %d %d %d", (int)shares[0], (int)shares[1], (int)shares[2], (int)shares[3]),
            "800 200 100 0");
-    leases[3].memory = 1050;
-    shares = memory_shares(scratch, &view->inventory, leases, 4, 1600);
-    expect(format("%d %d %d %d", (int)shares[0], (int)shares[1], (int)shares[2], (int)shares[3]),
-           "400 100 50 1050");
+    leases[3].memory = 1500;
+    leases[3].recorded++;
+    assert_int_equal(memory_shares(scratch, &view->inventory, leases, 4, 1600, false)[3], 1500);
+    shares = memory_shares(scratch, &view->inventory, leases, 4, 1600, true);
+    expect(format("%d %d", (int)shares[0], (int)shares[3]), "800 500");
 }
 
 TEST(a_lease_without_mem_adds_its_share_and_lifts_no_limit)

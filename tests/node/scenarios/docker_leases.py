@@ -7,7 +7,7 @@ from harness.layout import GPUS, SCRATCH, TESLA
 from harness.view import View
 
 from ._docker import ALL, RUN, docker, running, start
-from ._leases import Command, await_no_lease, gres, leases, reserve, submit
+from ._leases import Command, await_no_lease, gres, leases, refused, reserve, submit
 
 MODE = "none"
 SUITES = ("containers",)
@@ -53,7 +53,8 @@ def test_sudo_and_a_later_start(node):
 def test_a_detached_container_keeps_its_lease(node):
     start(node)
     detach = "docker run --ulimit nofile=99 -d --name {} " + f"{ALL} tools sleep infinity"
-    node.root(f"as-user alice gres run --index=0 -- {detach.format('one')}", seconds=300)
+    refused(node, "alice", f"run -G1 -- {detach.format('one')}", 125, "leave out -d")
+    node.root(f"as-user alice gres run --index=0 sh -c \"{detach.format('one')}\"", seconds=300)
     run = submit(node, "alice", "--index=2", detach.format("two"))
     node.wait_until(f"as-user alice gres logs {run} | grep -q 'as long as its container'", 300)
     for name, files in [("one", GPUS[0]), ("two", TESLA)]:

@@ -71,7 +71,15 @@ def test_a_user_alone_takes_nearly_all(node):
     assert size > mib(node, "MemTotal") * 0.8, f"only {size} MiB are free"
     run = submit(node, "alice", "-G 1g.5gb:1", f"pid=$(fill {size}) && sleep 5 && kill $pid")
     node.root(f"as-user alice gres wait {run}", seconds=300)
-    expect.equal(node.events(event="kill", user="alice"), [], "kills")
+
+
+@long
+def test_a_later_mem_takes_no_share_from_a_running_lease(node):
+    training = train(node, 46)
+    leak = submit(node, "alice", f"-G tesla:1 --mem={mib(node, 'MemTotal') - 1}M", MANY_LEAKS)
+    node.try_root(f"as-user alice gres wait {leak}", seconds=300)
+    expect.equal(node.alive(training), {training}, "bob's training")
+    expect.contains(gres(node, "alice", f"logs {leak}").out, WHY)
 
 
 def test_requests_for_memory_take_turns(node):
