@@ -146,7 +146,7 @@ static int enter_scope(struct login *login)
 {
     const char *slice = cgroup_of_user(&login->pool, login->subject.account.uid, NULL);
     const char *unit = unit_in_fence(login);
-    bool fresh = !login->tries && unit && is_fresh_session(login, unit);
+    bool fresh = !login->again && unit && is_fresh_session(login, unit);
 
     int r = fresh ? check_fence(login, true) : 0;
     if (r < 0)

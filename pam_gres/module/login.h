@@ -22,8 +22,8 @@ struct login {
     struct error error;
     const char *cause; /* that error's GRES_CAUSE; NULL for a limit that did not take */
     struct options options;
-    bool session;                /* the session phase, not the account phase */
-    int tries;                   /* to confine it that have failed */
+    bool session; /* the session phase, not the account phase */
+    bool again;   /* an attempt to confine it has failed, and may have limited its scope */
     const struct login *earlier; /* the account phase of this login, if it ran in this process */
 
     enum role role;

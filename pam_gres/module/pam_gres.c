@@ -7,7 +7,8 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define REFUSAL_LOGGED "pam_gres.refusal_logged"
-#define MOST_TRIES 5
+#define MOST_CHANGES 30 /* of the user's grants during one login */
+#define MOST_FAILED_READ_BACKS 4
 
 static const char *text_item(pam_handle_t *pam, int item)
 {
@@ -66,14 +67,22 @@ static int refuse(struct login *login, int flags)
     return login->session ? PAM_SESSION_ERR : PAM_PERM_DENIED;
 }
 
-static int open_session(struct login *login, int flags)
+/* A grant that comes or goes, anyone's, can also move the limits under their read-back. */
+static int confine_until_settled(struct login *login)
 {
-    int r = login->audit ? 0 : login_confine(login);
+    int changes = 0, failed = 0, r = login_confine(login);
 
-    /* A grant that comes or goes, anyone's, can move the limits under their read-back. */
-    while ((r == -ESTALE || r == -EPERM) && ++login->tries < MOST_TRIES &&
+    login->again = true;
+    while ((r == -ESTALE ? ++changes <= MOST_CHANGES
+                         : r == -EPERM && ++failed <= MOST_FAILED_READ_BACKS) &&
            (r = login_assess(login)) >= 0)
         r = login_confine(login);
+    return r;
+}
+
+static int open_session(struct login *login, int flags)
+{
+    int r = login->audit ? 0 : confine_until_settled(login);
     bool exempt = login->decision.verdict == VERDICT_EXEMPT;
     if (!login->audit && (r < 0 || (!exempt && login_export(login) < 0)))
         return refuse(login, flags);
