@@ -19,7 +19,8 @@
 #define SHORT_PERCENT 25
 #define DIRE_PERCENT 5
 #define MOST_WHEN_DIRE (INT64_C(4) << 30) /* bytes */
-#define LEAST_EXCESS_PERCENT 2            /* an idle login is no cause of a shortage */
+#define LEAST_PERCENT 2                   /* an idle login is no cause of a shortage */
+#define SYSTEM_PERCENT 25                 /* a system that takes more may be the cause itself */
 
 #define FILLING_TIME (3 * USEC_PER_SEC) /* no leak takes all of the memory faster */
 #define SHORTEST_PAUSE (USEC_PER_SEC / 10)
@@ -99,10 +100,10 @@ static struct choice measure_user(struct pool *pool, uid_t uid, const struct sha
 
 /* Within the chosen user's work, so that a leak in a notebook does not cost that user a run. */
 static void choose_work(struct view *view, const struct grant *leases, const int64_t *shares,
-                        size_t count, struct choice *choice)
+                        size_t count, int64_t least, struct choice *choice)
 {
     struct pool *pool = view->pool;
-    int64_t rest = choice->used - choice->share, worst = INT64_MIN;
+    int64_t rest_used = choice->used, rest = choice->used - choice->share, worst = INT64_MIN;
     struct strv reservations = {0}, of_runs = {0};
     struct places places;
 
@@ -121,13 +122,14 @@ static void choose_work(struct view *view, const struct grant *leases, const int
         EACH_STRING (cgroup, cgroups)
             excess += use_of(pool, *cgroup);
         rest -= excess;
+        rest_used -= excess + shares[i];
         if (excess > worst) {
             worst = excess;
             choice->cgroups = cgroups;
             (void)snprintf(choice->run, sizeof(choice->run), "%s", leases[i].id);
         }
     }
-    if (worst > rest) {
+    if (*choice->run && (worst > rest || rest_used < least)) {
         strv_add(pool, &choice->grants, choice->run);
         return;
     }
@@ -141,7 +143,7 @@ static void choose_work(struct view *view, const struct grant *leases, const int
 static void choose(struct view *view, struct room room, struct choice *ret)
 {
     struct pool *pool = view->pool;
-    int64_t least = room.total / 100 * LEAST_EXCESS_PERCENT, worst = least, all = 0;
+    int64_t least = room.total / 100 * LEAST_PERCENT, all = 0;
     struct shared_files files =
         room.is_dire ? shared_files_measure(pool) : (struct shared_files){0};
     struct all_records records;
@@ -157,22 +159,24 @@ static void choose(struct view *view, struct room room, struct choice *ret)
             *PUSH(pool, users, n_users) = measure_user(pool, user->uid, &files);
     EACH (user, users, n_users)
         all += user->used;
-    /* If all are within shares that do not fit together, the latest lease gives way. */
-    for (int fitted = 0; fitted < 2 && !ret->uid; fitted++) {
+    /* The system has no share, so the node can run out with nobody over. Then the nearest pays. */
+    int rounds = room.total - room.left - all < room.total / 100 * SYSTEM_PERCENT ? 2 : 1;
+    for (int fitted = 0; fitted < rounds && !ret->uid; fitted++) {
+        int64_t worst = fitted ? INT64_MIN : least;
         const int64_t *shares =
             memory_shares(pool, &view->inventory, leases, count, room.total, fitted);
         EACH (user, users, n_users) {
             user->share = 0;
             for (size_t i = 0; i < count; i++)
                 user->share += leases[i].uid == user->uid ? shares[i] : 0;
-            if (user->used - user->share > worst) {
+            if (user->used > least && user->used - user->share > worst) {
                 worst = user->used - user->share;
                 *ret = *user;
             }
         }
         ret->has_neighbours = all - ret->used > least;
         if (ret->uid)
-            choose_work(view, leases, shares, count, ret);
+            choose_work(view, leases, shares, count, least, ret);
     }
 }
 
@@ -199,14 +203,13 @@ static void set_marks(const char *cgroup, const struct strv *except, bool marks)
 
 static const char *describe(struct pool *pool, const struct choice *choice)
 {
+    const char *share = format_size(pool, choice->share >> 20 << 20);
+
     return pool_printf(
-        pool,
-        "the node ran out of memory, and this user was furthest over a share, with %s in use and "
-        "%s",
+        pool, "the node ran out of memory, and this user was %s a share, with %s in use and %s",
+        choice->used > choice->share ? "furthest over" : "nearest to the end of",
         format_size(pool, choice->used >> 20 << 20),
-        choice->share >> 20
-            ? pool_printf(pool, "a share of %s", format_size(pool, choice->share >> 20 << 20))
-            : "no share");
+        choice->share >> 20 ? pool_printf(pool, "a share of %s", share) : "no share");
 }
 
 /* The marks matter more than the news, so a lock that is taken is not waited for. */
@@ -248,8 +251,8 @@ static void act(struct view *view, struct watch *watch, const struct choice *cho
 /* Killing frees no file, so the kernel would go through all of the user's work and on to others. */
 static void free_files(struct view *view, const struct choice *choice)
 {
-    if (choice->uid && choice->has_neighbours && choice->in_files > choice->used / 2 &&
-        !terms_load(view, choice->uid).exempt)
+    if (choice->uid && choice->has_neighbours && choice->used > choice->share &&
+        choice->in_files > choice->used / 2 && !terms_load(view, choice->uid).exempt)
         shared_files_remove(view, choice->uid, time(NULL) + 1, describe(view->pool, choice));
 }
 

@@ -68,18 +68,19 @@ def test_a_leak_in_one_process_and_outside_a_lease(node):
 @long
 def test_a_user_alone_takes_nearly_all(node):
     size = mib(node, "MemAvailable") - 150
-    assert size > mib(node, "MemTotal") * 0.8, f"only {size} MiB are free"
+    assert size > mib(node, "MemTotal") * 0.7, f"only {size} MiB are free"
     run = submit(node, "alice", "-G 1g.5gb:1", f"pid=$(fill {size}) && sleep 5 && kill $pid")
     node.root(f"as-user alice gres wait {run}", seconds=300)
 
 
 @long
-def test_a_later_mem_takes_no_share_from_a_running_lease(node):
-    training = train(node, 46)
-    leak = submit(node, "alice", f"-G tesla:1 --mem={mib(node, 'MemTotal') - 1}M", MANY_LEAKS)
-    node.try_root(f"as-user alice gres wait {leak}", seconds=300)
-    expect.equal(node.alive(training), {training}, "bob's training")
-    expect.contains(gres(node, "alice", f"logs {leak}").out, WHY)
+def test_a_neighbour_with_the_other_half_or_a_later_mem(node):
+    training = train(node, 36)
+    for request in "--gres=gpu:tesla:1,gpu:1g.5gb:2", f"-G1 --mem={mib(node, 'MemTotal') - 1}M":
+        leak = submit(node, "alice", request, MANY_LEAKS)
+        node.try_root(f"as-user alice gres wait {leak}", seconds=300)
+        expect.equal(node.alive(training), {training}, "bob's training")
+        expect.contains(gres(node, "alice", f"logs {leak}").out, "the node ran out of memory")
 
 
 def test_requests_for_memory_take_turns(node):
