@@ -94,8 +94,9 @@ static struct search search_for(struct pool *pool, struct view *view, const stru
 
     EACH_STRING (file, *files)
         search_add_file(&search, node, *file);
-    if (grant->n_former)
-        (void)store_load_holdings(&store, grant->uid, &holdings, &(struct error){0});
+    (void)store_load_holdings(&store, grant->uid, &holdings, &(struct error){0});
+    /* A file may have got another number since the end began. */
+    grant = holdings_find(&holdings, grant->id) ? holdings_find(&holdings, grant->id) : grant;
     limits_allow(pool, node, &holdings.fence.files, &kept);
     EACH (former, grant->former, grant->n_former)
         if (strv_has(files, former->path) && !strv_has(&kept.devices, former->number))

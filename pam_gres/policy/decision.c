@@ -95,8 +95,6 @@ static int choose_grants(struct pool *pool, enum several several, const struct h
         decision->origin_is_ambiguous = chosen && pick_by_rule(holdings, SEVERAL_OLDEST, host) !=
                                                       pick_by_rule(holdings, SEVERAL_NEWEST, host);
         decision->why = "it also runs on the host that the login comes from";
-    } else {
-        decision->scope.follows = false;
     }
     if (!chosen) {
         chosen = several == SEVERAL_ALL ? NULL : pick_by_rule(holdings, several, NULL);
@@ -113,6 +111,7 @@ static int choose_grants(struct pool *pool, enum several several, const struct h
         if (r < 0)
             return r;
     }
+    decision->scope.follows &= !chosen;
     if (chosen && !decision->others.n)
         decision->why = decision->suspended ? "the user's only job that is not suspended"
                                             : "the user's only grant";
@@ -162,8 +161,9 @@ int decide_login(struct pool *pool, const struct settings *settings, const struc
     }
 
     *ret = (struct decision){.scope = {.stays = rule != NO_GRANT_DENY, .follows = follows}};
+    const struct setting *several = &settings->of[SET_SEVERAL];
     int r =
-        choose_grants(pool, follows ? SEVERAL_ALL : (enum several)settings->of[SET_SEVERAL].value,
+        choose_grants(pool, follows && !several->line ? SEVERAL_ALL : (enum several)several->value,
                       holdings, from, ret);
     if (r < 0)
         return r;

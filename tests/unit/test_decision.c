@@ -216,7 +216,9 @@ TEST(without_a_scheduler_a_login_follows_all_reservations_unless_one_is_chosen)
     add_job("L1", 100, "0", "")->kind = GRANT_RESERVATION;
     add_job("L2", 200, "1", "")->kind = GRANT_RESERVATION;
     add_job("L3", 300, "2", "")->kind = GRANT_SUBMIT;
-    expect(decide("Several=oldest"), "L1 L2: /dev/gL1 /dev/gL2 [0-1] 4M stays");
+    expect(decide("Several=oldest"), "L1: /dev/gL1 [0] 2M stays");
+    assert_false(decision.scope.follows);
+    expect(decide(""), "L1 L2: /dev/gL1 /dev/gL2 [0-1] 4M stays");
     assert_true(decision.scope.follows);
     held.choice = "L1";
     expect(decide(""), "L1: /dev/gL1 [0] 2M stays");

@@ -11,7 +11,7 @@ from harness.view import View
 from ._leases import await_no_lease, leases, reserve
 
 MODE = "none"
-LOG = f"{SCRATCH}/log"
+LOG = "/var/log/hub"
 # Each of the two says what signals it gets.
 WORK = """#!/bin/bash
 linger() { trap "echo $1 TERM; sleep 1; exit" TERM; while :; do sleep 0.3; done 2>&-; }
@@ -25,7 +25,8 @@ linger main
 def start(node, request, properties="", command=f"{SCRATCH}/work"):
     node.write(f"{SCRATCH}/work", WORK, mode="755")
     node.defer("systemctl stop hub; systemctl reset-failed; true")
-    node.root(f"install -o alice /dev/null {LOG}; systemd-run -q -u hub --collect --uid=alice "
+    node.write(LOG, "")
+    node.root(f"systemd-run -q -u hub --collect --uid=alice "
               f"-p StandardOutput=append:{LOG} {properties} gres run {request} -- {command}")
 
 
@@ -82,6 +83,7 @@ def test_it_keeps_the_limits_of_the_service(node):
 @long
 def test_a_users_own_service_and_a_device_policy(node):
     node.write(f"{SCRATCH}/work", WORK, mode="755")
+    node.write(LOG, "", mode="666")
     shell = node.session("alice")
     shell.run(f"systemd-run -q --user -u own -p MemoryMax=90M -p StandardOutput=append:{LOG} "
               f"gres run -G tesla:1 {SCRATCH}/work")

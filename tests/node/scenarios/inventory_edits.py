@@ -37,7 +37,7 @@ def test_a_leased_gpu_stays_booked_and_shut(node):
     expect.equal([entry["free"] for entry in node.status()["gres"][1:3]], [0, 0], "what is free")
 
     edit(node, "/tesla/d")
-    bobs.probe().expect(TESLA)
+    bobs.probe().expect(TESLA | GPUS[1])
     expect.eventually(lambda: not carols.probe().gres, "carol's own lease has ended")
     carols.probe().expect(set())
 

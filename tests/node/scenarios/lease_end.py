@@ -21,7 +21,7 @@ def test_reserve_and_release(node):
     early.probe().expect(TESLA | NICS[0])
     late = node.session("alice")
     expect.equal(late.probe().expect(TESLA | NICS[0]).env["GRES_GRANT"], lease)
-    holders = [early.hold("/dev/nvidia2", "-s"), late.hold("/dev/nic0", "-m"), *work(late, "-w 0")]
+    holders = [*work(early, "-s 0"), late.hold("/dev/nic0", "-m"), *work(late, "-w 0")]
     command = Command(node, "alice", f"-j {lease}")
     command.started().expect(TESLA | NICS[0])
 
