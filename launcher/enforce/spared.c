@@ -26,7 +26,8 @@ void sparing_add_released(struct pool *pool, struct sparing *sparing, const stru
         if (!gpu || !gpu->lists || gres->withheld)
             continue;
         strv_add_except(pool, &sparing->released, &gres->files, &sparing->kept);
-        if (gpu->orphaned)
+        /* AMD's driver does not list the users of Vulkan or OpenGL. */
+        if (gpu->orphaned || after_prefix(gpu->file, "/dev/dri/"))
             strv_add_except(pool, &sparing->orphaned, &gres->files, &sparing->kept);
     }
 }

@@ -18,7 +18,7 @@ struct sparing {
     struct strv released; /* the files of the released GPUs whose contexts the driver lists */
     struct strv kept;     /* those of the user's other grants */
     struct strv
-        orphaned; /* those of `released` that also have a user whom the driver does not name */
+        orphaned; /* those of `released` that may have a user whom the driver does not name */
     struct holders earlier; /* spared at an earlier look, before any maker of a context was ended */
 };
 

@@ -115,6 +115,15 @@ int systemd_start_slice(struct view *view, const char *slice, int64_t memory)
                         "MemoryMax", "t", memory ? (uint64_t)memory : UINT64_MAX, 0);
 }
 
+static int new_manager_call(struct view *view, const char *method, sd_bus_message **ret)
+{
+    int r = connect_to_systemd(view);
+
+    return r < 0 ? r
+                 : sd_bus_message_new_method_call(bus, ret, SYSTEMD_NAME, SYSTEMD_PATH,
+                                                  SYSTEMD_MANAGER, method);
+}
+
 /* Returns 0 if the unit does not set it, or this systemd lacks it; and else 1. */
 static int copy_property(sd_bus_message *call, const char *unit, const char *name)
 {
@@ -165,12 +174,8 @@ int systemd_copy_limits(struct view *view, const struct strv *units, const struc
         "IOWriteIOPSMax"};
     AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
     AUTO_MESSAGE sd_bus_message *call = NULL;
-    int r = connect_to_systemd(view);
+    int r = new_manager_call(view, "SetUnitProperties", &call);
 
-    if (r < 0)
-        return r;
-    r = sd_bus_message_new_method_call(bus, &call, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
-                                       "SetUnitProperties");
     if (r >= 0)
         r = sd_bus_message_append(call, "sb", slice, /* runtime = */ true);
     if (r >= 0)
@@ -236,11 +241,8 @@ int systemd_start_service(struct view *view, const struct user_service *service)
     AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
     AUTO_MESSAGE sd_bus_message *call = NULL;
 
-    int r = connect_to_systemd(view);
-    if (r < 0)
-        return r;
-    r = sd_bus_message_new_method_call(bus, &call, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
-                                       "StartTransientUnit");
+    int r = new_manager_call(view, "StartTransientUnit", &call);
+
     if (r >= 0)
         r = sd_bus_message_append(call, "ss", service->unit, "fail");
     if (r >= 0)

@@ -80,10 +80,11 @@ static void add_podman_monitors(struct pool *pool, const struct places *places,
         if (after_prefix(*unit, "libpod-conmon-"))
             (void)pids_in_cgroup(pool, pool_printf(pool, "%s/%s", parent, *unit), &(struct strv){0},
                                  &members);
-        struct strv environment =
-            members.n ? process_words(pool, members.at[0], "environ") : (struct strv){0};
-        if (strv_has(&environment, variable))
-            *PUSH(pool, pids->at, pids->n) = members.at[0];
+        EACH (monitor, members.at, members.n ? 1 : 0) {
+            struct strv environment = process_words(pool, *monitor, "environ");
+            if (strv_has(&environment, variable))
+                *PUSH(pool, pids->at, pids->n) = *monitor;
+        }
     }
 }
 
