@@ -186,8 +186,11 @@ def test_says_whom_it_admits(node):
     expect.contains(node.refused("alice"), "Slurm")
 
     expect.contains(node.root(f"{SETUP} --scheduler=none"), "admit everyone")
-    expect.equal(node.root(f"grep '^[^#]' {POLICY}"), "Queue=fair\nScheduler=none\n", "the policy")
+    expect.equal(node.root(f"grep '^[^#]' {POLICY}"), "SharedMemory=25%\nQueue=fair\nScheduler=none\n", "the policy")
     node.probe("alice").expect(set())
+
+    node.root(f"rm {POLICY}; {SETUP} --scheduler=none")
+    expect.equal(node.root(f"grep '^[^#]' {POLICY}"), "Queue=fair\nScheduler=none\n", "a new policy")
 
 
 def test_no_leases_beside_a_schedulers_daemon(node):
