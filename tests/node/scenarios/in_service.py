@@ -65,7 +65,8 @@ def test_no_worker_is_left_by_a_crash_a_kill_or_the_end_of_the_lease(node):
 def test_it_keeps_the_limits_of_the_service(node):
     inner = ("gres run --index=0 sh -c 'probe; fill 150; "
              "timeout 3 bash -c \"echo >/dev/tcp/127.0.0.1/22\" || echo offline'")
-    node.write(f"{SCRATCH}/outer", f"#!/bin/sh\nfill 20 && probe && {inner}; echo pids 0 0\n", "755")
+    node.write(f"{SCRATCH}/outer", f"#!/bin/sh\nfill 20 && probe && {inner}; echo pids 0 0\n",
+               "755")
     reserve(node, "alice", "--index=2")
     start(node, "--fence", "-p Type=oneshot -p MemoryMax=100M -p IPAddressDeny=any "
           "-p AllowedCPUs=1-2 -p CPUQuota=150% -p TasksMax=77", f"{SCRATCH}/outer")
