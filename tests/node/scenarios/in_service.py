@@ -12,13 +12,13 @@ from ._leases import await_no_lease, leases, reserve
 
 MODE = "none"
 LOG = "/var/log/hub"
-# Each of the two says what signals it gets.
+# Each says what signals it gets. The main one goes last, or systemd would signal the other again.
 WORK = """#!/bin/bash
-linger() { trap "echo $1 TERM; sleep 1; exit" TERM; while :; do sleep 0.3; done 2>&-; }
-linger worker &
+linger() { trap "echo $1 TERM; sleep $2; exit" TERM; while :; do sleep 0.3; done 2>&-; }
+linger worker 0.2 &
 probe
 echo pids $$ $!
-linger main
+linger main 3
 """
 
 
