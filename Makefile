@@ -39,7 +39,7 @@ PROGRAMS = build/pam_gres.so build/gres build/gresd build/gres-admin build/gres-
 MODULE = $(wildcard pam_gres/module/*.c)
 CORE = $(filter-out $(MODULE),$(wildcard pam_gres/*/*.c))
 LIBRARY = $(CORE) $(filter-out %main.c,$(wildcard launcher/*/*.c))
-FOR_ROOT = $(filter $(foreach dir,enforce jobs leases upkeep gresd admin,launcher/$(dir)/%),$(LIBRARY))
+FOR_ROOT = $(filter $(foreach dir,records holders fence ending node jobs leases db runs upkeep gresd admin,launcher/$(dir)/%),$(LIBRARY))
 UNIT_TESTS = $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT = $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 FUZZERS = $(patsubst tests/fuzz/%.c,build/fuzz/%,$(wildcard tests/fuzz/fuzz_*.c))
@@ -96,26 +96,26 @@ install: all
 	install -D -m 755 build/gres $(DESTDIR)$(bindir)/gres
 	install -D -m 755 build/gresd $(DESTDIR)$(sbindir)/gresd
 	install -D -m 755 build/gres-admin $(DESTDIR)$(abspath $(bindir)/..)/libexec/pam-gres/gres-admin
-	install -D -m 755 -t $(DESTDIR)$(libexecdir)/pam-gres build/gres-slurm-hook build/gres-docker conf/docker-socket
+	install -D -m 755 -t $(DESTDIR)$(libexecdir)/pam-gres build/gres-slurm-hook build/gres-docker conf/systemd/docker-socket
 	$(foreach unit,gresd.service gres-metrics.service gres-metrics.timer gres-docker.service gres-docker.socket,\
-		$(call fill,conf/$(unit),$(DESTDIR)$(unitdir)/$(unit),644) &&) true
-	install -D -m 644 -t $(DESTDIR)/usr/share/selinux/packages conf/pam_gres.cil
-	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system.d conf/org.pam_gres.Broker1.conf
-	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system-services conf/org.pam_gres.Broker1.service
+		$(call fill,conf/systemd/$(unit),$(DESTDIR)$(unitdir)/$(unit),644) &&) true
+	install -D -m 644 -t $(DESTDIR)/usr/share/selinux/packages conf/packaging/pam_gres.cil
+	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system.d conf/dbus/org.pam_gres.Broker1.conf
+	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system-services conf/dbus/org.pam_gres.Broker1.service
 	$(foreach hook,slurm-hook torque-prologue torque-epilogue torque-starter,\
-		$(call fill,conf/$(hook),$(SHIPPED_HOOKS)/$(hook),755) &&) true
-	$(call fill,conf/pbs_hook.py,$(SHIPPED_HOOKS)/pbs-hook,644)
+		$(call fill,conf/hooks/$(hook),$(SHIPPED_HOOKS)/$(hook),755) &&) true
+	$(call fill,conf/hooks/pbs_hook.py,$(SHIPPED_HOOKS)/pbs-hook,644)
 ifdef for_package
-	install -m 755 -t $(DESTDIR)$(libexecdir)/pam-gres conf/install-hooks conf/package-step
+	install -m 755 -t $(DESTDIR)$(libexecdir)/pam-gres conf/packaging/install-hooks conf/packaging/package-step
 else ifndef hookdir
-	conf/install-hooks $(SHIPPED_HOOKS) $(DESTDIR)
+	conf/packaging/install-hooks $(SHIPPED_HOOKS) $(DESTDIR)
 endif
 	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres $(wildcard *.md)
 	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres/docs $(wildcard docs/*.*)
-	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres/examples conf/pam_gres.conf conf/*.yml
-	install -D -m 644 conf/gres.bash $(DESTDIR)$(datadir)/bash-completion/completions/gres
-	$(call fill,conf/profile.sh,$(DESTDIR)/etc/profile.d/pam-gres.sh,644)
-	$(call fill,conf/gres.zsh,$(DESTDIR)$(zshdir)/_gres,644)
+	install -D -m 644 -t $(DESTDIR)$(datadir)/doc/pam-gres/examples conf/examples/pam_gres.conf conf/examples/*.yml
+	install -D -m 644 conf/completion/gres.bash $(DESTDIR)$(datadir)/bash-completion/completions/gres
+	$(call fill,conf/packaging/profile.sh,$(DESTDIR)/etc/profile.d/pam-gres.sh,644)
+	$(call fill,conf/completion/gres.zsh,$(DESTDIR)$(zshdir)/_gres,644)
 	$(foreach n,1 5 8,install -D -m 644 -t $(DESTDIR)$(datadir)/man/man$(n) docs/man/*.$(n) &&) true
 
 # The package, built from a copy so that the tree stays clean.
@@ -138,7 +138,7 @@ build/pam-gres.rpm build/next-release.rpm: $(shell find $(PACKAGED) LICENSE -typ
 	rm -rf $@.d && mkdir -p $@.d/SOURCES
 	tar -czf $@.d/SOURCES/pam-gres-$(VERSION).tar.gz --transform 's|^|pam-gres-$(VERSION)/|' $(PACKAGED) LICENSE
 	env -u MAKEFLAGS rpmbuild -bb -D '_topdir $(CURDIR)/$@.d' -D 'gres_version $(VERSION)' -D 'gres_release $(RELEASE)' \
-		$(if $(wildcard /etc/redhat-release),,--nodeps) conf/pam-gres.spec >$@.log 2>&1 || { cat $@.log; exit 1; }
+		$(if $(wildcard /etc/redhat-release),,--nodeps) conf/packaging/pam-gres.spec >$@.log 2>&1 || { cat $@.log; exit 1; }
 	cp $@.d/RPMS/*/pam-gres-$(VERSION)-*.rpm $@ && rm -rf $@.d/BUILD
 rpm:
 	@$(call prepare,build rpm,build/pam-gres.rpm) && ls build/pam-gres.rpm
@@ -216,7 +216,7 @@ build/released/%.deb:
 	$(MAKE) -C build/released/$* $(DEB) && cp build/released/$*/$(DEB) $@
 
 # What `make install` gives a distribution without the package.
-build/tools/tree.tar: $(PROGRAMS) $(wildcard conf/* docs/man/*) Makefile
+build/tools/tree.tar: $(PROGRAMS) $(wildcard conf/*/* docs/man/*) Makefile
 	@mkdir -p $(@D)
 	rm -rf build/tree && $(MAKE) --no-print-directory install DESTDIR=build/tree
 	cd build/tree && find . -type f -printf '%P\n' | tar -cf ../../$@ -T -

@@ -22,8 +22,11 @@ BEGIN {
 	folder("docker", "show check cli")
 	# For root
 	screens = "show check cli docker"
-	folder("enforce", screens); folder("jobs", screens); folder("leases", screens " jobs")
-	folder("upkeep", screens); folder("gresd", screens); folder("admin", "gresd docker")
+	folder("records", screens); folder("holders", screens); folder("fence", screens)
+	folder("ending", screens); folder("node", screens)
+	folder("jobs", screens); folder("leases", screens " jobs")
+	folder("db", screens " jobs"); folder("runs", screens " jobs")
+	folder("upkeep", screens); folder("gresd", screens); folder("admin", "db runs gresd docker")
 }
 
 FNR == 1 {

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "launcher/enforce/log.h"
-#include "launcher/enforce/open.h"
-#include "launcher/enforce/refresh_node.h"
 #include "launcher/jobs/end.h"
 #include "launcher/jobs/start.h"
+#include "launcher/node/open.h"
+#include "launcher/node/refresh_node.h"
+#include "launcher/records/log.h"
 
 #define TELLING_PATIENCE (2 * USEC_PER_SEC)
 

@@ -10,8 +10,8 @@
 #include "launcher/check/checks.h"
 #include "launcher/cli/admin_commands.h"
 #include "launcher/cli/check.h"
-#include "launcher/enforce/open.h"
 #include "launcher/leases/reserve_in_use.h"
+#include "launcher/node/open.h"
 #include "launcher/util/fatal_pool.h"
 
 int setup_carry_out(struct setup *setup, const struct edits *edits)

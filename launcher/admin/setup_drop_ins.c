@@ -5,7 +5,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "launcher/check/host.h"
-#include "launcher/enforce/systemd.h"
+#include "launcher/records/systemd.h"
 #include "launcher/util/cgroup_tree.h"
 #include "pam_gres/base/quantity.h"
 

@@ -2,9 +2,9 @@
 
 #include <systemd/sd-daemon.h>
 
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/open.h"
-#include "launcher/enforce/systemd.h"
+#include "launcher/node/open.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/systemd.h"
 #include "launcher/upkeep/forget_user.h"
 #include "launcher/upkeep/reconcile.h"
 #include "launcher/upkeep/wakeups.h"

@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/log.h"
-#include "launcher/enforce/open.h"
+#include "launcher/ending/end_grant.h"
 #include "launcher/gresd/worker.h"
 #include "launcher/jobs/follow.h"
 #include "launcher/jobs/sync.h"
+#include "launcher/node/open.h"
+#include "launcher/records/log.h"
 #include "launcher/upkeep/memory_watch.h"
 #include "launcher/upkeep/reconcile.h"
 #include "launcher/upkeep/tick.h"

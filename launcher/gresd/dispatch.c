@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "launcher/enforce/open.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/gresd/worker.h"
+#include "launcher/node/open.h"
 
 /* Users together cannot take all the workers, so logins, which call as root, always get some. */
 #define ROOT_WORKERS 32

@@ -6,8 +6,8 @@
 #include <systemd/sd-daemon.h>
 #include <systemd/sd-device.h>
 
-#include "launcher/enforce/log.h"
 #include "launcher/gresd/dispatch.h"
+#include "launcher/records/log.h"
 #include "launcher/upkeep/reconcile.h"
 #include "pam_gres/confine/unit.h"
 

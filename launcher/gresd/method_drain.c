@@ -1,9 +1,9 @@
 /* The Drain and Resume methods. The call's GRES is NAME:INDEX, and its note the reason. */
 #include "launcher/gresd/methods.h"
 
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/log.h"
-#include "launcher/enforce/refresh_node.h"
+#include "launcher/node/refresh_node.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/log.h"
 #include "launcher/state/drains.h"
 
 struct subject_gres {

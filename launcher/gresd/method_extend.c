@@ -1,7 +1,7 @@
 /* The Extend method. */
-#include "launcher/enforce/booking.h"
-#include "launcher/enforce/grant_records.h"
+#include "launcher/fence/booking.h"
 #include "launcher/gresd/methods.h"
+#include "launcher/records/grant_records.h"
 #include "launcher/state/outages.h"
 #include "launcher/state/runs.h"
 #include "launcher/state/user_settings.h"

@@ -1,9 +1,9 @@
 /* Sets the fence of a user for whom another daemon is about to start something. */
-#include "launcher/enforce/fence.h"
-#include "launcher/enforce/inner_slices.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/fence/fence.h"
+#include "launcher/fence/inner_slices.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/leases/restore.h"
+#include "launcher/records/terms.h"
 #include "launcher/state/kept_fences.h"
 #include "launcher/util/inner_slice.h"
 #include "pam_gres/confine/cgroup.h"

@@ -1,11 +1,11 @@
 /* The Lease method. */
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/fence.h"
-#include "launcher/enforce/refresh_node.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/ending/end_grant.h"
+#include "launcher/fence/fence.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/leases/queue.h"
 #include "launcher/leases/request.h"
+#include "launcher/node/refresh_node.h"
+#include "launcher/records/terms.h"
 #include "launcher/state/user_settings.h"
 #include "pam_gres/base/quantity.h"
 

@@ -1,9 +1,9 @@
 /* The Release method. */
-#include "launcher/enforce/booking.h"
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/lock.h"
+#include "launcher/ending/end_grant.h"
+#include "launcher/fence/booking.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/leases/restore.h"
+#include "launcher/records/lock.h"
 #include "launcher/state/turns.h"
 #include "launcher/util/fatal_pool.h"
 

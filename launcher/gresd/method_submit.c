@@ -1,15 +1,15 @@
 /* A submitted run's methods: its user's Submit and Run, and its supervisor's Begin and Finish. */
 #include <limits.h>
 
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/fence.h"
-#include "launcher/enforce/first_to_go.h"
-#include "launcher/enforce/grant_records.h"
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/systemd.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/ending/end_grant.h"
+#include "launcher/fence/fence.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/leases/restore.h"
+#include "launcher/records/first_to_go.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/systemd.h"
+#include "launcher/records/terms.h"
 #include "launcher/state/lasting.h"
 #include "launcher/state/user_settings.h"
 #include "launcher/util/fatal_pool.h"

@@ -3,7 +3,7 @@
 
 #include <arpa/inet.h>
 
-#include "launcher/enforce/log.h"
+#include "launcher/records/log.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 

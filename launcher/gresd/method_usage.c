@@ -1,8 +1,8 @@
 /* The Usage method. */
 #include "launcher/gresd/methods.h"
 
-#include "launcher/enforce/spared.h"
-#include "launcher/enforce/strays.h"
+#include "launcher/holders/spared.h"
+#include "launcher/holders/strays.h"
 #include "launcher/leases/idle.h"
 #include "launcher/state/usage.h"
 #include "launcher/util/containers.h"

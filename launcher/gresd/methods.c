@@ -2,13 +2,13 @@
 
 #include <signal.h>
 
-#include "launcher/enforce/fence.h"
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/refresh_node.h"
-#include "launcher/enforce/renew_inventory.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/fence/fence.h"
 #include "launcher/jobs/sync.h"
 #include "launcher/leases/restore.h"
+#include "launcher/node/refresh_node.h"
+#include "launcher/node/renew_inventory.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/terms.h"
 #include "launcher/state/scheduler_drains.h"
 #include "launcher/state/tallies.h"
 #include "launcher/util/fatal_pool.h"

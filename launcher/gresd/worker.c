@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "launcher/enforce/log.h"
+#include "launcher/records/log.h"
 #include "launcher/util/fatal_pool.h"
 
 struct worker {

@@ -5,16 +5,16 @@
 #include <systemd/sd-journal.h>
 
 #include "launcher/allocate/allocate.h"
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/end_plan.h"
-#include "launcher/enforce/ended_jobs.h"
-#include "launcher/enforce/grant_records.h"
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/recover_grant.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/ending/end_grant.h"
+#include "launcher/ending/end_plan.h"
+#include "launcher/fence/recover_grant.h"
 #include "launcher/jobs/follow.h"
 #include "launcher/jobs/inquiry.h"
 #include "launcher/jobs/sync.h"
+#include "launcher/records/ended_jobs.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/terms.h"
 #include "launcher/state/all_records.h"
 
 #define HOOK_SECONDS 100

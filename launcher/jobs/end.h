@@ -3,7 +3,7 @@
 
 #include "launcher/state/view.h"
 
-/* What a hook exits with if its scheduler has to take note: see the scripts in conf/. */
+/* What a hook exits with if its scheduler has to take note: see the scripts in conf/hooks. */
 #define EXIT_FOR_GOOD 3
 
 /* Ends the hook after a time that schedulers put up with. */

@@ -8,13 +8,13 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "launcher/enforce/fence.h"
-#include "launcher/enforce/grant_records.h"
-#include "launcher/enforce/log.h"
-#include "launcher/enforce/terminal.h"
+#include "launcher/fence/fence.h"
 #include "launcher/jobs/inquiry.h"
 #include "launcher/jobs/sync.h"
 #include "launcher/jobs/timing.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/log.h"
+#include "launcher/records/terminal.h"
 #include "launcher/state/places.h"
 #include "launcher/util/cgroup_tree.h"
 #include "launcher/util/fatal_pool.h"

@@ -1,10 +1,10 @@
 #include "launcher/jobs/inquiry.h"
 
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/ended_jobs.h"
-#include "launcher/enforce/grant_records.h"
-#include "launcher/enforce/lock.h"
+#include "launcher/ending/end_grant.h"
 #include "launcher/jobs/timing.h"
+#include "launcher/records/ended_jobs.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/lock.h"
 #include "launcher/state/tallies.h"
 
 #define MOST_ATTEMPTS 3

@@ -1,11 +1,11 @@
 #include "launcher/allocate/allocate.h"
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/grant_records.h"
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/log.h"
+#include "launcher/ending/end_grant.h"
 #include "launcher/jobs/end.h"
 #include "launcher/jobs/start.h"
 #include "launcher/jobs/sync.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/log.h"
 #include "launcher/state/all_records.h"
 
 static bool is_in_the_way(const struct grant *grant, const struct job_event *job)

@@ -1,9 +1,9 @@
 #include "launcher/jobs/sync.h"
 
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/terms.h"
 #include "launcher/jobs/inquiry.h"
 #include "launcher/jobs/timing.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/terms.h"
 #include "launcher/state/all_records.h"
 #include "launcher/state/places.h"
 

@@ -1,8 +1,8 @@
 /* A login's questions to the scheduler, which it shares with its user's other logins. */
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/privacy.h"
 #include "launcher/jobs/inquiry.h"
 #include "launcher/jobs/sync.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/privacy.h"
 #include "launcher/state/all_records.h"
 
 /* How long logins share an answer: longer where the node hears of each new job by itself. */

@@ -1,6 +1,6 @@
 #include "launcher/leases/counter.h"
 
-#include "launcher/enforce/log.h"
+#include "launcher/records/log.h"
 #include "launcher/state/lasting.h"
 #include "launcher/state/runs.h"
 #include "launcher/util/fatal_pool.h"

@@ -2,10 +2,10 @@
 
 #include <signal.h>
 
-#include "launcher/enforce/grant_records.h"
-#include "launcher/enforce/terminal.h"
 #include "launcher/leases/idle.h"
 #include "launcher/leases/submitted.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/terminal.h"
 #include "launcher/state/places.h"
 #include "launcher/util/cgroup_tree.h"
 #include "pam_gres/base/quantity.h"

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "launcher/enforce/grant_records.h"
-#include "launcher/enforce/holders.h"
-#include "launcher/enforce/log.h"
-#include "launcher/enforce/terminal.h"
+#include "launcher/holders/holders.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/log.h"
+#include "launcher/records/terminal.h"
 #include "launcher/state/places.h"
 #include "launcher/util/cgroup_tree.h"
 #include "pam_gres/base/quantity.h"

@@ -3,15 +3,15 @@
 #include <syslog.h>
 
 #include "launcher/allocate/allocate.h"
-#include "launcher/enforce/booking.h"
-#include "launcher/enforce/grant_records.h"
-#include "launcher/enforce/log.h"
-#include "launcher/enforce/refresh_node.h"
-#include "launcher/enforce/strays.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/fence/booking.h"
+#include "launcher/holders/strays.h"
 #include "launcher/leases/forecast.h"
 #include "launcher/leases/submitted.h"
 #include "launcher/leases/wait_cause.h"
+#include "launcher/node/refresh_node.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/log.h"
+#include "launcher/records/terms.h"
 #include "launcher/state/outages.h"
 #include "launcher/state/turns.h"
 

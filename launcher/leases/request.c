@@ -1,7 +1,7 @@
 #include "launcher/leases/request.h"
 
-#include "launcher/enforce/booking.h"
-#include "launcher/enforce/end_grant.h"
+#include "launcher/ending/end_grant.h"
+#include "launcher/fence/booking.h"
 #include "launcher/leases/counter.h"
 #include "launcher/leases/expiry.h"
 #include "launcher/leases/queue.h"

@@ -1,14 +1,14 @@
 #include "launcher/leases/reserve_in_use.h"
 
 #include "launcher/allocate/allocate.h"
-#include "launcher/enforce/booking.h"
-#include "launcher/enforce/grant_records.h"
-#include "launcher/enforce/holders.h"
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/spared.h"
-#include "launcher/enforce/strays.h"
+#include "launcher/fence/booking.h"
+#include "launcher/holders/holders.h"
+#include "launcher/holders/spared.h"
+#include "launcher/holders/strays.h"
 #include "launcher/leases/counter.h"
 #include "launcher/leases/restore.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/lock.h"
 
 static int reserve_for(struct view *view, struct all_records *records,
                        const struct account *account, const struct strv *open, bool dry_run,

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "launcher/enforce/grant_records.h"
-#include "launcher/enforce/log.h"
-#include "launcher/enforce/systemd.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/log.h"
+#include "launcher/records/systemd.h"
+#include "launcher/records/terms.h"
 #include "launcher/state/runs.h"
 
 #define REPORTING_TIME (5 * USEC_PER_SEC)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/allocate/ledger.h"
-#include "launcher/enforce/holders.h"
+#include "launcher/holders/holders.h"
 #include "launcher/state/all_records.h"
 
 struct obstacles {

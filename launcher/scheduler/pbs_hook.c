@@ -1,4 +1,5 @@
-/* What conf/pbs_hook.py passes on: the job's id, its user, a pid, and on stdin the job as JSON. */
+/* What conf/hooks/pbs_hook.py passes on: the job's id, its user, a pid, and on stdin the job as
+ * JSON. */
 #include <stdio.h>
 #include <stdlib.h>
 

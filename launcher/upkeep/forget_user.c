@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "launcher/enforce/fence_memory.h"
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/systemd.h"
+#include "launcher/fence/fence_memory.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/systemd.h"
 #include "launcher/state/places.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"

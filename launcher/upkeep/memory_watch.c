@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "launcher/allocate/memory_shares.h"
-#include "launcher/enforce/first_to_go.h"
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/records/first_to_go.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/terms.h"
 #include "launcher/state/all_records.h"
 #include "launcher/state/places.h"
 #include "launcher/upkeep/shared_files.h"

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <syslog.h>
 
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/log.h"
-#include "launcher/enforce/terminal.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/log.h"
+#include "launcher/records/terminal.h"
+#include "launcher/records/terms.h"
 #include "launcher/state/all_records.h"
 #include "launcher/state/places.h"
 #include "launcher/state/waiters.h"

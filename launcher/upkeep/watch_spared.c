@@ -3,11 +3,11 @@
 #include <signal.h>
 #include <syslog.h>
 
-#include "launcher/enforce/end_plan.h"
-#include "launcher/enforce/lock.h"
-#include "launcher/enforce/log.h"
-#include "launcher/enforce/spared.h"
-#include "launcher/enforce/strays.h"
+#include "launcher/ending/end_plan.h"
+#include "launcher/holders/spared.h"
+#include "launcher/holders/strays.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/log.h"
 #include "launcher/state/all_records.h"
 #include "pam_gres/confine/cgroup.h"
 

@@ -5,7 +5,8 @@
 #include "pam_gres/base/text.h"
 
 #define DOCKER_SOCKET "/run/docker.sock"
-/* conf/docker-socket gives the name above to the first of these, and the daemon the second. */
+/* conf/systemd/docker-socket gives the name above to the first of these, and the daemon the second.
+ */
 #define DOCKER_PROXY_SOCKET "/run/gres-docker/proxy.sock"
 #define DOCKER_DAEMON_SOCKET "/run/gres-docker/daemon.sock"
 #define DOCKER_DROP_IN "/etc/systemd/system/docker.socket.d/90-pam-gres.conf"

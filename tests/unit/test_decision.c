@@ -1,7 +1,7 @@
 /* What one login gets, given the policy and what its user holds. */
 #include "tests/unit/support.h"
 
-#include "launcher/enforce/suspension.h"
+#include "launcher/fence/suspension.h"
 #include "pam_gres/policy/decision.h"
 
 static struct holdings held;

@@ -1,6 +1,6 @@
 /* What the end of job 7 stops, narrows and searches. Job 8 has another GPU. */
 #include "launcher/allocate/allocate.h"
-#include "launcher/enforce/end_plan.h"
+#include "launcher/ending/end_plan.h"
 #include "pam_gres/confine/cgroup.h"
 #include "tests/unit/support.h"
 

@@ -1,7 +1,7 @@
 /* The end of a grant, from its mark to the last signal. */
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/follow_hardware.h"
+#include "launcher/ending/end_grant.h"
 #include "launcher/jobs/end.h"
+#include "launcher/node/follow_hardware.h"
 #include "tests/unit/fake/node.h"
 
 static const char *ended(const struct grant *grant)

@@ -1,6 +1,6 @@
 /* Logins and containers follow their user's reservations, and have no GPU of a run. */
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/inner_slices.h"
+#include "launcher/ending/end_grant.h"
+#include "launcher/fence/inner_slices.h"
 #include "launcher/leases/expiry.h"
 #include "launcher/upkeep/tick.h"
 #include "launcher/util/inner_slice.h"

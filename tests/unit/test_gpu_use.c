@@ -1,6 +1,6 @@
 /* Open is not in use: who keeps a GPU from others, and who is ended with a grant. */
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/spared.h"
+#include "launcher/ending/end_grant.h"
+#include "launcher/holders/spared.h"
 #include "launcher/leases/reserve_in_use.h"
 #include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"

@@ -2,7 +2,7 @@
 #include <sys/capability.h>
 #include <sys/stat.h>
 
-#include "launcher/enforce/end_grant.h"
+#include "launcher/ending/end_grant.h"
 #include "tests/unit/support.h"
 
 TEST(a_later_grant_with_the_same_id_is_not_the_one_known)

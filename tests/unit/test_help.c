@@ -26,7 +26,7 @@ static const char *output_of(const char *const *argv)
 /* What bash offers for a Tab at the end of the line. */
 static struct strv completions(const char *line)
 {
-    static const char script[] = ". \"$1/conf/gres.bash\" || exit\n"
+    static const char script[] = ". \"$1/conf/completion/gres.bash\" || exit\n"
                                  "[[ $(complete -p gres) =~ -F\\ ([^ ]+) ]] || exit\n"
                                  "COMP_LINE=$2 COMP_POINT=${#2}\n"
                                  "\"${BASH_REMATCH[1]}\" \"$1/build/gres\"\n"

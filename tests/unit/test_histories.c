@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "launcher/allocate/pick_cores.h"
-#include "launcher/enforce/end_grant.h"
+#include "launcher/ending/end_grant.h"
 #include "launcher/leases/forecast.h"
 #include "launcher/state/runs.h"
 #include "launcher/state/turns.h"

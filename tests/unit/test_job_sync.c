@@ -1,6 +1,6 @@
 /* The job grants against a scheduler's answers. */
 #include "launcher/allocate/allocate.h"
-#include "launcher/enforce/fence.h"
+#include "launcher/fence/fence.h"
 #include "launcher/jobs/end.h"
 #include "launcher/jobs/start.h"
 #include "launcher/jobs/sync.h"

@@ -2,9 +2,9 @@
 #include <sys/wait.h>
 
 #include "launcher/cli/launch.h"
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/ending/end_grant.h"
 #include "launcher/leases/restore.h"
+#include "launcher/records/terms.h"
 #include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"
 

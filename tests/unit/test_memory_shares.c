@@ -1,6 +1,6 @@
 /* Shares of the node's memory, and booking it. */
 #include "launcher/allocate/memory_shares.h"
-#include "launcher/enforce/end_grant.h"
+#include "launcher/ending/end_grant.h"
 #include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"
 

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include "launcher/enforce/open_files.h"
+#include "launcher/holders/open_files.h"
 #include "launcher/pamfiles/pam_files.h"
 #include "launcher/util/cgroup_tree.h"
 #include "pam_gres/confine/cgroup.h"

@@ -1,9 +1,9 @@
 /* Who gets a lease, and who waits for what. */
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/strays.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/ending/end_grant.h"
+#include "launcher/holders/strays.h"
 #include "launcher/leases/queue.h"
 #include "launcher/leases/request.h"
+#include "launcher/records/terms.h"
 #include "launcher/state/turns.h"
 #include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"

@@ -1,11 +1,11 @@
-/* conf/pam_gres.conf says that it shows every default. */
+/* conf/examples/pam_gres.conf says that it shows every default. */
 #include "tests/unit/support.h"
 
 #include <ctype.h>
 
 TEST(commented_lines_parse_and_are_the_defaults)
 {
-    const char *sample = file_value(scratch, "%s/conf/pam_gres.conf", repository);
+    const char *sample = file_value(scratch, "%s/conf/examples/pam_gres.conf", repository);
     struct strv lines = split(scratch, sample, "\n");
     struct settings defaults = settings_default();
     struct text uncommented = {.pool = scratch};

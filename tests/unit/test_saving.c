@@ -1,8 +1,8 @@
 /* The signals that a command gets, and the time that it has to save its work. */
 #include <signal.h>
 
-#include "launcher/enforce/end_grant.h"
-#include "launcher/enforce/grant_records.h"
+#include "launcher/ending/end_grant.h"
+#include "launcher/records/grant_records.h"
 #include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"
 

@@ -1,5 +1,5 @@
 # For promtool test rules: each alert fires for a bad node, and none for a good one.
-rule_files: [../../../conf/gres-alerts.yml]
+rule_files: [../../../conf/examples/gres-alerts.yml]
 tests:
   - interval: 1m
     input_series:

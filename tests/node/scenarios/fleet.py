@@ -92,7 +92,7 @@ def test_the_play_and_the_timer(node):
         env = {**os.environ, "ANSIBLE_HOME": directory, "ANSIBLE_PIPELINING": "1",
                "ANSIBLE_GATHERING": "explicit", "ANSIBLE_TIMEOUT": "90", "LC_ALL": "C.UTF-8"}
         changed = [int(re.findall(r"changed=(\d+)", on_host(
-            node, "ansible-playbook", "-i", hosts, TREE / "conf/gres-play.yml",
+            node, "ansible-playbook", "-i", hosts, TREE / "conf/examples/gres-play.yml",
             "-e", f"package={DEB} policy={policy}", env=env, seconds=1200))[-1]) for _ in range(2)]
     assert changed[0] > 0 and changed[1] == 0, f"changed tasks in the two runs: {changed}"
     node.probe("bob").expect(set())
@@ -108,6 +108,6 @@ def test_promtool(node):
     text = node.root("gres metrics")
     on_host(node, "promtool", "check", "metrics", stdin=text)
     on_host(node, "promtool", "test", "rules", TREE / "tests/node/scenarios/alerts.yml")
-    used = set(re.findall(r"\bgres_\w+", (TREE / "conf/gres-alerts.yml").read_text()))
+    used = set(re.findall(r"\bgres_\w+", (TREE / "conf/examples/gres-alerts.yml").read_text()))
     expect.equal(used - set(re.findall(r"TYPE (\w+)", text)), set(),
                  "metrics of the rules that the node lacks")

@@ -6,13 +6,13 @@
 #include <time.h>
 
 #include "launcher/allocate/allocate.h"
-#include "launcher/enforce/booking.h"
-#include "launcher/enforce/fence.h"
-#include "launcher/enforce/grant_records.h"
-#include "launcher/enforce/terms.h"
+#include "launcher/fence/booking.h"
+#include "launcher/fence/fence.h"
 #include "launcher/inventory/devices.h"
 #include "launcher/leases/queue.h"
 #include "launcher/leases/request.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/terms.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/unit.h"
 

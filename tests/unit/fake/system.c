@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 
-#include "launcher/enforce/log.h"
-#include "launcher/enforce/open_files.h"
-#include "launcher/enforce/systemd.h"
+#include "launcher/holders/open_files.h"
 #include "launcher/inventory/devices.h"
+#include "launcher/records/log.h"
+#include "launcher/records/systemd.h"
 #include "launcher/util/cgroup_tree.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/unit.h"

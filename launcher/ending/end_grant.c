@@ -1,0 +1,218 @@
+#include "launcher/ending/end_grant.h"
+
+#include <fcntl.h>
+
+#include "launcher/ending/evict.h"
+#include "launcher/fence/fence.h"
+#include "launcher/fence/following.h"
+#include "launcher/fence/recover_grant.h"
+#include "launcher/records/ended_jobs.h"
+#include "launcher/records/first_to_go.h"
+#include "launcher/records/grant_records.h"
+#include "launcher/records/lock.h"
+#include "launcher/records/log.h"
+#include "launcher/records/systemd.h"
+#include "launcher/records/terminal.h"
+#include "launcher/state/places.h"
+#include "launcher/state/runs.h"
+#include "launcher/state/turns.h"
+#include "launcher/util/cgroup_tree.h"
+#include "pam_gres/confine/cgroup.h"
+
+/* For a full /run: overwriting needs no room, and the word "ending" fits over any other state. */
+static int mark_in_place(struct view *view, const struct grant *grant)
+{
+    static const char key[] = " State=";
+    const char *path = store_user_path(&view->store, grant->uid, "grant.", grant->id);
+    AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
+    struct file file;
+
+    int r = file_read(view->pool, path, &file, &view->error);
+    const char *found = r < 0 ? NULL : strstr(file.data, key);
+    if (!found)
+        return fail(&view->error, EINVAL, "%s: the record has no state", path);
+
+    const char *state = found + strlen(key);
+    const char *mark = pool_printf(view->pool, "%-*s", (int)strcspn(state, " \n"),
+                                   grant_state_names[GRANT_ENDING]);
+    if (pwrite(fd, mark, strlen(mark), state - file.data) < 0)
+        return fail_errno(&view->error, "cannot write %s", path);
+    /* A login between its phases goes by the directory: see store_stamp(). */
+    (void)utimensat(AT_FDCWD, store_user_path(&view->store, grant->uid, "", ""), NULL, 0);
+    return 0;
+}
+
+static int mark(struct view *view, struct grant *grant, const char *reason)
+{
+    grant->reason = reason ? reason_with_shortage(view, grant, reason) : NULL;
+    grant->state = GRANT_ENDING;
+    reservation_keep(view, grant);
+    return grant_save(view, grant) < 0 ? mark_in_place(view, grant) : 0;
+}
+
+int grant_mark_ending(struct view *view, struct grant *grant, const char *reason)
+{
+    AUTO_FD int lock = grant_lock(view, grant);
+    return lock < 0 ? lock : mark(view, grant, reason);
+}
+
+int grant_mark_unless_extended(struct view *view, struct grant *grant, const char *reason)
+{
+    int64_t end = grant->end;
+    AUTO_FD int lock = grant_lock(view, grant);
+
+    if (lock >= 0 && grant->end != end)
+        return fail(&view->error, EAGAIN, "lease %s has just been extended", grant->id);
+    return lock < 0 ? lock : mark(view, grant, reason);
+}
+
+static int plan_and_narrow(struct view *view, const struct grant *grant, struct end_plan *ret)
+{
+    AUTO_FD int lock = lock_take(view, LOCK_USER, grant->uid);
+    struct end_facts facts = {.grant = grant,
+                              .terms = terms_load(view, grant->uid),
+                              .enforces = view_enforces(view),
+                              .audit = view->node.audit,
+                              .own_cgroup = cgroup_of_process(view->pool, getpid())};
+
+    int r = lock < 0 ? lock : user_load_mended(view, grant->uid, &facts.holdings, &facts.places);
+    if (r < 0)
+        return r;
+    r = fence_list_units(view->pool, facts.places.slice, &facts.units);
+    if (r < 0)
+        return fail_result(&view->error, r, "cannot list %s", facts.places.slice);
+
+    EACH (scope, facts.places.scopes.at, facts.places.scopes.n)
+        if (scope->in_job && strv_has(&scope->grants, grant->id))
+            facts.step_is_gone = !cgroup_populated(
+                view->pool, pool_printf(view->pool, "%s/../slurm", scope->cgroup));
+    EACH (scope, facts.places.scopes.at, facts.places.scopes.n)
+        if (!grant->terminated && scope->leader.pid && !process_alive(scope->leader))
+            strv_add(view->pool, &facts.leaderless, scope->unit);
+    *ret = end_plan(view->pool, &facts);
+    EACH (scope, ret->narrowed.at, ret->narrowed.n) {
+        struct limits limits = {0};
+        if (facts.holdings.fenced && has_leases(view->node.source))
+            (void)scope_follow(view->pool, &facts.holdings, facts.terms.memory.login, scope);
+        if (facts.holdings.fenced)
+            limits_of_scope(view->pool, &view->node, scope, &limits);
+        if (systemd_limit(view, scope->unit, &limits, LIMIT_ALL) < 0 ||
+            store_save_scope(&view->store, grant->uid, scope, &view->error) < 0)
+            log_problem("%s", view->error.text);
+    }
+    return 0;
+}
+
+/* A fault that kept a run from beginning may pass, and must not cost a whole queue. */
+static bool is_to_wait_again(const struct run *run, const char *reason)
+{
+    return !run->start && !run->end && !after_prefix(reason, RELEASED) &&
+           !streq(reason, USER_DELETED);
+}
+
+/* Returns whether the run is to go back into the queue. `ret_status` is its exit status, if any. */
+static bool close_run(struct view *view, const struct grant *grant, const char **ret_status)
+{
+    struct run run;
+
+    if (grant->kind != GRANT_SUBMIT || run_load(view, grant->uid, grant->id, &run) < 0)
+        return false;
+    if (is_to_wait_again(&run, grant->reason))
+        return true;
+    if (!run.end && run_close(view, &run, grant->reason) < 0)
+        log_problem("%s", view->error.text);
+    *ret_status = run.has_status ? pool_printf(view->pool, "%d", run.status) : NULL;
+    return false;
+}
+
+static void remove_record(struct view *view, const struct grant *grant)
+{
+    AUTO_FD int lock = lock_take(view, LOCK_USER, grant->uid);
+    struct event event = grant_event(view, "end", grant, grant->reason);
+    struct holdings holdings;
+    struct places places;
+
+    bool waits_again = close_run(view, grant, &event.status);
+    if (waits_again)
+        (void)file_write(store_user_path(&view->store, grant->uid, START_FAILED, ""), "", 0644,
+                         &view->error);
+    (void)journal_event(view->pool, &event, "ended %s %s of %s (%s): %s", grant_noun(grant),
+                        grant_name(grant), grant->user, grant_describe_gres(view->pool, grant),
+                        grant->reason);
+    if (grant->kind == GRANT_JOB)
+        job_note_ended(view, grant->uid, grant->id);
+    else
+        turns_charge(view, grant);
+    if (user_load_mended(view, grant->uid, &holdings, &places) < 0)
+        return;
+    if (streq(holdings.choice, grant->id))
+        store_remove(&view->store, grant->uid, "choice", "");
+
+    const struct grant *recorded = holdings_find(&holdings, grant->id);
+    if (!recorded || recorded->recorded != grant->recorded)
+        return;
+    store_remove(&view->store, grant->uid, "copy.", grant->id);
+    store_remove(&view->store, grant->uid, "grant.", grant->id);
+    if (waits_again)
+        (void)file_write(state_path(view, REQUEUE), "", 0644, &view->error);
+}
+
+/* A shell that stays gets the user's other grants through the fence, but not their variables. */
+static const char *advice_on_others(struct view *view, const struct grant *grant)
+{
+    struct holdings holdings;
+
+    (void)store_load_holdings(&view->store, grant->uid, &holdings, &view->error);
+    EACH (other, holdings.grants, holdings.n_grants)
+        if (other->state != GRANT_ENDING && (other->kind == GRANT_JOB || grant_joinable(other)))
+            return pool_printf(view->pool,
+                               "; you still have %s %s: for its variables, run gres shell -j %s",
+                               grant_noun(other), grant_name(other), grant_name(other));
+    return "";
+}
+
+static int carry_out(struct view *view, const struct grant *grant)
+{
+    struct end_plan plan;
+    bool told = !view->node.audit && !grant->terminated &&
+                terminals_tell(view, grant, "%s %s has ended: %s%s", grant_noun(grant),
+                               grant_name(grant), grant->reason, advice_on_others(view, grant));
+
+    /* If the fence does not narrow, the holders still go, and the rest is tried again later. */
+    int narrowed = fence_sync(view, grant->uid, 0);
+    struct error why_not = view->error;
+    if (told) /* only now, as the logins of a suspended job were frozen */
+        (void)usleep(READING_PAUSE);
+    int r = plan_and_narrow(view, grant, &plan);
+    if (r >= 0)
+        r = evict(view, grant, &plan);
+    if (r < 0)
+        return r;
+    if (narrowed < 0 && narrowed != -ERANGE && slice_is_active(view, grant->uid))
+        return fail(&view->error, EAGAIN, "%s", why_not.text);
+    remove_record(view, grant);
+    /* Only now, with its work gone, does the fence lose the grant's memory. */
+    if (narrowed >= 0 && fence_sync(view, grant->uid, 0) < 0)
+        log_problem("the fence of uid %u: %s", grant->uid, view->error.text);
+    return 0;
+}
+
+int grant_end(struct view *view, const struct grant *grant, const char *reason)
+{
+    AUTO_FD int lock = lock_take(view, LOCK_END, hash_text(0, grant->id));
+    struct grant now;
+
+    if (lock < 0)
+        return lock;
+    int r = store_reload_grant(&view->store, grant, &now, &view->error);
+    if (r == -ENOENT)
+        return 0;
+    if (r < 0)
+        return r;
+
+    r = now.state == GRANT_ENDING ? 0 : grant_mark_ending(view, &now, reason);
+    if (r < 0 && r != -ESTALE)
+        return r;
+    now.reason = or_else(now.reason, or_else(reason, "it is over"));
+    return carry_out(view, &now);
+}

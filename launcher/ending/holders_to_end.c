@@ -1,0 +1,143 @@
+#include "launcher/ending/holders_to_end.h"
+
+#include "launcher/holders/spared.h"
+#include "launcher/records/lock.h"
+#include "launcher/util/cgroup_tree.h"
+#include "launcher/util/fatal_pool.h"
+#include "pam_gres/confine/cgroup.h"
+
+#define SEARCH_TIME (30 * USEC_PER_SEC)
+
+/* One search of one cgroup. */
+struct pass {
+    struct pool *pool;
+    const struct end_plan *plan;
+    struct sparing sparing;
+    struct spared spared;
+};
+
+static bool has_a_gpu(const struct grant *grant)
+{
+    EACH (gres, grant->gres, grant->n_gres)
+        if (gres_is_gpu(gres))
+            return true;
+    return false;
+}
+
+int load_released_files(struct pool *pool, struct view *view, const struct grant *grant,
+                        struct strv *ret)
+{
+    struct store store = {pool, view->store.directory};
+    struct holdings holdings;
+
+    int r = store_load_holdings(&store, grant->uid, &holdings, &view->error);
+    *ret = r < 0 ? (struct strv){0} : released_files(pool, grant, &holdings);
+    return r;
+}
+
+static struct sparing load_sparing(struct pool *pool, struct view *view, const struct grant *grant)
+{
+    struct store store = {pool, view->store.directory};
+    struct sparing sparing = {.drivers = &view->drivers,
+                              .earlier = spared_load(view, grant->uid).holders};
+    struct holdings holdings = {0};
+
+    (void)store_load_holdings(&store, grant->uid, &holdings, &(struct error){0});
+    EACH (other, holdings.grants, holdings.n_grants)
+        if (other->state != GRANT_ENDING)
+            grant_add_files(pool, other, &sparing.kept);
+    /* The driver's lists do not tell of a device that the file no longer names. */
+    if (!grant->n_former)
+        sparing_add_released(pool, &sparing, grant);
+    return sparing;
+}
+
+static bool spare(void *data, const struct holder *holder)
+{
+    struct pass *pass = data;
+
+    if (pass->plan->apart.n &&
+        cgroup_is_among(cgroup_of_process(pass->pool, holder->process.id.pid), &pass->plan->apart))
+        return true;
+    /* The look at the contexts finds those that use it. */
+    if (pass->plan->only_users &&
+        (pass->sparing.drivers->silence || strv_within(&holder->files, &pass->sparing.released)))
+        return true;
+    if (!is_to_be_spared(&pass->sparing, holder))
+        return false;
+    *PUSH(pass->pool, pass->spared.holders.at, pass->spared.holders.n) = *holder;
+    pass->spared.released = pass->sparing.released;
+    return true;
+}
+
+/* The answer can save a process, and so is worth a longer wait. */
+void ask_drivers_for_end(struct view *view, const struct grant *grant, const struct end_plan *plan)
+{
+    FATAL_POOL(pool);
+    bool populated = false;
+
+    EACH_STRING (cgroup, plan->search)
+        populated = populated || cgroup_populated(&pool, *cgroup);
+    if (populated && has_a_gpu(grant))
+        view_ask_drivers(view, 0, LONG_DRIVER_PATIENCE);
+}
+
+/* A number that the file once had counts too, unless it now is that of a file the user keeps. */
+static struct search search_for(struct pool *pool, struct view *view, const struct grant *grant,
+                                const struct strv *files)
+{
+    struct search search = {.pool = pool, .deadline = monotonic_usec() + SEARCH_TIME};
+    struct store store = {pool, view->store.directory};
+    const struct node *node = &view->node;
+    struct holdings holdings = {0};
+    struct limits kept = {0};
+
+    EACH_STRING (file, *files)
+        search_add_file(&search, node, *file);
+    (void)store_load_holdings(&store, grant->uid, &holdings, &(struct error){0});
+    /* A file may have got another number since the end began. */
+    grant = holdings_find(&holdings, grant->id) ? holdings_find(&holdings, grant->id) : grant;
+    limits_allow(pool, node, &holdings.fence.files, &kept);
+    EACH (former, grant->former, grant->n_former)
+        if (strv_has(files, former->path) && !strv_has(&kept.devices, former->number))
+            search_add_number(&search, former);
+    return search;
+}
+
+int find_holders_to_end(struct pool *pool, struct view *view, const struct grant *grant,
+                        const struct end_plan *plan, const char *cgroup, struct holders *ret)
+{
+    struct strv before, after, regained = {0};
+
+    int r = load_released_files(pool, view, grant, &before);
+    if (r < 0)
+        return r;
+    struct search search = search_for(pool, view, grant, &before);
+    struct pass pass = {.pool = pool, .plan = plan, .sparing = load_sparing(pool, view, grant)};
+    search.overlooks = spare;
+    search.data = &pass;
+    *ret = holders_in_cgroup(&search, cgroup, &plan->others);
+    /* A scope of another grant cannot open the files, so its quick forks are only work. */
+    ret->evasive &= !strv_has(&plan->others, cgroup);
+
+    AUTO_FD int lock = lock_take(view, LOCK_USER, grant->uid);
+    r = lock < 0 ? lock : load_released_files(pool, view, grant, &after);
+    if (r >= 0 && pass.spared.holders.n)
+        r = spared_add(view, grant->uid, &pass.spared);
+    if (r < 0)
+        return r;
+    strv_add_except(pool, &regained, &before, &after);
+    size_t kept = 0;
+    EACH (holder, ret->at, ret->n) {
+        struct strv files = {0};
+        strv_add_except(pool, &files, &holder->files, &regained);
+        holder->files = files;
+        if (files.n)
+            ret->at[kept++] = *holder;
+    }
+    /* A search stops at its first holders, so with those gone it has shown nothing. */
+    if (ret->n && !kept)
+        ret->cut_off = or_else(ret->cut_off, "their user has just got another grant");
+    ret->n = kept;
+    return take_fd(&lock);
+}

@@ -1,0 +1,144 @@
+#include "launcher/records/terms.h"
+
+#include <stdlib.h>
+
+#include "launcher/ending/end_grant.h"
+#include "launcher/records/lock.h"
+#include "launcher/state/user_settings.h"
+#include "launcher/util/child.h"
+#include "pam_gres/policy/decision.h"
+
+#define LOOKUP_PATIENCE (3 * USEC_PER_SEC)
+#define SETTLED_SECONDS 10
+
+static const struct field terms_fields[] = {
+    FIELD("User", struct terms, user),
+    FIELD("Local", struct terms, local),
+    FIELD("Exempt", struct terms, exempt),
+    FIELD("NeedsGrant", struct terms, needs_grant),
+    FIELD("Grace", struct terms, grace),
+    FIELD("Quota", struct terms, quota),
+    FIELD("LoginMemory", struct terms, memory.login),
+    FIELD("SharedMemory", struct terms, memory.shared),
+};
+
+static const struct row_type terms_row = RECORD_TYPE("Terms", 1, struct terms, terms_fields);
+
+struct renewal {
+    struct view *view;
+    uid_t uid;
+};
+
+struct terms terms_load(struct view *view, uid_t uid)
+{
+    const struct settings *everyone = &view->policy.everyone;
+    struct error ignored;
+    struct terms terms;
+
+    if (row_load(view->pool, store_user_path(&view->store, uid, "terms", ""), &terms_row, &terms,
+                 &ignored) < 0 ||
+        !terms.user)
+        return (struct terms){
+            .grace = everyone->of[SET_KILL_GRACE].value,
+            .memory = {everyone->of[SET_LOGIN_MEMORY].value, settings_shared_memory(everyone)}};
+    return terms;
+}
+
+/* A tool that rewrites the file in place leaves it short for a moment. */
+static bool passwd_is_settled(void)
+{
+    struct stat status;
+
+    return stat("/etc/passwd", &status) == 0 && uid_is_local(0) &&
+           llabs(time(NULL) - status.st_mtime) >= SETTLED_SECONDS;
+}
+
+/* A directory that is down also knows no user, so only a uid's new owner or /etc/passwd tells. */
+static bool owner_is_deleted(struct view *view, const struct grant *lease, const char *name_of_uid,
+                             bool was_local)
+{
+    struct account owner;
+    struct error ignored;
+
+    /* A lease that was recovered without its owner's name has the uid in its place. */
+    if ((name_of_uid ? streq(lease->user, name_of_uid) : !was_local || !passwd_is_settled()) ||
+        streq(lease->user, pool_printf(view->pool, "%u", lease->uid)))
+        return false;
+    int r = account_by_name(view->pool, lease->user, &owner, &ignored);
+    return r == -ENOENT || (r >= 0 && owner.uid != lease->uid);
+}
+
+static int end_leases_of_deleted(struct view *view, uid_t uid, const char *name_of_uid,
+                                 bool was_local)
+{
+    struct holdings holdings;
+
+    int r = store_load_holdings(&view->store, uid, &holdings, &view->error);
+    EACH (grant, holdings.grants, holdings.n_grants) {
+        if (r < 0 || grant->kind == GRANT_JOB || grant->state == GRANT_ENDING ||
+            !owner_is_deleted(view, grant, name_of_uid, was_local))
+            continue;
+        r = grant_mark_ending(view, grant, USER_DELETED);
+        r = r == -ESTALE ? 0 : r;
+        gresd_wake(&view->store);
+    }
+    return r;
+}
+
+/* After a slow lookup, another worker may have recorded what a newer policy says. */
+static bool policy_is_outdated(const struct view *view)
+{
+    struct stat status;
+    return view->policy.stamp && stat(view->policy.path, &status) == 0 &&
+           file_stamp(&status) != view->policy.stamp;
+}
+
+int terms_renew(struct view *view, uid_t uid)
+{
+    struct terms old = terms_load(view, uid);
+    struct account account = {0};
+    struct settings settings;
+
+    int found = account_by_uid(view->pool, uid, &account, &view->error);
+    int r = found < 0 && found != -ENOENT
+                ? found
+                : end_leases_of_deleted(view, uid, account.name, old.local);
+    if (r >= 0)
+        r = user_settings_of_uid(view, uid, &settings);
+    /* An exemption that cannot be confirmed must not keep a login from its fence. */
+    if (r < 0 && old.exempt)
+        store_remove(&view->store, uid, "terms", "");
+    if (r < 0 || policy_is_outdated(view))
+        return r;
+
+    struct terms terms = {
+        .user = account.name,
+        .local = uid_is_local(uid),
+        .exempt = settings.of[SET_EXEMPT].value,
+        .needs_grant = no_grant_rule(&settings, view->node.source) == NO_GRANT_DENY,
+        .grace = settings.of[SET_KILL_GRACE].value,
+        .quota = setting_text(&settings, SET_MAX_GRES),
+        .memory = {settings.of[SET_LOGIN_MEMORY].value, settings_shared_memory(&settings)},
+    };
+    if (streq(terms.user, old.user) && terms.local == old.local && terms.exempt == old.exempt &&
+        terms.needs_grant == old.needs_grant && terms.grace == old.grace &&
+        streq(terms.quota, old.quota) && terms.memory.login == old.memory.login &&
+        terms.memory.shared == old.memory.shared)
+        return 0;
+    return store_save_row(&view->store, uid, "terms", "", &terms_row, &terms, &view->error);
+}
+
+static const char *run_renewal(void *data)
+{
+    const struct renewal *renewal = data;
+    return terms_renew(renewal->view, renewal->uid) < 0 ? renewal->view->error.text : "";
+}
+
+int terms_renew_quickly(struct view *view, uid_t uid)
+{
+    const char *problem;
+
+    int r = child_run(view->pool, "the name service", run_renewal, &(struct renewal){view, uid},
+                      monotonic_usec() + LOOKUP_PATIENCE, &problem, &view->error);
+    return r >= 0 && *problem ? fail(&view->error, EIO, "%s", problem) : r;
+}

@@ -1,0 +1,70 @@
+#include "launcher/records/grant_records.h"
+
+#include "launcher/records/lock.h"
+#include "launcher/records/log.h"
+#include "launcher/records/privacy.h"
+#include "launcher/state/lasting.h"
+
+int grant_lock(struct view *view, struct grant *grant)
+{
+    AUTO_FD int lock = lock_take(view, LOCK_USER, grant->uid);
+    struct grant now;
+
+    if (lock < 0)
+        return lock;
+    int r = store_reload_grant(&view->store, grant, &now, &view->error);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    if (r < 0 || now.state == GRANT_ENDING)
+        return fail(&view->error, ESTALE, "%s %s has just ended", grant_noun(grant),
+                    grant_name(grant));
+    *grant = now;
+    return take_fd(&lock);
+}
+
+int grant_save(struct view *view, const struct grant *grant)
+{
+    struct text body = {.pool = view->pool};
+    struct error ignored;
+
+    grant_write(&body, grant);
+    int r = user_directory_make(view, grant->uid);
+    if (r >= 0)
+        r = store_save_grant(&view->store, grant, &view->error);
+    /* A reported job has nothing that its scheduler cannot tell again. */
+    if (r < 0 || grant->state == GRANT_REPORTED ||
+        store_save_user_record(&view->store, grant->uid, "copy.", grant->id, &body, &ignored) < 0)
+        store_remove(&view->store, grant->uid, "copy.", grant->id);
+    return r;
+}
+
+void reservation_keep(struct view *view, const struct grant *grant)
+{
+    const char *path = lasting_path(view, "reservations/%s", grant->id);
+    struct text body = {.pool = view->pool};
+
+    if (grant->kind != GRANT_RESERVATION)
+        return;
+    grant_write(&body, grant);
+    if ((grant->state == GRANT_ENDING ? lasting_remove(view, path)
+                                      : lasting_save(view, path, &body, 0755)) < 0)
+        log_problem("a reboot would not leave lease %s as it is: %s", grant->id, view->error.text);
+}
+
+int grant_publish(struct view *view, const struct grant *grant)
+{
+    struct event event = grant_event(view, "grant", grant, grant_kind_names[grant->kind]);
+
+    int r = grant_save(view, grant);
+    if (r >= 0)
+        (void)journal_event(view->pool, &event, "granted to %s: %s", grant->user,
+                            grant_describe(view->pool, grant, time(NULL)));
+    return r;
+}
+
+void lease_start_clock(struct grant *lease, int64_t seconds)
+{
+    lease->epoch = clock_epoch();
+    lease->start = lease->last_used = grant_now(lease);
+    lease->end = seconds ? lease->start + seconds : 0;
+}

@@ -1,0 +1,261 @@
+#include "launcher/records/systemd.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "pam_gres/confine/scope.h"
+
+#define NO_SUCH_UNIT "org.freedesktop.systemd1.NoSuchUnit"
+#define UNIT_EXISTS "org.freedesktop.systemd1.UnitExists"
+
+/* Opened at the first call. gresd's own process makes none, so no worker inherits it. */
+static sd_bus *bus;
+
+static int connect_to_systemd(struct view *view)
+{
+    return bus_connect_systemd(&bus, &view->error);
+}
+
+static int call_manager(struct view *view, const char *method, const char *unit,
+                        const char *signature, ...)
+{
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    va_list args;
+
+    int r = connect_to_systemd(view);
+    if (r < 0)
+        return r;
+    va_start(args, signature);
+    r = sd_bus_call_methodv(bus, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER, method, &bus_error,
+                            NULL, signature, args);
+    va_end(args);
+    if (r >= 0 || sd_bus_error_has_names(&bus_error, NO_SUCH_UNIT, UNIT_EXISTS))
+        return 0;
+    return bus_fail(&view->error, r, &bus_error, method, unit);
+}
+
+int systemd_start(struct view *view, const char *unit)
+{
+    return call_manager(view, "StartUnit", unit, "ss", unit, "replace");
+}
+
+int systemd_stop(struct view *view, const char *unit)
+{
+    return call_manager(view, "StopUnit", unit, "ss", unit, "replace");
+}
+
+int systemd_kill(struct view *view, const char *unit)
+{
+    return call_manager(view, "KillUnit", unit, "ssi", unit, "all", SIGKILL);
+}
+
+int systemd_terminate(struct view *view, const char *unit)
+{
+    int r = call_manager(view, "KillUnit", unit, "ssi", unit, "all", SIGTERM);
+    return r < 0 ? r : call_manager(view, "KillUnit", unit, "ssi", unit, "all", SIGCONT);
+}
+
+bool systemd_has_loaded(struct view *view, const char *unit)
+{
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+
+    if (connect_to_systemd(view) >= 0)
+        (void)sd_bus_call_method(bus, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER, "GetUnit",
+                                 &bus_error, NULL, "s", unit);
+    return !sd_bus_error_has_name(&bus_error, NO_SUCH_UNIT);
+}
+
+int systemd_hang_up(struct view *view, const char *unit)
+{
+    return call_manager(view, "KillUnit", unit, "ssi", unit, "main", SIGHUP);
+}
+
+int systemd_site_memory(struct view *view, const char *slice, int64_t *ret)
+{
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    uint64_t bytes = UINT64_MAX;
+    char *path = NULL;
+
+    int r = connect_to_systemd(view);
+    if (r < 0)
+        return r;
+    r = sd_bus_path_encode(SYSTEMD_PATH "/unit", slice, &path);
+    if (r >= 0)
+        r = sd_bus_get_property_trivial(bus, SYSTEMD_NAME, path, SYSTEMD_NAME ".Slice", "MemoryMax",
+                                        &bus_error, 't', &bytes);
+    free(path);
+    *ret = bytes > INT64_MAX ? 0 : (int64_t)bytes;
+    return r < 0 ? bus_fail(&view->error, r, &bus_error, "cannot read MemoryMax= of", slice) : 0;
+}
+
+int systemd_reload(struct view *view)
+{
+    return call_manager(view, "Reload", "systemd", "");
+}
+
+int systemd_limit(struct view *view, const char *unit, const struct limits *limits, unsigned which)
+{
+    int r = connect_to_systemd(view);
+    return r < 0 ? r : unit_set_limits(bus, unit, limits, which, &view->error);
+}
+
+int systemd_start_scope(struct view *view, const struct scope *scope, struct new_scope unit)
+{
+    const struct node *node = view->node.audit ? NULL : &view->node;
+
+    unit.no_wait = true;
+    int r = connect_to_systemd(view);
+    return r < 0 ? r : scope_start(view->pool, bus, node, scope, unit, &view->error);
+}
+
+int systemd_start_slice(struct view *view, const char *slice, int64_t memory)
+{
+    return call_manager(view, "StartTransientUnit", slice, "ssa(sv)a(sa(sv))", slice, "replace", 1,
+                        "MemoryMax", "t", memory ? (uint64_t)memory : UINT64_MAX, 0);
+}
+
+static int new_manager_call(struct view *view, const char *method, sd_bus_message **ret)
+{
+    int r = connect_to_systemd(view);
+
+    return r < 0 ? r
+                 : sd_bus_message_new_method_call(bus, ret, SYSTEMD_NAME, SYSTEMD_PATH,
+                                                  SYSTEMD_MANAGER, method);
+}
+
+/* Returns 0 if the unit does not set it, or this systemd lacks it; and else 1. */
+static int copy_property(sd_bus_message *call, const char *unit, const char *name)
+{
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    AUTO_MESSAGE sd_bus_message *reply = NULL;
+    const char *type, *word;
+    char *path = NULL;
+    int r = sd_bus_path_encode(SYSTEMD_PATH "/unit", unit, &path);
+
+    if (r >= 0)
+        r = sd_bus_call_method(
+            bus, SYSTEMD_NAME, path, "org.freedesktop.DBus.Properties", "Get", &bus_error, &reply,
+            "ss", ends_with(unit, ".slice") ? SYSTEMD_NAME ".Slice" : SYSTEMD_NAME ".Service",
+            name);
+    free(path);
+    if (sd_bus_error_has_name(&bus_error, SD_BUS_ERROR_UNKNOWN_PROPERTY))
+        return 0;
+    if (r >= 0)
+        r = sd_bus_message_peek_type(reply, NULL, &type);
+    if (r >= 0 && *type == 'a' && sd_bus_message_enter_container(reply, 'v', NULL) > 0 &&
+        sd_bus_message_enter_container(reply, 'a', NULL) > 0 &&
+        sd_bus_message_at_end(reply, false) > 0)
+        return 0;
+    if (r >= 0 && *type == 's' && sd_bus_message_read(reply, "v", "s", &word) > 0 &&
+        streq(word, "auto"))
+        return 0;
+    if (r >= 0)
+        r = sd_bus_message_rewind(reply, true);
+    if (r >= 0)
+        r = sd_bus_message_open_container(call, 'r', "sv");
+    if (r >= 0)
+        r = sd_bus_message_append(call, "s", name);
+    if (r >= 0)
+        r = sd_bus_message_copy(call, reply, false);
+    if (r >= 0)
+        r = sd_bus_message_close_container(call);
+    return r < 0 ? r : 1;
+}
+
+int systemd_copy_limits(struct view *view, const struct strv *units, const struct amount *amounts,
+                        size_t n_amounts, const char *slice)
+{
+    static const char *const properties[] = {
+        "DevicePolicy",       "DeviceAllow",         "IPAddressAllow",
+        "IPAddressDeny",      "IPIngressFilterPath", "IPEgressFilterPath",
+        "SocketBindAllow",    "SocketBindDeny",      "RestrictNetworkInterfaces",
+        "IOReadBandwidthMax", "IOWriteBandwidthMax", "IOReadIOPSMax",
+        "IOWriteIOPSMax"};
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    AUTO_MESSAGE sd_bus_message *call = NULL;
+    int r = new_manager_call(view, "SetUnitProperties", &call);
+
+    if (r >= 0)
+        r = sd_bus_message_append(call, "sb", slice, /* runtime = */ true);
+    if (r >= 0)
+        r = sd_bus_message_open_container(call, 'a', "(sv)");
+    EACH (amount, amounts, n_amounts)
+        r = r < 0 ? r : sd_bus_message_append(call, "(sv)", amount->property, "t", amount->value);
+    /* Lists add up, so of the lists of devices only the innermost is taken. */
+    EACH (property, properties, ARRAY_SIZE(properties))
+        for (size_t i = units->n; r >= 0 && i-- > 0;)
+            if ((r = copy_property(call, units->at[i], *property)) > 0 &&
+                after_prefix(*property, "Device"))
+                break;
+    if (r >= 0)
+        r = sd_bus_message_close_container(call);
+    if (r >= 0)
+        r = sd_bus_call(bus, call, 0, &bus_error, NULL);
+    return r < 0
+               ? bus_fail(&view->error, r, &bus_error, "cannot give the service's limits to", slice)
+               : 0;
+}
+
+static int append_rlimits(sd_bus_message *call, struct pool *pool, const struct strv *limits)
+{
+#define NAMED(name) [RLIMIT_##name] = "Limit" #name
+    static const char *const names[RLIM_NLIMITS] = {
+        NAMED(CPU),    NAMED(FSIZE),   NAMED(DATA), NAMED(STACK), NAMED(CORE),  NAMED(NPROC),
+        NAMED(NOFILE), NAMED(MEMLOCK), NAMED(AS),   NAMED(NICE),  NAMED(RTPRIO)};
+    int r = 0;
+
+    EACH_STRING (limit, *limits) {
+        char *rest;
+        unsigned long number = strtoul(*limit, &rest, 10);
+        uint64_t soft = strtoull(rest + !!*rest, &rest, 10),
+                 hard = strtoull(rest + !!*rest, NULL, 10);
+        if (r >= 0 && number < RLIM_NLIMITS && names[number])
+            r = sd_bus_message_append(call, "(sv)(sv)", names[number], "t", hard,
+                                      pool_printf(pool, "%sSoft", names[number]), "t", soft);
+    }
+    return r;
+}
+
+static int append_service(sd_bus_message *call, struct pool *pool,
+                          const struct user_service *service)
+{
+    const char *const *argv = service->argv;
+    /* At a shutdown it stops before gresd and the file systems do, and so can save and report. */
+    int r = sd_bus_message_append(
+        call, "(sv)(sv)(sv)(sv)(sv)(sv)(sv)(sv)(sv)", "Description", "s", service->description,
+        "Slice", "s", unit_slice_name(pool, service->uid), "User", "s",
+        pool_printf(pool, "%u", service->uid), "CollectMode", "s", "inactive-or-failed", "TasksMax",
+        "t", UINT64_MAX, "OOMPolicy", "s", "continue", "TimeoutStopUSec", "t",
+        (uint64_t)service->stop_usec, "After", "as", 2, "gresd.service", "remote-fs.target",
+        "IgnoreSIGPIPE", "b", false);
+
+    if (r >= 0)
+        r = sd_bus_message_append(call, "(sv)", "ExecStart", "a(sasb)", 1, argv[0], 3, argv[0],
+                                  argv[1], argv[2], false);
+    return r < 0 ? r : append_rlimits(call, pool, &service->limits);
+}
+
+int systemd_start_service(struct view *view, const struct user_service *service)
+{
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    AUTO_MESSAGE sd_bus_message *call = NULL;
+
+    int r = new_manager_call(view, "StartTransientUnit", &call);
+
+    if (r >= 0)
+        r = sd_bus_message_append(call, "ss", service->unit, "fail");
+    if (r >= 0)
+        r = sd_bus_message_open_container(call, 'a', "(sv)");
+    if (r >= 0)
+        r = append_service(call, view->pool, service);
+    if (r >= 0)
+        r = sd_bus_message_close_container(call);
+    if (r >= 0)
+        r = sd_bus_message_append(call, "a(sa(sv))", 0);
+    if (r >= 0)
+        r = sd_bus_call(bus, call, 0, &bus_error, NULL);
+    if (r >= 0 || sd_bus_error_has_name(&bus_error, UNIT_EXISTS))
+        return 0;
+    return bus_fail(&view->error, r, &bus_error, "systemd did not start", service->unit);
+}
