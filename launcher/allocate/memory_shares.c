@@ -49,9 +49,7 @@ int64_t *memory_shares(struct pool *pool, const struct inventory *inventory,
 
 static int64_t memory_of_grant(const struct grant *grant, const struct scopes *scopes, int64_t cap)
 {
-    int64_t most = grant->kind == GRANT_RUN || grant->kind == GRANT_SUBMIT
-                       ? grant->memory
-                       : lower_limit(cap, grant->memory);
+    int64_t most = KIND(grant)->has_command ? grant->memory : lower_limit(cap, grant->memory);
 
     EACH (scope, scopes->at, scopes->n) {
         int64_t own = lower_limit(scope->memory, grant->memory);
@@ -73,7 +71,7 @@ int64_t fence_memory(const struct inventory *inventory, const struct holdings *h
         if (grant->partial && idset_empty(&grant->cpus))
             continue;
         int64_t own = memory_of_grant(grant, scopes, terms.login);
-        if (!own && grant->kind != GRANT_JOB) {
+        if (!own && KIND(grant)->is_lease) {
             has_shared = true;
             sum += memory_share(inventory, grant, node_memory());
         } else {

@@ -58,7 +58,7 @@ static struct cell time_left(struct pool *pool, const struct grant *grant, int64
         return (struct cell){"suspended", YELLOW};
     /* Of a job, only the scheduler knows, and it has not been asked yet. */
     if (!grant->end)
-        return (struct cell){grant->kind != GRANT_JOB || grant->run ? "no limit" : "?", DIM};
+        return (struct cell){KIND(grant)->is_lease || grant->run ? "no limit" : "?", DIM};
     return (struct cell){format_duration(pool, max_of(grant->end - now, 0)),
                          grant->end - now < SOON ? RED : PLAIN};
 }

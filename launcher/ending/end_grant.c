@@ -1,13 +1,10 @@
 #include "launcher/ending/end_grant.h"
 
-#include <fcntl.h>
-
 #include "launcher/ending/evict.h"
 #include "launcher/fence/fence.h"
 #include "launcher/fence/following.h"
 #include "launcher/fence/recover_grant.h"
 #include "launcher/records/ended_jobs.h"
-#include "launcher/records/first_to_go.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
@@ -18,53 +15,6 @@
 #include "launcher/state/turns.h"
 #include "launcher/util/cgroup_tree.h"
 #include "pam_gres/confine/cgroup.h"
-
-/* For a full /run: overwriting needs no room, and the word "ending" fits over any other state. */
-static int mark_in_place(struct view *view, const struct grant *grant)
-{
-    static const char key[] = " State=";
-    const char *path = store_user_path(&view->store, grant->uid, "grant.", grant->id);
-    AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
-    struct file file;
-
-    int r = file_read(view->pool, path, &file, &view->error);
-    const char *found = r < 0 ? NULL : strstr(file.data, key);
-    if (!found)
-        return fail(&view->error, EINVAL, "%s: the record has no state", path);
-
-    const char *state = found + strlen(key);
-    const char *mark = pool_printf(view->pool, "%-*s", (int)strcspn(state, " \n"),
-                                   grant_state_names[GRANT_ENDING]);
-    if (pwrite(fd, mark, strlen(mark), state - file.data) < 0)
-        return fail_errno(&view->error, "cannot write %s", path);
-    /* A login between its phases goes by the directory: see store_stamp(). */
-    (void)utimensat(AT_FDCWD, store_user_path(&view->store, grant->uid, "", ""), NULL, 0);
-    return 0;
-}
-
-static int mark(struct view *view, struct grant *grant, const char *reason)
-{
-    grant->reason = reason ? reason_with_shortage(view, grant, reason) : NULL;
-    grant->state = GRANT_ENDING;
-    reservation_keep(view, grant);
-    return grant_save(view, grant) < 0 ? mark_in_place(view, grant) : 0;
-}
-
-int grant_mark_ending(struct view *view, struct grant *grant, const char *reason)
-{
-    AUTO_FD int lock = grant_lock(view, grant);
-    return lock < 0 ? lock : mark(view, grant, reason);
-}
-
-int grant_mark_unless_extended(struct view *view, struct grant *grant, const char *reason)
-{
-    int64_t end = grant->end;
-    AUTO_FD int lock = grant_lock(view, grant);
-
-    if (lock >= 0 && grant->end != end)
-        return fail(&view->error, EAGAIN, "lease %s has just been extended", grant->id);
-    return lock < 0 ? lock : mark(view, grant, reason);
-}
 
 static int plan_and_narrow(struct view *view, const struct grant *grant, struct end_plan *ret)
 {
@@ -104,10 +54,9 @@ static int plan_and_narrow(struct view *view, const struct grant *grant, struct 
 }
 
 /* A fault that kept a run from beginning may pass, and must not cost a whole queue. */
-static bool is_to_wait_again(const struct run *run, const char *reason)
+static bool is_to_wait_again(const struct run *run, enum end_cause cause)
 {
-    return !run->start && !run->end && !after_prefix(reason, RELEASED) &&
-           !streq(reason, USER_DELETED);
+    return !run->start && !run->end && cause != END_RELEASED && cause != END_USER_DELETED;
 }
 
 /* Returns whether the run is to go back into the queue. `ret_status` is its exit status, if any. */
@@ -115,9 +64,9 @@ static bool close_run(struct view *view, const struct grant *grant, const char *
 {
     struct run run;
 
-    if (grant->kind != GRANT_SUBMIT || run_load(view, grant->uid, grant->id, &run) < 0)
+    if (!KIND(grant)->supervised || run_load(view, grant->uid, grant->id, &run) < 0)
         return false;
-    if (is_to_wait_again(&run, grant->reason))
+    if (is_to_wait_again(&run, grant->cause))
         return true;
     if (!run.end && run_close(view, &run, grant->reason) < 0)
         log_problem("%s", view->error.text);
@@ -139,7 +88,7 @@ static void remove_record(struct view *view, const struct grant *grant)
     (void)journal_event(view->pool, &event, "ended %s %s of %s (%s): %s", grant_noun(grant),
                         grant_name(grant), grant->user, grant_describe_gres(view->pool, grant),
                         grant->reason);
-    if (grant->kind == GRANT_JOB)
+    if (!KIND(grant)->is_lease)
         job_note_ended(view, grant->uid, grant->id);
     else
         turns_charge(view, grant);
@@ -164,7 +113,7 @@ static const char *advice_on_others(struct view *view, const struct grant *grant
 
     (void)store_load_holdings(&view->store, grant->uid, &holdings, &view->error);
     EACH (other, holdings.grants, holdings.n_grants)
-        if (other->state != GRANT_ENDING && (other->kind == GRANT_JOB || grant_joinable(other)))
+        if (other->state != GRANT_ENDING && (!KIND(other)->is_lease || grant_joinable(other)))
             return pool_printf(view->pool,
                                "; you still have %s %s: for its variables, run gres shell -j %s",
                                grant_noun(other), grant_name(other), grant_name(other));
@@ -197,7 +146,7 @@ static int carry_out(struct view *view, const struct grant *grant)
     return 0;
 }
 
-int grant_end(struct view *view, const struct grant *grant, const char *reason)
+int grant_end(struct view *view, const struct grant *grant, struct ending why)
 {
     AUTO_FD int lock = lock_take(view, LOCK_END, hash_text(0, grant->id));
     struct grant now;
@@ -210,9 +159,10 @@ int grant_end(struct view *view, const struct grant *grant, const char *reason)
     if (r < 0)
         return r;
 
-    r = now.state == GRANT_ENDING ? 0 : grant_mark_ending(view, &now, reason);
+    r = now.state == GRANT_ENDING ? 0 : grant_mark_ending(view, &now, why);
     if (r < 0 && r != -ESTALE)
         return r;
-    now.reason = or_else(now.reason, or_else(reason, "it is over"));
+    now.cause = now.cause ? now.cause : why.cause;
+    now.reason = or_else(now.reason, or_else(why.reason, "it is over"));
     return carry_out(view, &now);
 }

@@ -49,7 +49,7 @@ static bool is_command_of_ending_lease(const struct end_facts *facts, const stru
 {
     EACH_STRING (id, scope->grants) {
         const struct grant *other = holdings_find(&facts->holdings, *id);
-        if (scope->command && other && other->state == GRANT_ENDING && other->kind != GRANT_JOB)
+        if (scope->command && other && other->state == GRANT_ENDING && KIND(other)->is_lease)
             return true;
     }
     return false;
@@ -61,7 +61,7 @@ struct end_plan end_plan(struct pool *pool, const struct end_facts *facts)
     const struct terms *terms = &facts->terms;
     bool confined = facts->enforces && (terms->user ? !terms->exempt : holdings->had_fence);
     bool has_another = holdings_count_live(holdings) + holdings->damaged_ids.n > 0;
-    bool is_lease = facts->grant->kind != GRANT_JOB;
+    bool is_lease = KIND(facts->grant)->is_lease;
     struct end_plan plan = {.grace =
                                 is_lease ? terms->grace : min_of(terms->grace, LONGEST_JOB_GRACE)};
 

@@ -209,7 +209,7 @@ int fence_sync(struct view *view, uid_t uid, unsigned how)
             continue;
         grant->state = GRANT_ACTIVE;
         r = store_save_grant(&view->store, grant, &view->error);
-        has_new_reservation |= grant->kind == GRANT_RESERVATION;
+        has_new_reservation |= KIND(grant)->outlasts_reboot;
     }
     /* Listed anew: a login that is not on record by now will see the reservation itself. */
     if (r >= 0 && has_new_reservation && user.is_set && places_load(view, uid, &user.places) >= 0)

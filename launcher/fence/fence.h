@@ -1,6 +1,7 @@
 /* Brings one user's slice in line with the records: the fence, and the scopes inside it. */
 #pragma once
 
+#include "launcher/records/renew_terms.h"
 #include "launcher/state/view.h"
 
 enum {

@@ -96,7 +96,7 @@ void job_slices_tidy(struct view *view)
 void job_scopes_find(struct view *view, const struct holdings *holdings, struct places *places)
 {
     EACH (job, holdings->grants, holdings->n_grants) {
-        if (job->kind != GRANT_JOB || scheduler_info(job->source)->picks_gres)
+        if (KIND(job)->is_lease || scheduler_info(job->source)->picks_gres)
             continue;
         struct scope scope = scope_of_job(view, job, 0);
         if (places_scope_of(places, scope.cgroup) || !cgroup_populated(view->pool, scope.cgroup))

@@ -100,7 +100,7 @@ static const char *run_errand(struct view *view, void *data)
     int r = store_load_grant(&view->store, runner->uid, runner->id, &grant, &view->error);
     /* By now the id can be that of the job's next run. */
     if (r >= 0 && !runner->follow && grant.state == GRANT_ENDING)
-        r = grant_end(view, &grant, NULL);
+        r = grant_end(view, &grant, AS_MARKED);
     else if (r >= 0 && runner->follow && grant.freezer)
         r = job_follow(view, &grant);
     return r >= 0 || r == -ENOENT || r == -EINPROGRESS ? "" : NULL;

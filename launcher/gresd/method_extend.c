@@ -22,7 +22,7 @@ static int longest_time(struct exchange *exchange, const struct grant *lease, in
     if (r < 0)
         return r;
     /* A login's limit may come from a Service= or From= line, which only that login matched. */
-    *ret = lease->kind == GRANT_LOGIN ? lease->max_time : settings.of[SET_MAX_TIME].value;
+    *ret = KIND(lease)->has_login_terms ? lease->max_time : settings.of[SET_MAX_TIME].value;
     return r;
 }
 
@@ -69,7 +69,7 @@ static int extend_request(struct exchange *exchange, int64_t longest)
     struct waiter before = waiter_of(&ticket);
     int r = check_room(view, ticket.id, ticket.request.time, exchange->call.request.time, longest);
     ticket.request.time += exchange->call.request.time;
-    if (r >= 0 && ticket.kind == GRANT_SUBMIT && (r = run_load_open(view, ticket.id, &run)) >= 0) {
+    if (r >= 0 && KIND(&ticket)->supervised && (r = run_load_open(view, ticket.id, &run)) >= 0) {
         run.ticket.request = ticket.request;
         r = run_save(view, &run);
     }

@@ -3,7 +3,7 @@
 #include "launcher/fence/inner_slices.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/leases/restore.h"
-#include "launcher/records/terms.h"
+#include "launcher/records/renew_terms.h"
 #include "launcher/state/kept_fences.h"
 #include "launcher/util/inner_slice.h"
 #include "pam_gres/confine/cgroup.h"

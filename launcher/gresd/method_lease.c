@@ -5,7 +5,7 @@
 #include "launcher/leases/queue.h"
 #include "launcher/leases/request.h"
 #include "launcher/node/refresh_node.h"
-#include "launcher/records/terms.h"
+#include "launcher/records/renew_terms.h"
 #include "launcher/state/user_settings.h"
 #include "pam_gres/base/quantity.h"
 
@@ -15,7 +15,7 @@ static int check_node(struct view *view, const struct call *call, const char *in
     if (!has_leases(view->node.source))
         return fail_no_leases(view, instead);
 
-    if (call->kind != GRANT_SUBMIT)
+    if (!KIND(call)->supervised)
         queue_ask_drivers(view, &call->request);
     int r = node_refresh_if_changed(view);
     if (r >= 0 && view->node.problem)
@@ -28,10 +28,10 @@ static int draft_ticket(struct exchange *exchange, struct lease_request *request
     struct view *view = exchange->view;
     struct settings *settings = &request->settings;
     const struct call *call = &exchange->call;
-    bool has_command = call->kind == GRANT_RUN || call->kind == GRANT_SUBMIT;
+    bool has_command = KIND(call)->has_command;
     struct account account;
 
-    if (call->kind == GRANT_JOB || !request_asks(&call->request))
+    if (!KIND(call)->is_lease || !request_asks(&call->request))
         return fail(&view->error, EINVAL, "the request asks for nothing");
     if (has_command && call->user)
         return fail(&view->error, EPERM, "a command runs in a lease of its own user");
@@ -84,11 +84,11 @@ static int hand_over(struct exchange *exchange, struct lease_request *request)
 
     exchange->reply = (struct reply){.id = lease->id, .notice = lease_notice(view, lease)};
     int r = fence_sync(view, lease->uid, FENCE_NEEDED);
-    if (r >= 0 && lease->kind == GRANT_RUN)
+    if (r >= 0 && KIND(lease)->has_command)
         r = enter_grant(exchange, &request->settings, lease);
     if (r < 0) {
         struct error reason = view->error;
-        (void)grant_mark_ending(view, lease, "it could not be confined");
+        (void)grant_mark_ending(view, lease, BECAUSE(END_NOT_BEGUN, "it could not be confined"));
         view->error = reason;
     }
     return r;
@@ -108,7 +108,7 @@ int method_lease(struct exchange *exchange)
     struct view *view = exchange->view;
     struct lease_request request = {.immediate = exchange->call.immediate};
 
-    if (exchange->call.kind == GRANT_SUBMIT)
+    if (KIND(&exchange->call)->supervised)
         return fail(&view->error, EINVAL, "a run is submitted with the Submit method");
     int r = exchange_draft(exchange, scheduler_info(view->node.source)->to_reserve, &request);
     if (r >= 0)

@@ -49,7 +49,7 @@ static int withdraw(struct release *release, struct ticket *ticket)
 
     if (!exchange_may_change(release->exchange, ticket->uid))
         return fail(&view->error, EPERM, "request %s is %s's, not yours", ticket->id, ticket->user);
-    if (ticket->kind != GRANT_SUBMIT) {
+    if (!KIND(ticket)->supervised) {
         ticket->refusal = pool_printf(view->pool, "request %s was %s", ticket->id, release->reason);
         return ticket_save(&view->store, ticket, &view->error);
     }
@@ -76,7 +76,7 @@ static int withdraw_or_mark(struct release *release, const char *id)
     int r = exchange_find_lease(exchange, &release->records,
                                 scheduler_info(view->node.source)->to_release, &lease);
     if (r >= 0)
-        r = grant_mark_ending(view, &lease, release->reason);
+        r = grant_mark_ending(view, &lease, BECAUSE(END_RELEASED, release->reason));
     if (r < 0 && r != -ESTALE)
         return r;
     *PUSH(view->pool, release->leases, release->n_leases) = lease;
@@ -140,7 +140,7 @@ int method_release(struct exchange *exchange)
 {
     struct view *view = exchange->view;
     const struct call *call = &exchange->call;
-    const char *by = exchange->caller->uid == 0 ? RELEASED "root" : RELEASED "its user";
+    const char *by = exchange->caller->uid == 0 ? "released by root" : "released by its user";
     struct release release = {
         .exchange = exchange,
         .reason = call->service        ? "its login failed"
@@ -158,7 +158,7 @@ int method_release(struct exchange *exchange)
         gresd_wake(&view->store);
     /* The module's own login is in the lease's scope and has yet to tell its user why it fails. */
     for (size_t i = 0; r >= 0 && !call->service && i < release.n_leases; i++)
-        r = grant_end(view, &release.leases[i], release.reason);
+        r = grant_end(view, &release.leases[i], BECAUSE(END_RELEASED, release.reason));
     if (r < 0 && r != -EINPROGRESS)
         return r;
     if (r < 0)

@@ -8,8 +8,8 @@
 #include "launcher/records/first_to_go.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/lock.h"
+#include "launcher/records/renew_terms.h"
 #include "launcher/records/systemd.h"
-#include "launcher/records/terms.h"
 #include "launcher/state/lasting.h"
 #include "launcher/state/user_settings.h"
 #include "launcher/util/fatal_pool.h"
@@ -86,7 +86,7 @@ static int load_own_lease(struct exchange *exchange, struct grant *ret)
     struct caller *caller = exchange->caller;
 
     int r = store_load_grant(&view->store, caller->uid, exchange->call.id, ret, &view->error);
-    if (r >= 0 && (ret->kind != GRANT_SUBMIT || caller->process.parent != 1 ||
+    if (r >= 0 && (!KIND(ret)->supervised || caller->process.parent != 1 ||
                    !streq(cgroup_of_process(view->pool, caller->pid),
                           cgroup_of_user(view->pool, ret->uid, run_unit(view->pool, ret->id))) ||
                    (ret->asker.pid && ret->asker.pid != caller->pid)))
@@ -196,7 +196,7 @@ int method_finish(struct exchange *exchange)
     if (r < 0)
         return r;
     (void)note_status(exchange, &lease, reason);
-    r = grant_mark_ending(exchange->view, &lease, reason);
+    r = grant_mark_ending(exchange->view, &lease, BECAUSE(END_WORK_OVER, reason));
     return r == -ESTALE ? 0 : r;
 }
 

@@ -8,7 +8,7 @@
 #include "launcher/node/refresh_node.h"
 #include "launcher/node/renew_inventory.h"
 #include "launcher/records/lock.h"
-#include "launcher/records/terms.h"
+#include "launcher/records/renew_terms.h"
 #include "launcher/state/scheduler_drains.h"
 #include "launcher/state/tallies.h"
 #include "launcher/util/fatal_pool.h"
@@ -137,7 +137,7 @@ int call_parse(struct pool *pool, const char *text, uid_t sender, struct call *r
 
     const struct request *request = &ret->request;
     if (sender != 0 && (ret->user || ret->service || ret->from || ret->connection || ret->force ||
-                        ret->kind == GRANT_LOGIN))
+                        KIND(ret)->has_login_terms))
         return fail(error, EPERM, "only root may speak for a login or another user");
     struct strv ids = split(pool, ret->id, ",");
     if (ret->id && !ids.n)

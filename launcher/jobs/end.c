@@ -65,7 +65,8 @@ int job_take_back(struct view *view, const struct grant *job, const char *reason
     int r;
 
     (void)signal(SIGALRM, is_at_stake(view, job) ? fail_for_good : SIG_DFL);
-    while ((r = grant_end(view, job, reason)) < 0 && r != -EBUSY && is_at_stake(view, job)) {
+    while ((r = grant_end(view, job, BECAUSE(END_JOB_OVER, reason))) < 0 && r != -EBUSY &&
+           is_at_stake(view, job)) {
         if (monotonic_usec() >= deadline) {
             r = fail_within(&view->error, -EBUSY, "%s may still use %s", job->user,
                             grant_describe_gres(view->pool, job));

@@ -171,7 +171,8 @@ void inquiry_take(struct inquiry *inquiry, const struct job *job, struct grant g
 
     if (!proof)
         apply(inquiry, job && job->state == JOB_RUNS_HERE ? job : NULL, grant);
-    else if (grant_mark_ending(view, &grant, or_else(grant.reason, proof)) >= 0)
+    else if (grant_mark_ending(view, &grant, BECAUSE(END_JOB_OVER, or_else(grant.reason, proof))) >=
+             0)
         gresd_wake(&view->store);
 }
 

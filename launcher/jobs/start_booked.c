@@ -10,7 +10,7 @@
 #include "launcher/node/refresh_node.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
-#include "launcher/records/terms.h"
+#include "launcher/records/renew_terms.h"
 #include "launcher/scheduler/torque.h"
 #include "launcher/state/outages.h"
 #include "launcher/state/user_settings.h"
@@ -91,7 +91,7 @@ static void end_jobs_that_are_over(struct view *view)
     (void)all_records_load(&view->store, &records, &view->error);
     EACH_GRANT (grant, &records)
         if (grant->state == GRANT_ENDING)
-            (void)grant_end(view, grant, NULL);
+            (void)grant_end(view, grant, AS_MARKED);
 }
 
 int job_start_booked(struct view *view, const struct job_event *job)
@@ -129,7 +129,7 @@ int job_start_booked(struct view *view, const struct job_event *job)
      * failure. */
     struct error reason = view->error;
     if (r < 0 && grant.recorded)
-        (void)grant_mark_ending(view, &grant, "it could not be confined");
+        (void)grant_mark_ending(view, &grant, BECAUSE(END_NOT_BEGUN, "it could not be confined"));
     else
         gresd_wake(&view->store);
     view->error = reason;

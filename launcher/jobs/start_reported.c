@@ -51,7 +51,7 @@ static int clear_the_way(struct view *view, const struct job_event *job)
         /* The scheduler itself says here that the job runs again, if it names other GPUs. */
         if (streq(grant->id, job->id) && !idset_empty(&job->gpus) &&
             !idset_equal(&held, &job->gpus))
-            (void)grant_mark_ending(view, grant, JOB_REQUEUED);
+            (void)grant_mark_ending(view, grant, BECAUSE(END_JOB_OVER, JOB_REQUEUED));
         if (job_sync(view, grant, deadline - monotonic_usec()) < 0)
             log_problem("%s", view->error.text);
         any = true;

@@ -3,7 +3,7 @@
 #include "launcher/jobs/inquiry.h"
 #include "launcher/jobs/timing.h"
 #include "launcher/records/lock.h"
-#include "launcher/records/terms.h"
+#include "launcher/records/renew_terms.h"
 #include "launcher/state/all_records.h"
 #include "launcher/state/places.h"
 

@@ -15,14 +15,13 @@
 bool lease_is_abandoned(struct view *view, const struct grant *lease, pid_t *ret_witness)
 {
     *ret_witness = 0;
-    if (lease->kind == GRANT_JOB || lease->kind == GRANT_RESERVATION ||
-        (lease->kind == GRANT_SUBMIT && !lease->asker.pid))
+    if (!KIND(lease)->ends_with_work || (KIND(lease)->supervised && !lease->asker.pid))
         return false;
     if (process_alive(lease->asker)) {
         *ret_witness = lease->asker.pid;
         return false;
     }
-    if (lease->kind == GRANT_SUBMIT)
+    if (KIND(lease)->supervised)
         return true;
 
     struct places places;
@@ -106,7 +105,7 @@ static void signal_ahead(struct view *view, struct grant *lease, struct lease_ou
     bool only;
     if (grant_save(view, lease) >= 0 && process_uid(lease->asker.pid, &uid, &only) &&
         uid == lease->uid)
-        (void)process_send(lease->asker, lease->kind == GRANT_SUBMIT ? SIGRTMIN : lease->signal);
+        (void)process_send(lease->asker, KIND(lease)->supervised ? SIGRTMIN : lease->signal);
 }
 
 struct lease_outlook lease_outlook(struct view *view, struct grant *lease)
@@ -116,23 +115,24 @@ struct lease_outlook lease_outlook(struct view *view, struct grant *lease)
     if (!lease->epoch)
         pin_clock(view, lease);
     if (lease_is_abandoned(view, lease, &outlook.witness))
-        outlook.over =
-            lease->kind == GRANT_SUBMIT ? "it was killed from outside" : "its last process exited";
+        outlook.over = BECAUSE(END_WORK_OVER, KIND(lease)->supervised ? "it was killed from outside"
+                                                                      : "its last process exited");
     else if (lease->end && grant_now(lease) >= lease->end)
-        outlook.over = "its time is up";
+        outlook.over = BECAUSE(END_TIME_UP, "its time is up");
     else if (has_idled_out(view, lease, &outlook))
-        outlook.over = pool_printf(view->pool, "it was idle for %s",
-                                   format_duration(view->pool, lease->idle_time));
+        outlook.over =
+            BECAUSE(END_IDLE, pool_printf(view->pool, "it was idle for %s",
+                                          format_duration(view->pool, lease->idle_time)));
 
-    if (!outlook.over && lease->kind == GRANT_SUBMIT && !lease->asker.pid)
-        outlook.over = submitted_launch(view, lease);
-    if (!outlook.over && outlook.witness && outlook.witness != lease->asker.pid)
+    if (!outlook.over.reason && KIND(lease)->supervised && !lease->asker.pid)
+        outlook.over = BECAUSE(END_NOT_BEGUN, submitted_launch(view, lease));
+    if (!outlook.over.reason && outlook.witness && outlook.witness != lease->asker.pid)
         tell_of_keeper(view, lease, outlook.witness, &outlook);
-    if (!outlook.over)
+    if (!outlook.over.reason)
         signal_ahead(view, lease, &outlook);
 
     /* Its first process is on its way in, or its last on its way out. */
-    if (!outlook.witness && lease->kind != GRANT_RESERVATION)
+    if (!outlook.witness && KIND(lease)->ends_with_work)
         look_again(&outlook, lease, grant_now(lease) + 1);
     if (lease->end)
         look_again(&outlook, lease, lease->end);

@@ -1,12 +1,12 @@
 /* When a lease is over. */
 #pragma once
 
-#include "launcher/state/view.h"
+#include "launcher/records/mark_ending.h"
 
 struct lease_outlook {
-    const char *over; /* why it has to end now, or NULL */
-    int64_t wake;     /* when to look again, in monotonic microseconds; 0 for never */
-    pid_t witness;    /* look again when this process exits; 0 for none */
+    struct ending over; /* it has a reason if the lease has to end now */
+    int64_t wake;       /* when to look again, in monotonic microseconds; 0 for never */
+    pid_t witness;      /* look again when this process exits; 0 for none */
 };
 
 /* It also notes in the lease's record when it was last in use. */

@@ -14,7 +14,7 @@ struct question {
 
 bool lease_is_endless(const struct grant *lease)
 {
-    return lease->kind == GRANT_RESERVATION && !lease->end && lease->state != GRANT_ENDING;
+    return KIND(lease)->outlasts_reboot && !lease->end && lease->state != GRANT_ENDING;
 }
 
 struct demand demand_after(struct pool *pool, const struct gres_list *list, struct demand demand,

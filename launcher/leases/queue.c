@@ -254,15 +254,14 @@ static const char *find_bar(struct round *round, struct turn *turn)
     unlimited.quota = NULL;
     /* The inventory can shrink. A submitted run has nobody to tell, so it waits for the GRES. */
     if (ticket_demand(view->pool, &round->empty, &unlimited, &turn->whole, &never) < 0) {
-        ticket->refusal = ticket->kind == GRANT_SUBMIT ? NULL : pool_strdup(view->pool, never.text);
+        ticket->refusal = KIND(ticket)->supervised ? NULL : pool_strdup(view->pool, never.text);
         return pool_strdup(view->pool, never.text);
     }
     if (ticket->quota && ticket_demand(view->pool, &round->empty, ticket, &turn->whole, &never) < 0)
         return pool_strdup(view->pool, never.text);
     if (turn->own->n_grants >= USER_LEASES_LIMIT)
         return pool_printf(view->pool, "you are at the limit of %d leases", USER_LEASES_LIMIT);
-    const char *pause =
-        ticket->kind == GRANT_SUBMIT ? submitted_must_wait(view, ticket->uid) : NULL;
+    const char *pause = KIND(ticket)->supervised ? submitted_must_wait(view, ticket->uid) : NULL;
     round->look_again |= pause != NULL;
     if (pause)
         return pause;
@@ -288,7 +287,7 @@ static int serve(struct round *round, struct ticket *ticket)
                                        : INT64_MAX};
 
     /* A login's quota may come from a line that only that login matched. */
-    if (terms.user && ticket->kind != GRANT_LOGIN)
+    if (terms.user && !KIND(ticket)->has_login_terms)
         ticket->quota = terms.quota;
     ticket->estimate = 0;
     round->lacks_gres = false;

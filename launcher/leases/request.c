@@ -48,7 +48,7 @@ static bool find_ticket(struct attempt *attempt)
 int queue_check_room(const struct all_records *records, const struct waiters *waiters,
                      const struct ticket *ticket, struct error *error)
 {
-    bool submits = ticket->kind == GRANT_SUBMIT;
+    bool submits = KIND(ticket)->supervised;
     size_t own = 0, all = 0;
 
     EACH_GRANT (grant, records)
@@ -171,8 +171,8 @@ static bool end_abandoned_leases(struct attempt *attempt)
     pid_t witness;
 
     EACH_GRANT (grant, &attempt->records)
-        if (grant->kind != GRANT_SUBMIT && lease_is_abandoned(view, grant, &witness))
-            any |= grant_end(view, grant, "its last process exited") >= 0;
+        if (!KIND(grant)->supervised && lease_is_abandoned(view, grant, &witness))
+            any |= grant_end(view, grant, BECAUSE(END_WORK_OVER, "its last process exited")) >= 0;
     return any;
 }
 

@@ -78,7 +78,7 @@ static int restore_reservations(struct view *view, struct all_records *records, 
     }
     /* Those of a version that kept none, and those that a crash has cut short. */
     EACH_GRANT (grant, records) {
-        if (grant->kind != GRANT_RESERVATION || strv_has(&ids, grant->id))
+        if (!KIND(grant)->outlasts_reboot || strv_has(&ids, grant->id))
             continue;
         AUTO_FD int lock = grant_lock(view, grant);
         if (lock >= 0)

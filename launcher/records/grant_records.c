@@ -43,7 +43,7 @@ void reservation_keep(struct view *view, const struct grant *grant)
     const char *path = lasting_path(view, "reservations/%s", grant->id);
     struct text body = {.pool = view->pool};
 
-    if (grant->kind != GRANT_RESERVATION)
+    if (!KIND(grant)->outlasts_reboot)
         return;
     grant_write(&body, grant);
     if ((grant->state == GRANT_ENDING ? lasting_remove(view, path)

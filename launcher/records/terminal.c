@@ -66,7 +66,7 @@ int terminals_tell_in(struct view *view, uid_t uid, const struct strv *cgroups, 
 
 int terminals_tell(struct view *view, const struct grant *grant, const char *format, ...)
 {
-    bool to_all = grant->kind == GRANT_RESERVATION || grant->kind == GRANT_SUBMIT || grant->left;
+    bool to_all = KIND(grant)->outlasts_reboot || KIND(grant)->supervised || grant->left;
     struct places places;
     va_list args;
 

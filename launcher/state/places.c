@@ -97,7 +97,7 @@ bool places_keep_lease(struct pool *pool, const struct places *places, const str
     EACH (scope, places->scopes.at, places->scopes.n) {
         if (scope->guest || !strv_has(&scope->grants, lease->id) ||
             !cgroup_populated(pool, scope->cgroup) ||
-            (lease->kind == GRANT_SUBMIT && !ends_with(scope->unit, ".slice")))
+            (KIND(lease)->supervised && !ends_with(scope->unit, ".slice")))
             continue;
         kept = true;
         (void)pids_in_cgroup(pool, scope->cgroup, &(struct strv){0}, &pids);

@@ -111,7 +111,7 @@ static void choose_work(struct view *view, const struct grant *leases, const int
     for (size_t i = 0; i < count; i++) {
         if (leases[i].uid != choice->uid)
             continue;
-        if (leases[i].kind != GRANT_RUN && leases[i].kind != GRANT_SUBMIT) {
+        if (!KIND(&leases[i])->has_command) {
             strv_add(pool, &reservations, leases[i].id);
             continue;
         }

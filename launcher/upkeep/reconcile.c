@@ -14,7 +14,7 @@
 #include "launcher/records/ended_jobs.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
-#include "launcher/records/terms.h"
+#include "launcher/records/renew_terms.h"
 #include "launcher/state/all_records.h"
 #include "launcher/state/kept_fences.h"
 #include "launcher/state/lasting.h"

@@ -54,7 +54,7 @@ static void warn_of_end(struct visit *visit, struct grant *grant)
         return;
     }
     /* A job's limit can be extended without a word to the node. */
-    if (grant->kind == GRANT_JOB && grant->asked < due)
+    if (!KIND(grant)->is_lease && grant->asked < due)
         return;
 
     int64_t end = grant->end;
@@ -67,7 +67,7 @@ static void warn_of_end(struct visit *visit, struct grant *grant)
     (void)terminals_tell(view, grant, "%s %s %sends in %s%s", grant_noun(grant), grant_name(grant),
                          grant->preempted ? "is preempted, and " : "",
                          format_duration(view->pool, grant->end - grant_now(grant)),
-                         grant->kind == GRANT_JOB
+                         !KIND(grant)->is_lease
                              ? ""
                              : pool_printf(view->pool, "; for more: gres extend %s 1h", grant->id));
 }
@@ -91,13 +91,13 @@ static void visit_grant(struct visit *visit, struct grant *grant)
     bool live = grant->state != GRANT_ENDING;
     struct lease_outlook outlook =
         live && has_leases(grant->source) ? lease_outlook(view, grant) : (struct lease_outlook){0};
-    const char *reason = outlook.over;
+    const char *reason = outlook.over.reason;
 
     if (!reason)
         wake_at(visit, outlook.wake);
     if (!reason && outlook.witness)
         watch(visit, outlook.witness);
-    if (reason && grant_mark_unless_extended(view, grant, reason) < 0)
+    if (reason && grant_mark_unless_extended(view, grant, outlook.over) < 0)
         wake_at(visit, monotonic_usec() + RETRY_DELAY);
     else if (reason || !live)
         add_ending(visit, grant);
@@ -182,7 +182,7 @@ static void visit_user(struct visit *visit, const struct holdings *holdings)
     if (fence_lags(view, holdings, active) && fence_sync(view, holdings->uid, 0) < 0)
         log_problem("the fence of uid %u: %s", holdings->uid, view->error.text);
     EACH (grant, holdings->grants, holdings->n_grants) {
-        if (grant->kind == GRANT_JOB && is_live_job(view, grant))
+        if (!KIND(grant)->is_lease && is_live_job(view, grant))
             visit_job(visit, grant, active);
         visit_grant(visit, grant);
     }

@@ -73,7 +73,8 @@ static void write_field(struct text *body, const struct field *field, const void
         write_idset(body, field->key, value);
         break;
     case FIELD_CHOICE:
-        text_add(body, " %s=%s", field->key, field->choices[*(const unsigned *)value]);
+        if (*field->choices[*(const unsigned *)value])
+            text_add(body, " %s=%s", field->key, field->choices[*(const unsigned *)value]);
         break;
     }
 }

@@ -32,7 +32,7 @@ struct field {
                    struct strv: FIELD_STRINGS, bool: FIELD_BOOL, int: FIELD_INT, \
                    unsigned: FIELD_UNSIGNED, int64_t: FIELD_INT64, struct idset: FIELD_IDSET), \
      offsetof(type, member), NULL}
-/* An enum, stored by name. */
+/* An enum, stored by name. Its zero value may have an empty name, and is then left out. */
 #define CHOICE(key, type, member, names) {key, FIELD_CHOICE, offsetof(type, member), names}
 #define ROW_TYPE(word, type, fields) {word, sizeof(type), fields, ARRAY_SIZE(fields), 0}
 /* The row that starts a record, and gives it its version. */

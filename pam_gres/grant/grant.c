@@ -8,6 +8,20 @@
 const char *const grant_kind_names[] = {"job", "reservation", "run", "login", "submit", NULL};
 const char *const grant_state_names[] = {"reported", "booked", "active", "ending", NULL};
 
+static const char *const end_cause_names[] = {
+    "", "job-over", "work-over", "time-up", "idle", "released", "user-deleted", "not-begun", NULL};
+
+const struct kind_traits grant_kinds[] = {
+    [GRANT_JOB] = {.joinable = true},
+    [GRANT_RESERVATION] = {.is_lease = true, .joinable = true, .outlasts_reboot = true},
+    [GRANT_RUN] = {.is_lease = true, .ends_with_work = true, .has_command = true},
+    [GRANT_LOGIN] = {.is_lease = true, .ends_with_work = true, .has_login_terms = true},
+    [GRANT_SUBMIT] = {.is_lease = true,
+                      .ends_with_work = true,
+                      .has_command = true,
+                      .supervised = true},
+};
+
 static const struct field grant_fields[] = {
     FIELD("Id", struct grant, id),
     FIELD("Uid", struct grant, uid),
@@ -21,6 +35,7 @@ static const struct field grant_fields[] = {
     FIELD("Start", struct grant, start),
     FIELD("End", struct grant, end),
     FIELD("WarnedOf", struct grant, warned_of),
+    CHOICE("Cause", struct grant, cause, end_cause_names),
     FIELD("Reason", struct grant, reason),
     FIELD("Stuck", struct grant, stuck),
     FIELD("Name", struct grant, name),
@@ -58,6 +73,9 @@ static const struct field grant_fields[] = {
     FIELD("Passed", struct grant, passed),
     FIELD("OutOfTurn", struct grant, out_of_turn),
     FIELD("Launched", struct grant, launched),
+    FIELD("Preparing", struct grant, preparing),
+    FIELD("HasStatus", struct grant, has_status),
+    FIELD("Status", struct grant, status),
     FIELD("Left", struct grant, left),
     FIELD("KeptBy", struct grant, kept_by),
     FIELD("Shortage", struct grant, shortage),
@@ -93,8 +111,7 @@ bool grant_is_called(const struct grant *grant, const char *word)
 
 bool grant_joinable(const struct grant *grant)
 {
-    return grant->state == GRANT_ACTIVE && !grant->suspended &&
-           (grant->kind == GRANT_JOB || grant->kind == GRANT_RESERVATION);
+    return grant->state == GRANT_ACTIVE && !grant->suspended && KIND(grant)->joinable;
 }
 
 int64_t grant_now(const struct grant *grant)
@@ -122,13 +139,13 @@ void grant_follow_clock(struct grant *grant, int64_t epoch)
 bool job_limit_is_stale(const struct grant *grant, int64_t now)
 {
     int64_t age = now - (grant->asked ? grant->asked : grant->start);
-    return grant->kind == GRANT_JOB && grant->state != GRANT_ENDING &&
+    return !KIND(grant)->is_lease && grant->state != GRANT_ENDING &&
            (age < -FRESH_SECONDS || age >= FRESH_SECONDS);
 }
 
 const char *grant_noun(const struct grant *grant)
 {
-    return grant->kind == GRANT_JOB ? "job" : "lease";
+    return !KIND(grant)->is_lease ? "job" : "lease";
 }
 
 int grant_add_files(struct pool *pool, const struct grant *grant, struct strv *files)
@@ -193,7 +210,7 @@ const char *grant_describe(struct pool *pool, const struct grant *grant, int64_t
         return text_get(&text);
     if (grant->end)
         text_add(&text, ", %s left", or_else(format_duration(pool, grant->end - now), "?"));
-    else if (grant->kind != GRANT_JOB || grant->run)
+    else if (KIND(grant)->is_lease || grant->run)
         text_add(&text, ", no time limit");
     return text_get(&text);
 }

@@ -14,6 +14,32 @@ enum grant_kind {
     GRANT_SUBMIT, /* a lease whose command gresd starts, and that ends with that command */
 };
 
+/* What a grant's kind implies. */
+struct kind_traits {
+    bool is_lease;        /* else its scheduler begins and ends it */
+    bool joinable;        /* logins other than its own may use it */
+    bool has_command;     /* it is for one command */
+    bool ends_with_work;  /* it is over once its processes are */
+    bool outlasts_reboot; /* it stands with no process, and its user's logins follow it */
+    bool supervised;      /* gresd starts its command; nobody waits for its turn */
+    bool has_login_terms; /* its limits can come from a line that only one login matched */
+};
+
+extern const struct kind_traits grant_kinds[];
+/* Of a grant, a ticket or a call. */
+#define KIND(object) (&grant_kinds[(object)->kind])
+
+enum end_cause {
+    END_UNSTATED,
+    END_JOB_OVER,
+    END_WORK_OVER,
+    END_TIME_UP,
+    END_IDLE,
+    END_RELEASED,
+    END_USER_DELETED,
+    END_NOT_BEGUN, /* by a fault of the node, its user never had the use of it */
+};
+
 enum grant_state {
     GRANT_REPORTED, /* only what the prolog knew */
     GRANT_UNFENCED, /* complete, but not yet in the fence; "booked" in records and JSON */
@@ -45,7 +71,8 @@ struct grant {
     int64_t recorded;       /* monotonic microseconds; tells two runs of one job apart */
     int64_t start, end;     /* seconds since the epoch; an end of 0 is no limit */
     int64_t warned_of;      /* the end that the owner has been warned of */
-    const char *reason;     /* why it is ending */
+    enum end_cause cause;   /* why it is ending */
+    const char *reason;     /* the same in words */
     bool stuck;             /* a holder has outlived the grace and SIGKILL */
     int64_t terminated;     /* monotonic: when SIGTERM went out, if anything has outlived that */
     struct strv containers; /* the cgroups of those that have had it, and are to end as a whole */
@@ -83,7 +110,10 @@ struct grant {
     int64_t launched;     /* monotonic: when systemd was asked to start a submitted run */
     int64_t left;         /* monotonic: since when other processes outlive its command */
     const char *shortage; /* why the kernel has killed a process of it, if the node ran short */
-    const char *kept_by;  /* one of those, once its user has been told */
+    bool preparing;       /* its supervisor has not been let start the command yet */
+    bool has_status;      /* the supervisor has reported the command's exit status */
+    int status;
+    const char *kept_by; /* one of those, once its user has been told */
 };
 
 extern const char *const grant_kind_names[];

@@ -84,7 +84,7 @@ static bool should_find_jobs(const struct login *login)
 static bool has_lease_under_another_name(const struct login *login)
 {
     EACH (grant, login->holdings.grants, login->holdings.n_grants)
-        if (grant->kind != GRANT_JOB && grant->state != GRANT_ENDING &&
+        if (KIND(grant)->is_lease && grant->state != GRANT_ENDING &&
             !streq(grant->user, login->subject.account.name))
             return true;
     return false;

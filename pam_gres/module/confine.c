@@ -173,7 +173,7 @@ int login_check_grants_live(struct login *login)
         if (now.suspended)
             return refuse_for(login, "suspended", EAGAIN, "job %s has just been suspended",
                               grant_name(&now));
-        if (now.kind == GRANT_JOB && !now.followed && scheduler_info(now.source)->picks_gres)
+        if (!KIND(&now)->is_lease && !now.followed && scheduler_info(now.source)->picks_gres)
             gresd_wake(&login->store);
     }
     return 0;

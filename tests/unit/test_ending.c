@@ -7,7 +7,7 @@
 static const char *ended(const struct grant *grant)
 {
     fake.name_service_hangs = true;
-    int r = grant_end(view, grant, "released");
+    int r = grant_end(view, grant, RELEASED);
     fake.name_service_hangs = false;
 
     problem = view->error;

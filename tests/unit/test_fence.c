@@ -4,8 +4,8 @@
 #include "launcher/holders/strays.h"
 #include "launcher/node/follow_hardware.h"
 #include "launcher/records/grant_records.h"
+#include "launcher/records/renew_terms.h"
 #include "launcher/records/systemd.h"
-#include "launcher/records/terms.h"
 #include "launcher/upkeep/forget_user.h"
 #include "pam_gres/confine/cgroup.h"
 #include "tests/unit/fake/node.h"
@@ -36,7 +36,7 @@ TEST(the_fence_is_the_union_of_the_live_grants)
     expect(fence_of(ANA), "/dev/nvidia0 /dev/nvidia2 @0-1,4-5");
     expect(fence_of(BEN), "open");
 
-    expect_ok(grant_mark_ending(view, &first, "released"));
+    expect_ok(grant_mark_ending(view, &first, RELEASED));
     fake.name_service_hangs = true;
     expect(synced(ANA, 0), "/dev/nvidia2 @4-5");
 }
@@ -227,13 +227,13 @@ TEST(the_limit_leaves_room_for_what_an_ended_job_has_left)
     assert_int_equal(slice_memory(), 550 << 20);
 
     login->memory = 60 << 20;
-    expect_ok(grant_end(view, &jobs[0], "it is over"));
+    expect_ok(grant_end(view, &jobs[0], BECAUSE(END_JOB_OVER, "it is over")));
     assert_int_equal(slice_memory(), 210 << 20);
     login->memory = 3 << 20;
     assert_non_null(synced(ANA, 0));
     assert_int_equal(slice_memory(), 150 << 20);
 
-    expect_ok(grant_mark_ending(view, &jobs[1], "it is over"));
+    expect_ok(grant_mark_ending(view, &jobs[1], BECAUSE(END_JOB_OVER, "it is over")));
     assert_non_null(synced(ANA, 0));
     assert_int_equal(slice_memory(), 150 << 20);
 }

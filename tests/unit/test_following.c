@@ -12,7 +12,7 @@
 static void end(const char *id)
 {
     struct grant grant = recorded(ANA, id);
-    expect_ok(grant_end(view, &grant, "released"));
+    expect_ok(grant_end(view, &grant, RELEASED));
 }
 
 static void start_run(void)

@@ -42,7 +42,7 @@ static struct fake_process *release_beside_work(int driver)
     struct grant tesla = fake_grant(ANA, "L2", "2", "4-5");
     struct fake_process *work = runtime(ANA, "/dev/nvidia0,/dev/nvidia2", "/dev/nvidia0");
 
-    assert_int_equal(grant_end(view, &tesla, "released"), 0);
+    assert_int_equal(grant_end(view, &tesla, RELEASED), 0);
     return work;
 }
 
@@ -185,7 +185,7 @@ TEST(a_process_without_a_context_outlives_the_last_gpu)
 
     work->context = NULL;
     loader->parent = training->pid;
-    assert_int_equal(grant_end(view, &last, "released"), 0);
+    assert_int_equal(grant_end(view, &last, RELEASED), 0);
     watch_for(200);
     assert_false(training->alive || loader->alive);
     assert_true(work->alive);
@@ -214,7 +214,7 @@ TEST(beside_an_orphaned_context_only_work_on_a_kept_gpu_is_spared)
     user->parent = work->pid;
     hidden->ignores_sigterm = true;
     fake.orphaned = "/dev/nvidia2"; /* as while the workers of a killed run are dying */
-    assert_int_equal(grant_end(view, &lease, "released"), 0);
+    assert_int_equal(grant_end(view, &lease, RELEASED), 0);
     assert_true(work->alive && worker->alive && launcher->alive && others->alive);
     assert_false(monitor->alive || user->alive || hidden->alive || with_nic->alive);
 }

@@ -27,11 +27,12 @@ TEST(a_lease_that_was_just_extended_does_not_end)
     put_file("state/users/0/choice", "");
     recorded.end = 200;
     expect_ok(store_save_grant(&view.store, &recorded, &problem));
-    assert_int_equal(grant_mark_unless_extended(&view, &seen, "its time is up"), -EAGAIN);
+    assert_int_equal(
+        grant_mark_unless_extended(&view, &seen, BECAUSE(END_TIME_UP, "its time is up")), -EAGAIN);
     expect_ok(store_load_grant(&view.store, 0, "L1", &recorded, &problem));
     assert_int_equal(recorded.state, GRANT_ACTIVE);
 
-    expect_ok(grant_mark_unless_extended(&view, &recorded, "its time is up"));
+    expect_ok(grant_mark_unless_extended(&view, &recorded, BECAUSE(END_TIME_UP, "its time is up")));
     expect_ok(store_load_grant(&view.store, 0, "L1", &recorded, &problem));
     assert_int_equal(recorded.state, GRANT_ENDING);
 }
@@ -60,7 +61,7 @@ TEST(a_grant_is_marked_as_ending_where_no_file_can_be_made)
     await_clock_tick();
     uint32_t stamp = store_stamp(&view.store, 7);
 
-    expect_ok(grant_mark_ending(&view, &grant, "released"));
+    expect_ok(grant_mark_ending(&view, &grant, RELEASED));
     await_clock_tick();
     assert_int_not_equal(store_stamp(&view.store, 7), stamp);
     expect_ok(store_load_grant(&view.store, 7, "L1", &marked, &problem));

@@ -236,7 +236,7 @@ static bool release_one(const struct all_records *records)
     EACH_GRANT (grant, records)
         grants[count++] = grant;
     if (count)
-        require(grant_end(view, grants[roll(count)], "released") >= 0);
+        require(grant_end(view, grants[roll(count)], RELEASED) >= 0);
     return count;
 }
 
@@ -328,7 +328,7 @@ static void flood(void)
             run.start = grant->start; /* as its supervisor would have it */
             require(run_save(view, &run) >= 0);
             if (!grant->end || grant->end <= time(NULL) || !roll(4))
-                require(grant_end(view, grant, "done") >= 0);
+                require(grant_end(view, grant, BECAUSE(END_WORK_OVER, "done")) >= 0);
         }
         started = 0;
         for (int i = 0; i < 3; i++)

@@ -4,7 +4,7 @@
 #include "launcher/cli/launch.h"
 #include "launcher/ending/end_grant.h"
 #include "launcher/leases/restore.h"
-#include "launcher/records/terms.h"
+#include "launcher/records/renew_terms.h"
 #include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"
 
@@ -30,7 +30,7 @@ TEST(a_reservation_keeps_its_end_and_no_id_comes_again)
     fake_reserve(ANA, (struct request){.gres = "gpu:tesla", .time = 3600, .note = "thesis"});
     fake_reserve(BEN, GPU);
     struct grant kept = recorded(ANA, "L1"), released = recorded(BEN, "L2");
-    expect_ok(grant_mark_ending(view, &released, "released"));
+    expect_ok(grant_mark_ending(view, &released, RELEASED));
 
     fake_reboot();
     expect_ok(terms_renew(view, ANA));
@@ -104,14 +104,14 @@ TEST(a_service_that_does_not_start_costs_no_run)
     fake.loaded_slice = NULL;
     expect(after_a_tick(), "L1:ending");
     struct grant lease = recorded(ANA, "L1");
-    expect_ok(grant_end(view, &lease, NULL));
+    expect_ok(grant_end(view, &lease, AS_MARKED));
     expect(after_a_tick(), "");
     fake_wait(70);
     expect(after_a_tick(), "L1:active");
 
     lease = recorded(ANA, "L1");
-    expect_ok(grant_end(view, &lease, RELEASED "root"));
-    expect(run_of(ANA, "L1").reason, "released by root");
+    expect_ok(grant_end(view, &lease, RELEASED));
+    expect(run_of(ANA, "L1").reason, "released");
 }
 
 TEST(a_record_of_a_later_version_is_left_alone)

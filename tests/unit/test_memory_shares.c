@@ -48,7 +48,7 @@ TEST(requests_that_do_not_fit_together_take_turns)
         strstr(fake_reserve(CY, (struct request){.memory = 1 << 30}), "earlier request L2"));
     expect(fake_reserve(CY, (struct request){.gres = "gpu:tesla"}), "L4: gpu 2 (tesla)");
     struct grant first = recorded(ANA, "L1");
-    expect_ok(grant_end(view, &first, "released"));
+    expect_ok(grant_end(view, &first, RELEASED));
     tick(view, &(struct wakeups){0});
     expect(all_grants(), "L2:active L3:active L4:active");
 }

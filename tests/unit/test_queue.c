@@ -3,7 +3,7 @@
 #include "launcher/holders/strays.h"
 #include "launcher/leases/queue.h"
 #include "launcher/leases/request.h"
-#include "launcher/records/terms.h"
+#include "launcher/records/renew_terms.h"
 #include "launcher/state/turns.h"
 #include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"
@@ -58,7 +58,7 @@ static const char *after_ending(uid_t uid, const char *id)
 {
     struct grant grant = recorded(uid, id);
 
-    expect_ok(grant_end(view, &grant, "released"));
+    expect_ok(grant_end(view, &grant, RELEASED));
     tick(view, &(struct wakeups){0});
     return all_grants();
 }
@@ -181,7 +181,7 @@ static const char *sweeps_served(const char *policy)
         expect_ok(all_records_load(&view->store, &records, &problem));
         EACH_GRANT (grant, &records) {
             text_add(&order, "%s:%s ", grant->user, grant->id);
-            expect_ok(grant_end(view, grant, RELEASED "root"));
+            expect_ok(grant_end(view, grant, RELEASED));
         }
     }
     return text_get(&order);
@@ -212,7 +212,7 @@ TEST(one_who_holds_a_gpu_all_week_gets_a_second_after_twelve_hours)
         if (all_records_find(&records, second))
             break;
         fake_wait(3600);
-        expect_ok(grant_end(view, all_records_find(&records, other), RELEASED "root"));
+        expect_ok(grant_end(view, all_records_find(&records, other), RELEASED));
     }
     assert_int_equal(hours, 13);
 }

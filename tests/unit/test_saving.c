@@ -33,7 +33,7 @@ TEST(one_sigterm_and_then_minutes)
     int64_t began = fake.monotonic;
     int r;
 
-    while ((r = grant_end(view, &lease, "released")) == -EINPROGRESS)
+    while ((r = grant_end(view, &lease, RELEASED)) == -EINPROGRESS)
         expect(work->signals, "TERM ");
     assert_true(r == 0 && !work->alive && !strstr(work->signals, "HUP"));
     assert_int_equal((fake.monotonic - began) / USEC_PER_SEC, 300);
@@ -46,12 +46,12 @@ TEST(an_interactive_shell_is_hung_up_only_when_it_is_alone)
 
     shell->terminal = 1;
     work->ignores_sigterm = true;
-    expect_ok(grant_end(view, &lease, "released"));
+    expect_ok(grant_end(view, &lease, RELEASED));
     expect(shell->signals, "TERM KILL ");
 
     shell = start_command("", false, NULL);
     shell->terminal = 1;
-    expect_ok(grant_end(view, &lease, "released"));
+    expect_ok(grant_end(view, &lease, RELEASED));
     expect(shell->signals, "TERM HUP ");
 }
 
@@ -61,7 +61,7 @@ TEST(tmux_outlives_the_shell_that_started_it)
                         *tmux = fake_start(ANA, "run.scope", NULL),
                         *work = fake_start(ANA, "run.scope", "/dev/nvidia2");
 
-    expect_ok(grant_end(view, &lease, "released"));
+    expect_ok(grant_end(view, &lease, RELEASED));
     expect(shell->signals, "HUP ");
     expect(work->signals, "TERM ");
     assert_null(tmux->signals);
@@ -79,7 +79,7 @@ TEST(status_names_what_outlives_a_command)
     fake_wait(4);
     tick(view, &(struct wakeups){0});
     expect(recorded(ANA, "L1").kept_by, format("process %d (python)", logger->pid));
-    expect_ok(grant_end(view, &lease, "released"));
+    expect_ok(grant_end(view, &lease, RELEASED));
     assert_true(logger->alive);
 }
 
@@ -105,10 +105,10 @@ TEST(the_end_of_one_lease_leaves_another_its_own_grace)
     struct fake_process *saving =
         fake_enter(ANA, (struct scope){.unit = "b.scope", .command = true}, "L2", "/dev/nvidia0");
 
-    expect_ok(grant_mark_ending(view, &second, "released"));
-    expect_ok(grant_end(view, &first, "released"));
+    expect_ok(grant_mark_ending(view, &second, RELEASED));
+    expect_ok(grant_end(view, &first, RELEASED));
     assert_null(saving->signals);
-    expect_ok(grant_end(view, &second, NULL));
+    expect_ok(grant_end(view, &second, AS_MARKED));
     expect(saving->signals, "TERM ");
 }
 
@@ -122,6 +122,6 @@ TEST(an_exempt_user_loses_only_what_computes_on_the_gpu)
 
     user->context = "/dev/nvidia2";
     other->context = "/dev/nvidia0";
-    expect_ok(grant_end(view, &lease, "released"));
+    expect_ok(grant_end(view, &lease, RELEASED));
     assert_true(!user->alive && other->alive);
 }

@@ -12,7 +12,7 @@
 #include "launcher/leases/queue.h"
 #include "launcher/leases/request.h"
 #include "launcher/records/grant_records.h"
-#include "launcher/records/terms.h"
+#include "launcher/records/renew_terms.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/unit.h"
 

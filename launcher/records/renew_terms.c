@@ -1,9 +1,8 @@
-#include "launcher/records/terms.h"
+#include "launcher/records/renew_terms.h"
 
 #include <stdlib.h>
 
-#include "launcher/ending/end_grant.h"
-#include "launcher/records/lock.h"
+#include "launcher/records/mark_ending.h"
 #include "launcher/state/user_settings.h"
 #include "launcher/util/child.h"
 #include "pam_gres/policy/decision.h"
@@ -11,38 +10,10 @@
 #define LOOKUP_PATIENCE (3 * USEC_PER_SEC)
 #define SETTLED_SECONDS 10
 
-static const struct field terms_fields[] = {
-    FIELD("User", struct terms, user),
-    FIELD("Local", struct terms, local),
-    FIELD("Exempt", struct terms, exempt),
-    FIELD("NeedsGrant", struct terms, needs_grant),
-    FIELD("Grace", struct terms, grace),
-    FIELD("Quota", struct terms, quota),
-    FIELD("LoginMemory", struct terms, memory.login),
-    FIELD("SharedMemory", struct terms, memory.shared),
-};
-
-static const struct row_type terms_row = RECORD_TYPE("Terms", 1, struct terms, terms_fields);
-
 struct renewal {
     struct view *view;
     uid_t uid;
 };
-
-struct terms terms_load(struct view *view, uid_t uid)
-{
-    const struct settings *everyone = &view->policy.everyone;
-    struct error ignored;
-    struct terms terms;
-
-    if (row_load(view->pool, store_user_path(&view->store, uid, "terms", ""), &terms_row, &terms,
-                 &ignored) < 0 ||
-        !terms.user)
-        return (struct terms){
-            .grace = everyone->of[SET_KILL_GRACE].value,
-            .memory = {everyone->of[SET_LOGIN_MEMORY].value, settings_shared_memory(everyone)}};
-    return terms;
-}
 
 /* A tool that rewrites the file in place leaves it short for a moment. */
 static bool passwd_is_settled(void)
@@ -75,10 +46,10 @@ static int end_leases_of_deleted(struct view *view, uid_t uid, const char *name_
 
     int r = store_load_holdings(&view->store, uid, &holdings, &view->error);
     EACH (grant, holdings.grants, holdings.n_grants) {
-        if (r < 0 || grant->kind == GRANT_JOB || grant->state == GRANT_ENDING ||
+        if (r < 0 || !KIND(grant)->is_lease || grant->state == GRANT_ENDING ||
             !owner_is_deleted(view, grant, name_of_uid, was_local))
             continue;
-        r = grant_mark_ending(view, grant, USER_DELETED);
+        r = grant_mark_ending(view, grant, BECAUSE(END_USER_DELETED, "its user was deleted"));
         r = r == -ESTALE ? 0 : r;
         gresd_wake(&view->store);
     }
@@ -125,7 +96,7 @@ int terms_renew(struct view *view, uid_t uid)
         streq(terms.quota, old.quota) && terms.memory.login == old.memory.login &&
         terms.memory.shared == old.memory.shared)
         return 0;
-    return store_save_row(&view->store, uid, "terms", "", &terms_row, &terms, &view->error);
+    return terms_save(view, uid, &terms);
 }
 
 static const char *run_renewal(void *data)

@@ -1,0 +1,18 @@
+/* The first step of a grant's end. */
+#pragma once
+
+#include "launcher/state/view.h"
+
+struct ending {
+    enum end_cause cause; /* for the code */
+    const char *reason;   /* for people */
+};
+
+#define BECAUSE(cause, reason) ((struct ending){cause, reason})
+/* For finishing an end whose record already says why. */
+#define AS_MARKED BECAUSE(END_UNSTATED, NULL)
+
+/* From here on no login gets the grant. Returns -ESTALE if it was ending already. */
+int grant_mark_ending(struct view *view, struct grant *grant, struct ending why);
+/* The same, but it fails if the time limit has changed since the caller read the grant. */
+int grant_mark_unless_extended(struct view *view, struct grant *grant, struct ending why);

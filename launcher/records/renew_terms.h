@@ -1,0 +1,13 @@
+/* Asks the name service and the policy for a user's terms. */
+#pragma once
+
+#include "launcher/records/terms.h"
+
+/*
+ * Looks the user up and records the terms; after a failure the old ones stand. It also marks the
+ * leases of a deleted account as ending. This can hang, so hold no lock.
+ */
+int terms_renew(struct view *view, uid_t uid);
+
+/* The same in a child with a short deadline, for a caller that has other users to serve. */
+int terms_renew_quickly(struct view *view, uid_t uid);
