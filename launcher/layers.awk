@@ -26,7 +26,8 @@ BEGIN {
 	folder("ending", screens); folder("node", screens)
 	folder("jobs", screens); folder("leases", screens " jobs")
 	folder("db", screens " jobs"); folder("runs", screens " jobs")
-	folder("upkeep", screens); folder("gresd", screens); folder("admin", "db runs gresd docker")
+	# No fence, end or tick can come to need the database.
+	folder("upkeep", screens " db runs"); folder("gresd", screens); folder("admin", "db runs gresd docker")
 }
 
 FNR == 1 {

@@ -8,7 +8,7 @@ Source0:        pam-gres-%{version}.tar.gz
 
 BuildRequires:  gcc make gawk pam-devel http-parser-devel
 BuildRequires:  pkgconfig(libsystemd) pkgconfig(libcap) pkgconfig(hwloc)
-BuildRequires:  pkgconfig(jansson) pkgconfig(expat)
+BuildRequires:  pkgconfig(jansson) pkgconfig(expat) pkgconfig(sqlite3)
 Requires:       pam%{?_isa} >= 1.4
 Requires:       systemd >= 252
 Requires:       dbus
@@ -70,7 +70,6 @@ if [ -d /run/systemd/system ]; then
 	systemctl daemon-reload || :
 	rm -rf /run/gres
 fi
-rm -rf /var/lib/gres/reservations /var/lib/gres/runs
 
 %files
 %license LICENSE

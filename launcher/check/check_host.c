@@ -27,7 +27,11 @@ static void check_kernel(struct findings *findings, const struct host *host)
                     host->systemd_version);
         finding_fix(findings, "upgrade to a system with systemd %d or later", OLDEST_SYSTEMD);
     }
-    if (host->trial_problem) {
+    if (host->run_is_full) { /* the trial then fails too, whatever the kernel has */
+        finding_add(findings, SEVERITY_ERROR, "run-full", NOWHERE,
+                    "/run is full, so no grant or login can be recorded");
+        finding_fix(findings, "make room there; du -xh /run | sort -h shows what has taken it");
+    } else if (host->trial_problem) {
         finding_add(findings, SEVERITY_ERROR, "device-filter", NOWHERE,
                     "a trial scope was not confined, so every login would be refused: %s",
                     host->trial_problem);
@@ -68,6 +72,15 @@ static void check_services(struct findings *findings, const struct host *host)
     if (host->gresd_problem)
         finding_from_text(findings, SEVERITY_ERROR, "gresd", host->gresd_problem,
                           "see systemctl status gresd");
+    /* Under a scheduler only the history waits for the store, which is no reason to drain a node.
+     */
+    if (host->store_problem) {
+        finding_add(findings, host->has_leases ? SEVERITY_ERROR : SEVERITY_WARNING, "store",
+                    NOWHERE, "%s", host->store_problem);
+        finding_fix(
+            findings,
+            "mend the disk, end the other program, or restore the store as docs/store.md says");
+    }
     if (host->scheduler_problem)
         finding_from_text(findings, SEVERITY_ERROR, "scheduler-unanswered", host->scheduler_problem,
                           "start the scheduler, or see why gresd.service cannot reach it");

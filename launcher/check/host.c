@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 
 #include "launcher/state/all_records.h"
@@ -152,10 +153,16 @@ static void inspect_services(struct view *view, struct host *host)
     int r = gresd_call(view->pool, &bus, "Survey", &(struct call){0}, PATIENCE, &reply, NULL,
                        &view->error);
     host->inventory_problem = r < 0 ? NULL : reply.notice;
-    if (r < 0 && r != -EREMOTEIO)
+    if (r < 0 && r != -EREMOTEIO) {
         host->gresd_problem = pool_strdup(view->pool, view->error.text);
-    else if (!host->quick && gresd_call(view->pool, &bus, "TryScheduler", &(struct call){0},
-                                        PATIENCE, &reply, NULL, &view->error) < 0)
+        return;
+    }
+    if (gresd_call(view->pool, &bus, "TryStore", &(struct call){.all = !host->quick}, 3 * PATIENCE,
+                   &reply, NULL, &view->error) < 0)
+        host->store_problem = pool_strdup(view->pool, view->error.text);
+    host->has_leases = has_leases(view->node.source);
+    if (!host->quick && gresd_call(view->pool, &bus, "TryScheduler", &(struct call){0}, PATIENCE,
+                                   &reply, NULL, &view->error) < 0)
         host->scheduler_problem = pool_strdup(view->pool, view->error.text);
 }
 
@@ -209,6 +216,10 @@ static void inspect_groups(struct view *view, struct host *host)
 
 void host_inspect(struct view *view, const struct strv *exempt_groups, struct host *host)
 {
+    struct statvfs run;
+
+    host->run_is_full = statvfs("/run", &run) == 0 && run.f_blocks &&
+                        (run.f_bavail < 16 || (run.f_files && run.f_favail < 16));
     view->node.exempt_groups = *exempt_groups;
     inspect_kernel(view, host);
     host->selinux = inspect_selinux(view->pool);

@@ -56,6 +56,8 @@ struct host {
     const char *gresd_problem;
     const char *inventory_problem; /* why gresd has not taken the inventory */
     struct strv outlived;          /* each grant with a GRES that the inventory has lost */
+    const char *store_problem;
+    bool has_leases, run_is_full;
     const char *scheduler_problem; /* of gresd's own questions */
     bool slurmd_stopped;
     bool removes_ipc;

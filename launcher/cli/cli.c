@@ -111,6 +111,11 @@ int cli_call(struct cli *cli, const char *method, const struct call *call, struc
     return r;
 }
 
+bool call_may_have_arrived(int result)
+{
+    return result == -ETIMEDOUT || result == -ECONNRESET || result == -ENOBUFS;
+}
+
 void cli_recheck_jobs(struct cli *cli, const struct view *view, bool with_drains)
 {
     struct all_records records;

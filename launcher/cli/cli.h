@@ -63,6 +63,8 @@ void cli_say(const char *format, ...) PRINTF(1);
 /* Returns -EREMOTEIO if gresd refused. `rows` may be NULL. */
 int cli_call(struct cli *cli, const char *method, const struct call *call, struct reply *ret,
              struct record *rows);
+/* Whether a call that failed so may have arrived, or may soon: gresd died, or is too busy. */
+bool call_may_have_arrived(int result);
 
 /* Has gresd ask the scheduler about the jobs whose names or limits are unknown or stale, if any. */
 void cli_recheck_jobs(struct cli *cli, const struct view *view, bool with_drains);

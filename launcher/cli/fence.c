@@ -23,7 +23,7 @@ static void shut_unfenced(struct cli *cli)
 
     view_load(cli->pool, &view);
     if (view.policy.everyone.of[SET_MODE].value != MODE_AUDIT)
-        kept_fences_add(&view, &users);
+        (void)kept_fences_add(&view, &users);
     EACH (user, users.users, users.n_users) {
         const char *slice = unit_slice_name(cli->pool, user->uid);
         if ((store_load_holdings(&view.store, user->uid, &holdings, &cli->error) >= 0 &&

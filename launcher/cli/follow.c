@@ -5,6 +5,7 @@
 #include "launcher/cli/changes.h"
 #include "launcher/cli/launch.h"
 #include "launcher/cli/request.h"
+#include "launcher/state/stalls.h"
 #include "launcher/util/fatal_pool.h"
 
 static int describe_run(struct cli *cli, const char *id, struct run *ret)
@@ -41,7 +42,7 @@ static int await_records(struct cli *cli, const char *id, const char *log, off_t
         struct store store = {&pool, STATE_DIRECTORY};
         const char *ticket = ticket_path(&store, id),
                    *lease = store_user_path(&store, getuid(), "grant.", id);
-        /* The lease is written before the ticket goes, and the log is made after both. */
+        /* The lease is written before the ticket goes. */
         bool waits = access(ticket, F_OK) == 0, lacks_log = log && !waits && access(log, F_OK) < 0;
         AUTO_FD int watch = changes_watch(waits ? ARGV(ticket) : ARGV(lease, log));
         int r = log ? copy_log(cli, log, done) : 0;
@@ -60,11 +61,16 @@ static int await_run(struct cli *cli, struct run *run, const char *log, off_t *d
 
     for (int round = 0;; round++) {
         int r = await_records(cli, id, log, done);
-        if (r >= 0 && !run->end)
-            r = describe_run(cli, id, run);
+        /* The store may be out of reach for a while, and the outcome is worth the wait. */
+        if (r >= 0 && !run->end && (r = describe_run(cli, id, run)) == -EREMOTEIO &&
+            ends_with(cli->error.text, TRY_AGAIN)) {
+            if (!round)
+                cli_say("waiting for the outcome of run %s: %s", id, cli->error.text);
+            r = 0;
+        }
         if (r < 0 || run->end)
             return r;
-        /* It is on its way back into the queue. */
+        /* It may also be on its way back into the queue. */
         (void)sleep((unsigned)min_of(round, 10));
     }
 }
@@ -77,8 +83,12 @@ static const char *describe_state(struct pool *pool, const struct run *run)
     if (run->end)
         return pool_printf(pool, "%s: %s", run->start ? "has ended" : "never started",
                            or_else(run->reason, "it is over"));
-    if (ticket_load(&store, run->ticket.id, &ticket, &(struct error){0}) < 0)
+    if (run->start)
         return "is running";
+    if (ticket_load(&store, run->ticket.id, &ticket, &(struct error){0}) < 0)
+        ticket = run->ticket;
+    struct stalls stalls = stalls_list(&store);
+    (void)stalls_explain(&store, &stalls, &ticket);
     return pool_printf(pool, "waits for %s", ticket_describe_wait(pool, &ticket, time(NULL)));
 }
 

@@ -33,7 +33,7 @@ static void print_json(const struct history *history)
     }
     json_put(object, "since", json_integer(history->since));
     json_put(object, "until", json_integer(history->until));
-    json_put(object, "journal_start", json_amount(history->journal_start));
+    json_put(object, "journal_start", json_amount(history->begins));
     json_put(object, "grants", grants);
     json_put(object, "left_out", json_integer(history->left_out));
     json_print(object);
@@ -82,7 +82,7 @@ static void print_text(struct pool *pool, const struct history *history)
     screen_add_table(&screen, &table);
     if (!history->n_entries)
         screen_line(&screen, PLAIN, "None.");
-    period_note_journal_start(&screen, history->since, history->journal_start);
+    period_note_beginning(&screen, history->since, history->begins);
     screen_print(&screen);
 }
 
@@ -93,8 +93,8 @@ static bool is_own_name(struct cli *cli, const char *user)
     return account_by_name(cli->pool, user, &account, &cli->error) >= 0 && account.uid == geteuid();
 }
 
-/* The journal has the name that the directory gave, which may be a longer one than is typed. */
-static const char *name_in_journal(struct cli *cli, const char *user)
+/* The history has the name that the directory gave, which may be a longer one than is typed. */
+static const char *name_on_record(struct cli *cli, const char *user)
 {
     struct account account;
 
@@ -124,7 +124,7 @@ static int run_history(struct cli *cli)
         cli_say("only root can see the history of other users");
         return EXIT_REFUSED;
     }
-    call.user = geteuid() == 0 ? name_in_journal(cli, user) : NULL;
+    call.user = geteuid() == 0 ? name_on_record(cli, user) : NULL;
     call.request.indexes = gpus;
     if (cli_call(cli, "History", &call, &reply, &rows) < 0 ||
         history_read(&rows, &history, &cli->error) < 0)
@@ -146,8 +146,8 @@ const struct command history_command = {
     .help =
         "Usage: gres history [--user USER] [--index LIST] [--since TIME] [--until TIME]\n"
         "                    [--csv | --json]\n\n"
-        "Lists the jobs and leases that this node had in the period, from the journal. You see\n"
-        "your own, and root sees everyone's.\n\n"
+        "Lists the jobs and leases that this node had in the period. You see your own,\n"
+        "and root sees everyone's.\n\n"
         "  -u, --user USER    only this user's\n"
         "  --index LIST       only those that held one of these GPUs, or shards of it\n"
         "  -S, --since TIME   the start (default: 7 days before the end)\n" PERIOD_HELP "Example:\n"

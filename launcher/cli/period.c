@@ -35,9 +35,9 @@ struct call period_call(struct cli *cli, const struct period *period)
     return (struct call){.since = since, .until = until < now ? until : 0};
 }
 
-void period_note_journal_start(struct screen *screen, int64_t since, int64_t journal_start)
+void period_note_beginning(struct screen *screen, int64_t since, int64_t begins)
 {
-    if (journal_start > since)
-        screen_line(screen, DIM, "The journal starts at %s; grants that ended before are missing.",
-                    moment_format(screen->text.pool, journal_start));
+    if (begins > since)
+        screen_line(screen, DIM, "The history begins at %s; grants that ended before are missing.",
+                    moment_format(screen->text.pool, begins));
 }

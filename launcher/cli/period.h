@@ -33,4 +33,4 @@ int period_option(struct cli *cli, struct period *period);
 struct call period_call(struct cli *cli, const struct period *period);
 
 /* Says so if the journal does not reach back to `since`. */
-void period_note_journal_start(struct screen *screen, int64_t since, int64_t journal_start);
+void period_note_beginning(struct screen *screen, int64_t since, int64_t begins);

@@ -39,7 +39,7 @@ static void print_json(const struct report *report)
     }
     json_put(object, "since", json_integer(report->since));
     json_put(object, "until", json_integer(report->until));
-    json_put(object, "journal_start", json_amount(report->journal_start));
+    json_put(object, "journal_start", json_amount(report->begins));
     json_put(object, "usage", usage);
     json_put(object, "gpu_hours", json_real(hours(grand_total(report).milliseconds)));
     json_put(object, "uncounted_grants", json_integer(report->unknown));
@@ -81,11 +81,11 @@ static void print_text(struct pool *pool, const struct report *report)
     if (grand_total(report).estimated)
         screen_line(&screen, YELLOW,
                     "Estimated: grants that a reboot cut off count until the "
-                    "last journal entry before it.");
+                    "node was last seen up.");
     if (report->unknown)
-        screen_line(&screen, YELLOW, "Left out: %s whose end the journal does not have.",
+        screen_line(&screen, YELLOW, "Left out: %s whose end is not on record.",
                     counted(pool, report->unknown, "grant"));
-    period_note_journal_start(&screen, report->since, report->journal_start);
+    period_note_beginning(&screen, report->since, report->begins);
     screen_print(&screen);
 }
 
@@ -126,9 +126,9 @@ const struct command report_command = {
     .name = "report",
     .summary = "sum GPU-hours by user and type",
     .help = "Usage: gres report [--since TIME] [--until TIME] [--csv | --json]\n\n"
-            "Sums the hours for which GPUs were held on this node, from the journal. You see your\n"
-            "own, and root sees everyone's. A MIG slice counts as one GPU of its type, and shards\n"
-            "as their part of a GPU.\n\n"
+            "Sums the hours for which GPUs were held on this node. You see your own, and root\n"
+            "sees everyone's. A MIG slice counts as one GPU of its type, and shards as their\n"
+            "part of a GPU.\n\n"
             "  -S, --since TIME   the start (default: 30 days before the end)\n" PERIOD_HELP
             "Example:\n"
             "  gres report --since 2025-03-01 --until 2025-04-01\n",

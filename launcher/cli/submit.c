@@ -41,6 +41,27 @@ static int check_log(struct cli *cli, const char *path)
     return 0;
 }
 
+/* Once a call may have arrived, only gresd can tell whether there is a run. Its token finds that.
+ */
+static int call_until_certain(struct cli *cli, struct call *call, struct reply *ret)
+{
+    if (getentropy(&call->token, sizeof(call->token)) < 0)
+        return fail_errno(&cli->error, "cannot name the request");
+    call->token = (call->token & INT64_MAX) | 1;
+    for (int tries = 0;; tries++) {
+        int r = cli_call(cli, "Submit", call, ret, NULL);
+        bool is_certain = r == -EREMOTEIO
+                              ? !ends_with(cli->error.text, TRY_AGAIN)
+                              : r >= 0 || (!call->repeated && !call_may_have_arrived(r));
+        if (is_certain)
+            return r;
+        if (tries == 4)
+            cli_say("waiting to hear whether the run was accepted: %s", cli->error.text);
+        call->repeated = true;
+        (void)usleep(USEC_PER_SEC / 2);
+    }
+}
+
 static int submit(struct cli *cli)
 {
     struct order order = order_parse(cli);
@@ -69,8 +90,9 @@ static int submit(struct cli *cli)
                      : *order.output == '/'
                          ? order.output
                          : pool_printf(cli->pool, "%s/%s", launch.directory, order.output);
-    if (check_log(cli, order.call.log) < 0 ||
-        cli_call(cli, "Submit", &order.call, &reply, NULL) < 0)
+    order.call.site =
+        hash_text(hash_text(0, launch.directory), dirname(pool_strdup(cli->pool, order.call.log)));
+    if (check_log(cli, order.call.log) < 0 || call_until_certain(cli, &order.call, &reply) < 0)
         return cli_fail(cli);
     puts(or_else(reply.id, ""));
     if (isatty(STDERR_FILENO) && isatty(STDOUT_FILENO))

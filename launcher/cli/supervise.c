@@ -1,14 +1,16 @@
 /* gres --supervise ID: the main process of a submitted run's service. It has only its user's
  * rights. */
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "launcher/cli/become.h"
 #include "launcher/cli/launch.h"
+#include "launcher/cli/site.h"
 #include "launcher/state/places.h"
+#include "launcher/util/cgroup_tree.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/confine/cgroup.h"
 
@@ -16,7 +18,7 @@ struct supervisor {
     struct cli *cli;
     const char *id;
     struct run run;
-    struct strv variables;
+    bool is_trial; /* it has no lease, and only tries whether the run could start */
     sigset_t signals;
     bool stopped_from_outside;
 };
@@ -35,65 +37,54 @@ static int call_until_answered(struct cli *cli, const char *method, const struct
     int r;
 
     while ((r = cli_call(cli, method, call, reply, rows)) < 0 &&
-           (r != -EREMOTEIO || strstr(cli->error.text, "; try again")))
+           (r != -EREMOTEIO || ends_with(cli->error.text, TRY_AGAIN)))
         (void)sleep(1);
     /* The bus allows each user only so many connections. */
     cli->bus = sd_bus_close_unref(cli->bus);
     return r;
 }
 
-static int redirect_to_log(struct supervisor *supervisor)
+static int fetch(struct supervisor *supervisor, struct launch *ret)
 {
     struct cli *cli = supervisor->cli;
-    const char *path = log_path(cli->pool, supervisor->run.log, supervisor->id);
-    AUTO_FD int fd =
-        open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW, 0600);
+    AUTO_FD int memory = memfd_create("gres-caller", MFD_CLOEXEC);
+    struct call call = {.id = supervisor->id, .descriptor = &memory};
     struct stat status;
-
-    if (fd < 0 || fstat(fd, &status) < 0 || fcntl(fd, F_SETFL, O_APPEND) < 0)
-        return fail_errno(&cli->error, "cannot write its log");
-    /* In a shared directory, someone else may have made the file first. */
-    if (status.st_uid != getuid() && !(S_ISCHR(status.st_mode) && status.st_uid == 0))
-        return fail(&cli->error, EPERM, "its log is another user's file");
-    if (S_ISREG(status.st_mode))
-        (void)fchmod(fd, status.st_mode & S_IRWXU);
-    if (dup2(fd, STDOUT_FILENO) < 0 || dup2(fd, STDERR_FILENO) < 0)
-        return fail_errno(&cli->error, "cannot write its log");
-    return 0;
-}
-
-/* Until this succeeds, the run has not begun, and gresd puts it back in the queue. */
-static int begin(struct supervisor *supervisor)
-{
-    struct cli *cli = supervisor->cli;
     struct record rows;
     struct reply reply;
 
-    int r = is_told_to_stop()
-                ? fail(&cli->error, ECANCELED, "it was stopped")
-                : call_until_answered(cli, "Begin", &(struct call){.id = supervisor->id}, &reply,
-                                      &rows);
+    int r = memory < 0 ? fail_errno(&cli->error, "cannot fetch its command")
+                       : call_until_answered(cli, "Fetch", &call, &reply, &rows);
+    if (r >= 0)
+        r = run_read(&rows, &supervisor->run, &cli->error);
     if (r < 0)
         return r;
-    supervisor->variables = reply.variables;
-    return run_read(&rows, &supervisor->run, &cli->error);
+    supervisor->is_trial = reply.queued;
+    size_t size = fstat(memory, &status) < 0 ? 0 : (size_t)status.st_size;
+    char *text = pool_alloc(cli->pool, size + 1, 1);
+    if (pread(memory, text, size, 0) < 0)
+        return fail_errno(&cli->error, "cannot fetch its command");
+    return launch_parse(cli->pool, text, ret, &cli->error);
 }
 
-static int prepare(struct supervisor *supervisor, struct launch *ret)
+/* Until this succeeds the run has not begun, and any signal may end this process. */
+static int begin(struct supervisor *supervisor, struct launch *launch)
 {
     struct cli *cli = supervisor->cli;
+    struct reply reply;
 
-    int r = redirect_to_log(supervisor);
+    /* All of them, as a script may signal its whole process group. */
+    sigfillset(&supervisor->signals);
+    (void)sigprocmask(SIG_BLOCK, &supervisor->signals, NULL);
+    (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    int r = call_until_answered(cli, "Begin", &(struct call){.id = supervisor->id}, &reply, NULL);
     if (r >= 0)
         r = read_back(cli);
-    if (r >= 0)
-        r = launch_parse(cli->pool, supervisor->run.launch, ret, &cli->error);
     if (r < 0)
         return r;
-    if (chdir(ret->directory) < 0)
-        return fail_errno(&cli->error, "cannot enter its directory");
-    EACH_STRING (variable, supervisor->variables)
-        strv_add(cli->pool, &ret->environment, *variable);
+    EACH_STRING (variable, reply.variables)
+        strv_add(cli->pool, &launch->environment, *variable);
     return is_told_to_stop() ? fail(&cli->error, ECANCELED, "it was stopped as it began") : 0;
 }
 
@@ -169,27 +160,47 @@ static bool ran_out_of_memory(struct pool *pool)
 {
     const char *events =
         file_value(pool, CGROUP_ROOT "%s/memory.events", cgroup_of_process(pool, getpid()));
-    const char *count = events ? strstr(events, "\noom_kill ") : NULL;
 
-    return count && count[strlen("\noom_kill ")] != '0';
+    return statistic(events, "\noom_kill ") > 0;
+}
+
+/* The command has not started, so the run waits on. */
+static struct call outcome_of_fault(const struct supervisor *supervisor, enum run_fault fault)
+{
+    const char *text = supervisor->cli->error.text;
+    size_t length = strlen(text);
+
+    /* The cause comes last, after a path that may be long. */
+    if (length > NOTE_LIMIT)
+        text = pool_printf(supervisor->cli->pool, "%.60s...%s", text,
+                           text + length - (NOTE_LIMIT - 63));
+    return (struct call){.id = supervisor->id, .fault = fault, .request.note = text};
 }
 
 static struct call run_command_of(struct supervisor *supervisor)
 {
     struct cli *cli = supervisor->cli;
-    struct call outcome = {.id = supervisor->id, .status = EXIT_LAUNCHER};
+    struct call outcome = {.id = supervisor->id};
     struct launch launch = {0};
 
-    int r = prepare(supervisor, &launch);
+    enum run_fault fault =
+        fetch(supervisor, &launch) < 0
+            ? FAULT_OF_RUN
+            : site_enter(cli, launch.directory,
+                         log_path(cli->pool, supervisor->run.log, supervisor->id));
+    if (fault)
+        return outcome_of_fault(supervisor, fault);
+    if (supervisor->is_trial)
+        return outcome;
+
+    int r = begin(supervisor, &launch);
     pid_t command = r < 0 ? -1 : fork();
     if (command == 0)
         _exit(become(cli, &launch));
     if (r >= 0 && command < 0)
         r = fail_errno(&cli->error, "cannot start its command");
-    if (r < 0) {
-        outcome.request.note = pool_printf(cli->pool, "%.*s", NOTE_LIMIT, cli->error.text);
-        return outcome;
-    }
+    if (r < 0)
+        return outcome_of_fault(supervisor, FAULT_OF_RUN);
     const char *how = describe_exit(cli->pool, await_command(supervisor, command), &outcome.status);
     await_containers(supervisor);
     outcome.request.note = pool_printf(
@@ -206,20 +217,13 @@ int supervise(struct cli *cli, const char *id)
     struct reply reply;
 
     cli->command = &submit_command;
-    /* All of them, as a script may signal its whole process group. */
-    sigfillset(&supervisor.signals);
-    (void)sigprocmask(SIG_BLOCK, &supervisor.signals, NULL);
-    (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
-
-    if (begin(&supervisor) < 0)
-        return cli_fail(cli);
     struct call outcome = run_command_of(&supervisor);
     if (outcome.status)
         cli_say("run %s: %s", id, outcome.request.note);
     if (call_until_answered(cli, "Finish", &outcome, &reply, NULL) >= 0 && reply.notice)
         cli_say("run %s: %s", id, reply.notice);
     /* If this process went first, systemd would send a second SIGTERM to those that are saving. */
-    while (wait(NULL) > 0)
+    while (!outcome.fault && wait(NULL) > 0)
         continue;
     return 0;
 }

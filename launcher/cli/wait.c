@@ -35,12 +35,6 @@ static void follow_ticket(const char *id, int64_t deadline, const sigset_t *mask
     }
 }
 
-/* Whether the call may have arrived, or may soon: gresd died, or is too busy. */
-static bool is_passing(int result)
-{
-    return result == -ETIMEDOUT || result == -ECONNRESET || result == -ENOBUFS;
-}
-
 static int ask_and_wait(struct cli *cli, struct order *order, const sigset_t *mask,
                         struct reply *ret)
 {
@@ -64,7 +58,7 @@ static int ask_and_wait(struct cli *cli, struct order *order, const sigset_t *ma
             continue;
         }
         bool may_wait = (queued && !order->call.immediate) ||
-                        (is_passing(r) && monotonic_usec() < began + RESTART_PATIENCE);
+                        (call_may_have_arrived(r) && monotonic_usec() < began + RESTART_PATIENCE);
         if (r == -EREMOTEIO || !may_wait)
             return r;
         (void)usleep(RETRY_PAUSE);

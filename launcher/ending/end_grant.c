@@ -8,11 +8,15 @@
 #include "launcher/records/grant_records.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
+#include "launcher/records/outbox.h"
+#include "launcher/records/past_use.h"
+#include "launcher/records/queue_index.h"
+#include "launcher/records/stall_runs.h"
 #include "launcher/records/systemd.h"
 #include "launcher/records/terminal.h"
+#include "launcher/state/history.h"
 #include "launcher/state/places.h"
 #include "launcher/state/runs.h"
-#include "launcher/state/turns.h"
 #include "launcher/util/cgroup_tree.h"
 #include "pam_gres/confine/cgroup.h"
 
@@ -53,57 +57,84 @@ static int plan_and_narrow(struct view *view, const struct grant *grant, struct 
     return 0;
 }
 
-/* A fault that kept a run from beginning may pass, and must not cost a whole queue. */
-static bool is_to_wait_again(const struct run *run, enum end_cause cause)
+/*
+ * A run whose command has not started still has its ticket. It waits on, unless it was cancelled.
+ * Without a stall it would take the GPU again at once, and meet the same fault.
+ */
+static void settle_ticket(struct view *view, const struct grant *lease)
 {
-    return !run->start && !run->end && cause != END_RELEASED && cause != END_USER_DELETED;
+    AUTO_FD int lock = lock_take(view, LOCK_NODE, 0);
+    struct stalls stalls = stalls_list(&view->store);
+    int64_t number = lease_number(lease->id);
+    struct waiter waiter = {.number = number, .uid = lease->uid};
+    struct ticket ticket;
+
+    if (ticket_load(&view->store, lease->id, &ticket, &view->error) >= 0)
+        waiter = waiter_of(&ticket);
+    if (!lease_is_preparing(lease) || end_cancels_run(lease->cause))
+        waiter_remove(&view->store, number);
+    else if (!stalls_find(&stalls, &waiter))
+        stall_put(view, (struct stall){lease->uid, 0, lease->asker.pid ? number : 0},
+                  lease->reason);
 }
 
-/* Returns whether the run is to go back into the queue. `ret_status` is its exit status, if any. */
-static bool close_run(struct view *view, const struct grant *grant, const char **ret_status)
+/* A reservation whose time ran out while the node was off was held only until then. */
+static int64_t time_of_end(const struct grant *grant)
 {
-    struct run run;
+    bool came_back_expired = KIND(grant)->outlasts_reboot && grant->end &&
+                             grant_deadline(grant, grant->end) < grant->recorded;
 
-    if (!KIND(grant)->supervised || run_load(view, grant->uid, grant->id, &run) < 0)
-        return false;
-    if (is_to_wait_again(&run, grant->cause))
-        return true;
-    if (!run.end && run_close(view, &run, grant->reason) < 0)
-        log_problem("%s", view->error.text);
-    *ret_status = run.has_status ? pool_printf(view->pool, "%d", run.status) : NULL;
-    return false;
+    return came_back_expired ? grant->end : time(NULL);
 }
 
-static void remove_record(struct view *view, const struct grant *grant)
+static void tell_of_end(struct view *view, const struct grant *grant)
 {
-    AUTO_FD int lock = lock_take(view, LOCK_USER, grant->uid);
     struct event event = grant_event(view, "end", grant, grant->reason);
-    struct holdings holdings;
-    struct places places;
 
-    bool waits_again = close_run(view, grant, &event.status);
-    if (waits_again)
-        (void)file_write(store_user_path(&view->store, grant->uid, START_FAILED, ""), "", 0644,
-                         &view->error);
+    if (grant->has_status)
+        event.status = pool_printf(view->pool, "%d", grant->status);
+    if (KIND(grant)->is_lease && !grant_has_history(grant))
+        event.cause = CAUSE_NOT_BEGUN;
     (void)journal_event(view->pool, &event, "ended %s %s of %s (%s): %s", grant_noun(grant),
                         grant_name(grant), grant->user, grant_describe_gres(view->pool, grant),
                         grant->reason);
     if (!KIND(grant)->is_lease)
         job_note_ended(view, grant->uid, grant->id);
-    else
-        turns_charge(view, grant);
-    if (user_load_mended(view, grant->uid, &holdings, &places) < 0)
-        return;
-    if (streq(holdings.choice, grant->id))
-        store_remove(&view->store, grant->uid, "choice", "");
+    else if (!event.cause)
+        past_use_charge(view, grant);
+    /* The GPU is taken back all the same. */
+    if (outbox_put(view, grant, time_of_end(grant)) < 0)
+        log_problem("the history lacks the end of %s: %s", grant->id, view->error.text);
+}
 
-    const struct grant *recorded = holdings_find(&holdings, grant->id);
-    if (!recorded || recorded->recorded != grant->recorded)
+static void remove_record(struct view *view, struct grant grant)
+{
+    struct holdings holdings;
+    struct places places;
+    struct grant now;
+
+    /* Its supervisor has had its say by now. */
+    if (KIND(&grant)->supervised &&
+        store_reload_grant(&view->store, &grant, &now, &view->error) >= 0) {
+        now.cause = now.cause ? now.cause : grant.cause;
+        now.reason = or_else(now.reason, grant.reason);
+        grant = now;
+    }
+    if (lease_is_preparing(&grant) || access(ticket_path(&view->store, grant.id), F_OK) == 0)
+        settle_ticket(view, &grant);
+
+    AUTO_FD int lock = lock_take(view, LOCK_USER, grant.uid);
+    tell_of_end(view, &grant);
+    if (user_load_mended(view, grant.uid, &holdings, &places) < 0)
         return;
-    store_remove(&view->store, grant->uid, "copy.", grant->id);
-    store_remove(&view->store, grant->uid, "grant.", grant->id);
-    if (waits_again)
-        (void)file_write(state_path(view, REQUEUE), "", 0644, &view->error);
+    if (streq(holdings.choice, grant.id))
+        store_remove(&view->store, grant.uid, "choice", "");
+
+    const struct grant *recorded = holdings_find(&holdings, grant.id);
+    if (!recorded || recorded->recorded != grant.recorded)
+        return;
+    store_remove(&view->store, grant.uid, "copy.", grant.id);
+    store_remove(&view->store, grant.uid, "grant.", grant.id);
 }
 
 /* A shell that stays gets the user's other grants through the fence, but not their variables. */
@@ -139,7 +170,7 @@ static int carry_out(struct view *view, const struct grant *grant)
         return r;
     if (narrowed < 0 && narrowed != -ERANGE && slice_is_active(view, grant->uid))
         return fail(&view->error, EAGAIN, "%s", why_not.text);
-    remove_record(view, grant);
+    remove_record(view, *grant);
     /* Only now, with its work gone, does the fence lose the grant's memory. */
     if (narrowed >= 0 && fence_sync(view, grant->uid, 0) < 0)
         log_problem("the fence of uid %u: %s", grant->uid, view->error.text);

@@ -33,7 +33,6 @@ int booking_add(struct view *view, struct all_records *records, struct grant *gr
     int r = lock < 0 ? lock : grant_publish(view, grant);
     if (r < 0)
         return r;
-    reservation_keep(view, grant);
 
     struct holdings *holdings = all_records_of_user(view->pool, records, grant->uid);
     *PUSH(view->pool, holdings->grants, holdings->n_grants) = *grant;

@@ -21,7 +21,7 @@ static const char *slice_of_job(struct pool *pool, const struct grant *job)
     return pool_printf(pool, JOB_SLICES "/system-gresjob-%" PRIx64 ".slice", job->recorded);
 }
 
-static struct scope scope_of_job(struct view *view, const struct grant *job, pid_t task)
+struct scope job_scope_describe(struct view *view, const struct grant *job, pid_t task)
 {
     struct scope scope = {.command = true, .cpus = job->cpus};
     struct text unit = {.pool = view->pool};
@@ -55,7 +55,7 @@ int job_scope_start(struct view *view, const struct grant *job, pid_t process, b
 {
     struct grant current = *job;
     AUTO_FD int lock = grant_lock(view, &current);
-    struct scope scope = scope_of_job(view, job, is_only ? 0 : process);
+    struct scope scope = job_scope_describe(view, job, is_only ? 0 : process);
     struct new_scope unit = {
         .description =
             pool_printf(view->pool, "%s job %s", scheduler_info(job->source)->title, job->id),
@@ -91,17 +91,4 @@ void job_slices_tidy(struct view *view)
         if (!strv_has(&in_use, *name) &&
             !cgroup_populated(view->pool, pool_printf(view->pool, JOB_SLICES "/%s", *name)))
             (void)systemd_stop(view, *name);
-}
-
-void job_scopes_find(struct view *view, const struct holdings *holdings, struct places *places)
-{
-    EACH (job, holdings->grants, holdings->n_grants) {
-        if (KIND(job)->is_lease || scheduler_info(job->source)->picks_gres)
-            continue;
-        struct scope scope = scope_of_job(view, job, 0);
-        if (places_scope_of(places, scope.cgroup) || !cgroup_populated(view->pool, scope.cgroup))
-            continue;
-        *PUSH(view->pool, places->scopes.at, places->scopes.n) = scope;
-        (void)store_save_scope(&view->store, job->uid, &scope, &view->error);
-    }
 }

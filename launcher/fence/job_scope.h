@@ -9,8 +9,8 @@
  * that. Unless it `is_only` one, the scope's name has its pid. Fails if the job is ending.
  */
 int job_scope_start(struct view *view, const struct grant *job, pid_t process, bool is_only);
-/* Adds the running job scopes that have no record: a version without such records made them. */
-void job_scopes_find(struct view *view, const struct holdings *holdings, struct places *places);
+/* What that scope's record has. `task` is 0 for the job's only scope. */
+struct scope job_scope_describe(struct view *view, const struct grant *job, pid_t task);
 
 /* Stops the slices of ended jobs, and lifts the others' limits if nothing is enforced. */
 void job_slices_tidy(struct view *view);

@@ -1,7 +1,6 @@
 #include "launcher/fence/recover_grant.h"
 
 #include "launcher/allocate/allocate.h"
-#include "launcher/fence/job_scope.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/log.h"
 #include "launcher/records/terms.h"
@@ -109,6 +108,5 @@ int user_load_mended(struct view *view, uid_t uid, struct holdings *holdings, st
         if (!holdings_find(holdings, after_prefix(*unit, "job-")))
             store_remove(&view->store, uid, "scope.", *unit);
     recover_grants(view, holdings, places);
-    job_scopes_find(view, holdings, places);
     return 0;
 }

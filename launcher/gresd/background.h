@@ -1,12 +1,9 @@
 /* Decides when gresd ticks, reconciles, asks and runs errands. Like requests are merged. */
 #pragma once
 
+#include "launcher/gresd/errands.h"
+#include "launcher/gresd/keeper.h"
 #include "launcher/gresd/watch.h"
-
-struct chore {
-    sd_event_source *timer;
-    bool running, again;
-};
 
 struct background {
     sd_event *event;
@@ -14,7 +11,8 @@ struct background {
     unsigned how, how_running; /* RECONCILE_ flags for the next run, and for the current one */
     int64_t next_question;     /* monotonic: the scheduler is not asked before this */
     bool has_no_marks;         /* the last watch of the memory has cleared up after itself */
-    struct runner *runners;
+    struct runners runners;
+    struct keeper keeper;
     struct exit_watch exits;
     struct path_watch configuration, wake_file;
 };

@@ -2,9 +2,9 @@
 #include "launcher/gresd/methods.h"
 
 #include "launcher/node/refresh_node.h"
+#include "launcher/records/keep_lasting.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
-#include "launcher/state/drains.h"
 
 struct subject_gres {
     const char *name;
@@ -12,27 +12,24 @@ struct subject_gres {
     const struct gres *entry; /* NULL if the inventory has none */
 };
 
-/* Returns LOCK_NODE, so that nothing is booked halfway through. */
-static int begin(struct exchange *exchange, struct subject_gres *ret)
+static int find_subject(struct exchange *exchange, struct subject_gres *ret)
 {
     struct view *view = exchange->view;
 
     *ret = (struct subject_gres){0};
-
     int r = gres_address_parse(view->pool, or_else(exchange->call.request.gres, ""), &ret->name,
                                &ret->index, &view->error);
-    if (r >= 0)
-        r = lock_take(view, LOCK_NODE, 0);
-    view_reload(view);
     EACH (gres, view->inventory.gres.at, view->inventory.gres.n)
         if (strcaseeq(gres->name, ret->name) && gres->index == ret->index)
             ret->entry = gres;
     return r;
 }
 
+/* Under LOCK_NODE, so that it has a booking that began before the drain. */
 static const char *holders_notice(struct view *view, const struct gres *entry)
 {
     struct text names = {.pool = view->pool};
+    AUTO_FD int lock = lock_take(view, LOCK_NODE, 0);
     struct all_records records;
 
     (void)all_records_load(&view->store, &records, &view->error);
@@ -53,10 +50,10 @@ int method_drain(struct exchange *exchange)
     struct view *view = exchange->view;
     const char *reason = exchange->call.request.note;
     struct subject_gres subject;
-    AUTO_FD int lock = begin(exchange, &subject);
 
-    if (lock < 0)
-        return lock;
+    int r = find_subject(exchange, &subject);
+    if (r < 0)
+        return r;
     if (scheduler_info(view->node.source)->picks_gres)
         return fail(&view->error, EPERM,
                     "%s picks the GRES of %s and would go on using this one; drain it there: %s",
@@ -69,7 +66,7 @@ int method_drain(struct exchange *exchange)
     if (!reason)
         return fail(&view->error, EINVAL, "a drain needs a reason");
 
-    int r = drain_save(view, subject.entry, reason);
+    r = drain_save(view, subject.entry, reason);
     if (r < 0)
         return r;
     log_problem("%s %d is drained: %s", subject.entry->name, subject.index, reason);
@@ -83,25 +80,29 @@ static int remove_drains(struct exchange *exchange)
     struct view *view = exchange->view;
     const struct gres_list *list = &view->inventory.gres;
     struct subject_gres subject;
-    AUTO_FD int lock = begin(exchange, &subject);
-    struct drains all = drains_load(view), left = drains_left_over(view), own = {0};
+    struct drains kept = {0};
+    struct lasting lasting;
+    bool is_drained = false;
 
+    int r = find_subject(exchange, &subject);
+    AUTO_FD int lock = r < 0 ? r : lasting_begin(view, &lasting);
     if (lock < 0)
         return lock;
-    EACH (drain, all.at, subject.entry ? all.n : 0)
-        if (drain_is_of(drain, list, subject.entry))
-            *PUSH(view->pool, own.at, own.n) = *drain;
-    EACH (drain, left.at, left.n)
-        if (!own.n && strcaseeq(drain->name, subject.name) && drain->index == subject.index)
-            *PUSH(view->pool, own.at, own.n) = *drain;
+    EACH (drain, lasting.drains.at, subject.entry ? lasting.drains.n : 0)
+        is_drained |= drain_is_of(drain, list, subject.entry);
+    EACH (drain, lasting.drains.at, lasting.drains.n)
+        if (is_drained ? !drain_is_of(drain, list, subject.entry)
+                       : !drain_is_left_over(drain, list) ||
+                             !strcaseeq(drain->name, subject.name) || drain->index != subject.index)
+            *PUSH(view->pool, kept.at, kept.n) = *drain;
+    if (kept.n == lasting.drains.n)
+        return fail(&view->error, ENOENT, "%.60s %d is not drained; see gres status", subject.name,
+                    subject.index);
 
-    int r = own.n ? 0
-                  : fail(&view->error, ENOENT, "%.60s %d is not drained; see gres status",
-                         subject.name, subject.index);
-    for (size_t i = 0; r >= 0 && i < own.n; i++)
-        r = drain_remove(view, &own.at[i]);
+    lasting.drains = kept;
+    r = lasting_commit(view, &lasting);
     if (r >= 0)
-        log_problem("%s %d is back in service", own.at->name, subject.index);
+        log_problem("%s %d is back in service", subject.name, subject.index);
     return r;
 }
 
@@ -109,5 +110,8 @@ int method_resume(struct exchange *exchange)
 {
     int r = remove_drains(exchange);
 
-    return r < 0 ? r : node_refresh(exchange->view, 0);
+    /* The drain is gone, and the upkeep refreshes the node within a minute anyway. */
+    if (r >= 0 && node_refresh(exchange->view, 0) < 0)
+        log_problem("%s", exchange->view->error.text);
+    return r;
 }

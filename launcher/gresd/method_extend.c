@@ -2,10 +2,11 @@
 #include "launcher/fence/booking.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/records/grant_records.h"
+#include "launcher/records/keep_lasting.h"
+#include "launcher/records/queue_index.h"
+#include "launcher/runs/change.h"
 #include "launcher/state/outages.h"
-#include "launcher/state/runs.h"
 #include "launcher/state/user_settings.h"
-#include "launcher/state/waiters.h"
 #include "pam_gres/base/quantity.h"
 
 static int longest_time(struct exchange *exchange, const struct grant *lease, int64_t *ret)
@@ -52,34 +53,37 @@ static int check_in_service(struct view *view, const struct grant *lease)
     return 0;
 }
 
-/* Returns 1 if the request has left the queue meanwhile. */
-static int extend_request(struct exchange *exchange, int64_t longest)
+/* Both return 1 if the request has got its lease meanwhile. */
+static int extend_ticket(struct view *view, const struct ticket *ticket)
 {
-    struct view *view = exchange->view;
     struct all_records records;
     AUTO_FD int lock = booking_begin(view, &records);
-    struct ticket ticket;
-    struct run run;
+    struct ticket now;
 
     if (lock < 0)
         return lock;
-    if (all_records_find(&records, exchange->call.id) ||
-        ticket_load(&view->store, exchange->call.id, &ticket, &view->error) < 0)
+    if (all_records_find(&records, ticket->id) ||
+        ticket_load(&view->store, ticket->id, &now, &view->error) < 0)
         return 1;
-    struct waiter before = waiter_of(&ticket);
-    int r = check_room(view, ticket.id, ticket.request.time, exchange->call.request.time, longest);
-    ticket.request.time += exchange->call.request.time;
-    if (r >= 0 && KIND(&ticket)->supervised && (r = run_load_open(view, ticket.id, &run)) >= 0) {
-        run.ticket.request = ticket.request;
-        r = run_save(view, &run);
-    }
-    if (r < 0)
-        return r;
-    exchange->reply.id = ticket.id;
+    now.request.time = ticket->request.time;
+    return waiter_add(&view->store, &now, &view->error);
+}
+
+static int extend_request(struct exchange *exchange, struct ticket *ticket, int64_t longest)
+{
+    struct view *view = exchange->view;
+    int64_t more = exchange->call.request.time;
+
+    int r = check_room(view, ticket->id, ticket->request.time, more, longest);
+    ticket->request.time += more;
+    if (r >= 0)
+        r = KIND(ticket)->supervised ? run_set_time(view, ticket->id, ticket->request.time)
+                                     : extend_ticket(view, ticket);
+    exchange->reply.id = ticket->id;
     exchange->reply.notice =
-        pool_printf(view->pool, "request %s still waits, and now asks for %s", ticket.id,
-                    format_duration(view->pool, ticket.request.time));
-    return waiter_replace(&view->store, &before, &ticket, &view->error);
+        pool_printf(view->pool, "request %s still waits, and now asks for %s", ticket->id,
+                    format_duration(view->pool, ticket->request.time));
+    return r;
 }
 
 static int extend(struct exchange *exchange, struct grant *lease, int64_t longest)
@@ -107,10 +111,20 @@ static int extend(struct exchange *exchange, struct grant *lease, int64_t longes
     lease->end += more;
     exchange->reply.id = lease->id;
     exchange->reply.notice = grant_describe(view->pool, lease, time(NULL));
-    r = grant_save(view, lease);
-    if (r >= 0)
-        reservation_keep(view, lease);
-    return r;
+    return grant_save(view, lease);
+}
+
+/* An extension that would not outlast a reboot is taken back. */
+static int keep_extension(struct view *view, struct grant *lease, int64_t more)
+{
+    int r = lasting_sync(view, DISK_PATIENCE);
+    struct error cause = view->error;
+    AUTO_FD int lock = r < 0 ? grant_lock(view, lease) : -1;
+
+    lease->end -= more;
+    if (lock < 0 || grant_save(view, lease) < 0)
+        return 0;
+    return fail(&view->error, -r, "the extension would not outlast a reboot: %s", cause.text);
 }
 
 int method_extend(struct exchange *exchange)
@@ -128,7 +142,7 @@ int method_extend(struct exchange *exchange)
             return fail(&view->error, EPERM, "request %s is %s's, not yours", ticket.id,
                         ticket.user);
         int waits = longest_time(exchange, &(struct grant){.kind = ticket.kind}, &longest);
-        waits = waits < 0 ? waits : extend_request(exchange, longest);
+        waits = waits < 0 ? waits : extend_request(exchange, &ticket, longest);
         if (waits <= 0)
             return waits;
     }
@@ -138,5 +152,9 @@ int method_extend(struct exchange *exchange)
                                 &lease);
     if (r >= 0)
         r = longest_time(exchange, &lease, &longest);
-    return r < 0 ? r : extend(exchange, &lease, longest);
+    if (r >= 0)
+        r = extend(exchange, &lease, longest);
+    return r < 0 || !KIND(&lease)->outlasts_reboot
+               ? r
+               : keep_extension(view, &lease, exchange->call.request.time);
 }

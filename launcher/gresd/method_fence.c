@@ -3,6 +3,7 @@
 #include "launcher/fence/inner_slices.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/leases/restore.h"
+#include "launcher/records/keep_lasting.h"
 #include "launcher/records/renew_terms.h"
 #include "launcher/state/kept_fences.h"
 #include "launcher/util/inner_slice.h"
@@ -13,7 +14,7 @@ int exchange_fence(struct exchange *exchange, const struct account *account, str
 {
     struct view *view = exchange->view;
 
-    (void)leases_restore(view, false);
+    (void)leases_restore(view);
     /* A scheduler that does not answer leaves the fence narrower, and no less safe. */
     int r = exchange_prepare(exchange, account, false, ret);
     exchange->reply.notice = NULL;
@@ -80,8 +81,8 @@ int method_fence_kept(struct exchange *exchange)
     struct view *view = exchange->view;
     struct all_records users = {0};
 
-    (void)leases_restore(view, false);
-    kept_fences_add(view, &users);
+    (void)leases_restore(view);
+    int r = kept_fences_add(view, &users);
     EACH (user, users.users, users.n_users) {
         /* Without terms the user is fenced, so a directory that is not up yet lets nobody out. */
         if (!terms_load(view, user->uid).user)
@@ -91,5 +92,5 @@ int method_fence_kept(struct exchange *exchange)
                 view->pool, &exchange->reply.problems,
                 pool_printf(view->pool, "the fence of uid %u: %s", user->uid, view->error.text));
     }
-    return 0;
+    return r;
 }

@@ -5,6 +5,7 @@
 #include "launcher/leases/queue.h"
 #include "launcher/leases/request.h"
 #include "launcher/node/refresh_node.h"
+#include "launcher/records/keep_lasting.h"
 #include "launcher/records/renew_terms.h"
 #include "launcher/state/user_settings.h"
 #include "pam_gres/base/quantity.h"
@@ -84,11 +85,13 @@ static int hand_over(struct exchange *exchange, struct lease_request *request)
 
     exchange->reply = (struct reply){.id = lease->id, .notice = lease_notice(view, lease)};
     int r = fence_sync(view, lease->uid, FENCE_NEEDED);
+    if (r >= 0 && KIND(lease)->outlasts_reboot && (r = lasting_sync(view, DISK_PATIENCE)) < 0)
+        error_wrap(&view->error, "the reservation would not outlast a reboot");
     if (r >= 0 && KIND(lease)->has_command)
         r = enter_grant(exchange, &request->settings, lease);
     if (r < 0) {
         struct error reason = view->error;
-        (void)grant_mark_ending(view, lease, BECAUSE(END_NOT_BEGUN, "it could not be confined"));
+        (void)grant_mark_ending(view, lease, BECAUSE(END_NOT_BEGUN, reason.text));
         view->error = reason;
     }
     return r;

@@ -6,6 +6,7 @@
 #include "launcher/state/lasting.h"
 #include "launcher/state/tallies.h"
 #include "launcher/util/fatal_pool.h"
+#include "launcher/util/journal_reader.h"
 
 /* Only the entries after the cursor are read, so the count does not fall when old ones go. */
 static int count_new(struct pool *pool, sd_journal *journal, struct refusals *refusals)

@@ -3,9 +3,13 @@
 #include "launcher/fence/booking.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/leases/restore.h"
-#include "launcher/records/lock.h"
+#include "launcher/records/keep_lasting.h"
+#include "launcher/records/queue_index.h"
+#include "launcher/runs/change.h"
 #include "launcher/state/turns.h"
 #include "launcher/util/fatal_pool.h"
+
+#define MOST_PROBLEMS 1000
 
 /* With no id: the lease that the caller is in, else the caller's only one. */
 static int choose_lease(struct exchange *exchange, struct all_records *records)
@@ -36,39 +40,38 @@ struct release {
     const char *reason;
     struct all_records records;
     struct strv released, problems;
-    struct grant *leases; /* to end */
+    struct strv cancelled;     /* the submitted runs that were waiting, sorted */
+    const char *store_problem; /* why none could be cancelled */
+    struct grant *leases;      /* to end */
     size_t n_leases;
 };
 
-/* Its asker hears the reason, or for a submitted run, whoever waits for that. */
 static int withdraw(struct release *release, struct ticket *ticket)
 {
     struct view *view = release->exchange->view;
-    struct waiter waiter = waiter_of(ticket);
-    struct run run;
 
     if (!exchange_may_change(release->exchange, ticket->uid))
         return fail(&view->error, EPERM, "request %s is %s's, not yours", ticket->id, ticket->user);
-    if (!KIND(ticket)->supervised) {
-        ticket->refusal = pool_printf(view->pool, "request %s was %s", ticket->id, release->reason);
-        return ticket_save(&view->store, ticket, &view->error);
-    }
-    int r = run_load_open(view, ticket->id, &run);
-    if (r >= 0)
-        r = run_close(view, &run, release->reason);
-    if (r < 0 && r != -ENOENT && r != -EINVAL)
-        return r;
-    waiter_remove(&view->store, &waiter);
-    return 0;
+    if (KIND(ticket)->supervised && release->store_problem)
+        return fail(&view->error, EIO, "run %s still waits: %s", ticket->id,
+                    release->store_problem);
+    if (KIND(ticket)->supervised) /* it came after the cancellation, or its run is over */
+        return fail(&view->error, EAGAIN, "run %s has just changed" TRY_AGAIN, ticket->id);
+    /* Its asker reads this. */
+    ticket->refusal = pool_printf(view->pool, "request %s was %s", ticket->id, release->reason);
+    return ticket_save(&view->store, ticket, &view->error);
 }
 
 static int withdraw_or_mark(struct release *release, const char *id)
 {
     struct exchange *exchange = release->exchange;
     struct view *view = exchange->view;
+    bool is_cancelled = strv_sorted_has(&release->cancelled, id);
     struct grant lease = {0};
     struct ticket ticket;
 
+    if (!all_records_find(&release->records, id) && is_cancelled)
+        return 0;
     if (!all_records_find(&release->records, id) &&
         ticket_load(&view->store, id, &ticket, &view->error) >= 0)
         return withdraw(release, &ticket);
@@ -80,7 +83,45 @@ static int withdraw_or_mark(struct release *release, const char *id)
     if (r < 0 && r != -ESTALE)
         return r;
     *PUSH(view->pool, release->leases, release->n_leases) = lease;
+    /* A lease that was ending already would let its run wait again. */
+    if (r == -ESTALE && lease_is_preparing(&lease) && !is_cancelled && release->store_problem)
+        return fail(&view->error, EIO, "run %s still waits: %s", id, release->store_problem);
     return 0;
+}
+
+/* Other leases and requests are taken back without the database. */
+static bool may_be_waiting_run(struct view *view, const struct all_records *records, const char *id)
+{
+    const struct grant *lease = all_records_find(records, id);
+    struct ticket ticket;
+
+    if (lease)
+        return lease_is_preparing(lease);
+    return ticket_load(&view->store, id, &ticket, &view->error) < 0 || KIND(&ticket)->supervised;
+}
+
+/* Before any lease ends, or its end would start the next run. */
+static void cancel_runs(struct release *release, const struct account *account,
+                        const struct strv *ids)
+{
+    struct exchange *exchange = release->exchange;
+    struct view *view = exchange->view;
+    const struct call *call = &exchange->call;
+    struct cancellation cancellation = {.reason = release->reason};
+
+    if (call->all && call->user) {
+        cancellation.user = call->user;
+        cancellation.uid = account->name ? &account->uid : NULL;
+    } else if (call->all || exchange->caller->uid != 0) {
+        cancellation.uid = &exchange->caller->uid;
+    }
+    EACH_STRING (id, *ids)
+        if (may_be_waiting_run(view, &release->records, *id))
+            strv_add(view->pool, &cancellation.ids, *id);
+    if (has_leases(view->node.source) && (call->all || cancellation.ids.n) &&
+        runs_cancel(view, &cancellation, &release->cancelled) < 0)
+        release->store_problem = pool_strdup(view->pool, view->error.text);
+    strv_sort(&release->cancelled);
 }
 
 /* By name as well, since the directory may no longer know the user. */
@@ -99,6 +140,9 @@ static int list_all(struct release *release, const struct account *account, stru
     struct view *view = exchange->view;
 
     int r = tickets_load(view, records, &view->error);
+    EACH_STRING (id, release->cancelled)
+        if (!all_records_find(records, *id))
+            strv_add(view->pool, ids, *id);
     EACH (ticket, records->tickets, records->n_tickets)
         if (is_of_user(exchange, account, ticket->uid, ticket->user))
             strv_add(view->pool, ids, ticket->id);
@@ -112,28 +156,41 @@ static int list_all(struct release *release, const struct account *account, stru
     return r;
 }
 
-/* All under one lock, or the end of one run would start the next. */
+static int mark_all(struct release *release, const struct account *account, struct strv ids)
+{
+    struct view *view = release->exchange->view;
+    AUTO_FD int lock = booking_begin(view, &release->records);
+
+    int r = lock < 0 || !release->exchange->call.all ? lock : list_all(release, account, &ids);
+    EACH (id, ids.at, r < 0 ? 0 : ids.n) {
+        if (withdraw_or_mark(release, *id) >= 0)
+            strv_add(view->pool, &release->released, *id);
+        else if (release->problems.n < MOST_PROBLEMS)
+            strv_add(view->pool, &release->problems, pool_strdup(view->pool, view->error.text));
+    }
+    return r;
+}
+
 static int take_back(struct release *release, const struct account *account)
 {
     struct exchange *exchange = release->exchange;
     struct view *view = exchange->view;
-    AUTO_FD int lock = booking_begin(view, &release->records);
-    struct strv ids = {0};
 
-    int r = lock < 0 || exchange->call.id || exchange->call.all
-                ? lock
-                : choose_lease(exchange, &release->records);
-    if (r >= 0 && exchange->call.all)
-        r = list_all(release, account, &ids);
-    else if (r >= 0)
-        ids = split(view->pool, exchange->call.id, ",");
-    EACH (id, ids.at, r < 0 ? 0 : ids.n) {
-        if (withdraw_or_mark(release, *id) < 0)
-            strv_add(view->pool, &release->problems, pool_strdup(view->pool, view->error.text));
-        else
-            strv_add(view->pool, &release->released, *id);
-    }
-    return r;
+    (void)all_records_load(&view->store, &release->records, &view->error);
+    int r = exchange->call.id || exchange->call.all ? 0 : choose_lease(exchange, &release->records);
+    if (r < 0)
+        return r;
+    struct strv ids = split(view->pool, exchange->call.all ? NULL : exchange->call.id, ",");
+    cancel_runs(release, account, &ids);
+    return mark_all(release, account, ids);
+}
+
+static bool ends_a_reservation(const struct release *release)
+{
+    EACH (lease, release->leases, release->n_leases)
+        if (KIND(lease)->outlasts_reboot)
+            return true;
+    return false;
 }
 
 int method_release(struct exchange *exchange)
@@ -150,7 +207,7 @@ int method_release(struct exchange *exchange)
 
     if (call->all && call->user)
         (void)exchange_account(exchange, &account);
-    (void)leases_restore(view, false);
+    (void)leases_restore(view);
     int r = take_back(&release, &account);
     if (r < 0)
         return r;
@@ -164,6 +221,9 @@ int method_release(struct exchange *exchange)
     if (r < 0)
         exchange->reply.notice =
             pool_printf(view->pool, "a lease is still ending: %s", view->error.text);
+    /* So that a power cut does not bring a reservation back. */
+    if (ends_a_reservation(&release))
+        (void)lasting_sync(view, BRIEF_DISK_PATIENCE);
     if (release.problems.n && !release.released.n)
         return fail(&view->error, ENOENT, "%s", release.problems.at[0]);
     exchange->reply.id = strv_join(view->pool, &release.released, ",");

@@ -10,11 +10,9 @@
 #include "launcher/records/lock.h"
 #include "launcher/records/renew_terms.h"
 #include "launcher/state/scheduler_drains.h"
-#include "launcher/state/tallies.h"
 #include "launcher/util/fatal_pool.h"
 
 #define LEAST_MEMORY (4 << 20)
-#define TRIAL_LIFE (30 * USEC_PER_SEC)
 
 static int method_survey(struct exchange *exchange)
 {
@@ -43,42 +41,6 @@ static int method_recheck(struct exchange *exchange)
     return r;
 }
 
-/* The last outcome of TryScheduler. */
-struct trial {
-    int64_t at; /* monotonic */
-    const char *problem;
-};
-
-static const struct field trial_fields[] = {FIELD("At", struct trial, at),
-                                            FIELD("Problem", struct trial, problem)};
-static const struct row_type trial_row = RECORD_TYPE("Trial", 1, struct trial, trial_fields);
-
-/* For gres check, whose own questions would not meet gresd's sandbox. Users share one answer. */
-static int method_try_scheduler(struct exchange *exchange)
-{
-    struct view *view = exchange->view;
-    struct scheduler_context context = view_scheduler_context(view, UPKEEP_PATIENCE / 2);
-    const struct scheduler *scheduler = scheduler_of(view->node.source);
-    const char *path = state_path(view, "trial");
-    struct trial trial;
-
-    if (!scheduler->try_questions || !view->node.has_inventory)
-        return 0;
-    if (exchange->caller->uid == 0 ||
-        row_load(view->pool, path, &trial_row, &trial, &view->error) < 0 ||
-        monotonic_usec() > trial.at + TRIAL_LIFE) {
-        int r = scheduler->try_questions(&context, &view->error);
-        trial = (struct trial){monotonic_usec(),
-                               r < 0 ? pool_strdup(view->pool, view->error.text) : NULL};
-        scheduler_contact_note(view, r >= 0);
-        (void)row_save(view->pool, path, &trial_row, &trial, &view->error);
-    }
-    if (trial.problem)
-        return fail(&view->error, EIO, "gresd cannot ask %s: %s",
-                    scheduler_info(view->node.source)->title, trial.problem);
-    return 0;
-}
-
 const struct method methods[] = {
     {"Survey", ANY_USER, .run = method_survey},
     {"Prepare", ANY_USER, .run = method_prepare, .shared = true},
@@ -93,6 +55,7 @@ const struct method methods[] = {
     {"Use", ANY_USER, .run = method_use},
     {"Lease", ANY_PROCESS, .run = method_lease, .changes_grants = true},
     {"Submit", ANY_PROCESS, .run = method_submit, .changes_grants = true},
+    {"Fetch", ANY_PROCESS, .run = method_fetch},
     {"Begin", ANY_PROCESS, .run = method_begin, .changes_grants = true},
     {"Finish", ANY_PROCESS, .run = method_finish, .changes_grants = true, .takes_back = true},
     {"Run", ANY_USER, .run = method_run, .takes_back = true},
@@ -108,6 +71,7 @@ const struct method methods[] = {
     {"Recheck", ANY_USER, .run = method_recheck, .changes_grants = true, .shared = true},
     {"Others", ANY_USER, .run = method_others},
     {"TryScheduler", ANY_USER, .run = method_try_scheduler, .shared = true},
+    {"TryStore", ANY_USER, .run = method_try_store, .takes_back = true, .shared = true},
 };
 
 const size_t n_methods = ARRAY_SIZE(methods);
@@ -179,6 +143,16 @@ int exchange_account(struct exchange *exchange, struct account *ret)
     if (exchange->call.user)
         return account_by_name(view->pool, exchange->call.user, ret, &view->error);
     return account_by_uid(view->pool, exchange->caller->uid, ret, &view->error);
+}
+
+int exchange_caller_name(struct exchange *exchange, const char **ret)
+{
+    struct view *view = exchange->view;
+    struct account account;
+    int r = account_by_uid(view->pool, exchange->caller->uid, &account, &view->error);
+
+    *ret = r < 0 ? terms_load(view, exchange->caller->uid).user : account.name;
+    return *ret ? 0 : r;
 }
 
 int fail_no_leases(struct view *view, const char *instead)
@@ -258,7 +232,7 @@ int method_prepare(struct exchange *exchange)
     struct account account;
 
     /* The first login after a boot may come before the first tick. */
-    (void)leases_restore(exchange->view, false);
+    (void)leases_restore(exchange->view);
     int r = exchange_account(exchange, &account);
     if (r >= 0 && (exchange->call.force || view_misses_slurmd(exchange->view)))
         r = node_refresh(exchange->view, 0);

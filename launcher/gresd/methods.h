@@ -1,8 +1,6 @@
 /* gresd's methods. Each runs in a worker of its own, so it may block. */
 #pragma once
 
-#include <systemd/sd-journal.h>
-
 #include "launcher/gresd/caller.h"
 #include "launcher/leases/request.h"
 #include "launcher/state/all_records.h"
@@ -53,6 +51,9 @@ const char *method_answer(const struct method *method, struct view *view, struct
 /* The caller, or the user that root's call names. */
 int exchange_account(struct exchange *exchange, struct account *ret);
 
+/* The caller's name. If the directory is down, it is the one on record. */
+int exchange_caller_name(struct exchange *exchange, const char **ret);
+
 /* Refuses a command for leases under a scheduler, naming the scheduler's own. */
 int fail_no_leases(struct view *view, const char *instead);
 
@@ -88,9 +89,6 @@ const struct scope *exchange_own_scope(struct exchange *exchange, uid_t uid);
 /* Sets the user's fence, and names its slice in the reply unless the user has none. */
 int exchange_fence(struct exchange *exchange, const struct account *account, struct holdings *ret);
 
-/* A field of the entry that the journal is at, or NULL. */
-const char *journal_field(struct pool *pool, sd_journal *journal, const char *name);
-
 int method_prepare(struct exchange *exchange);
 int method_enter(struct exchange *exchange);
 int method_enter_fence(struct exchange *exchange);
@@ -113,6 +111,9 @@ int method_report(struct exchange *exchange);
 int method_history(struct exchange *exchange);
 int method_refusals(struct exchange *exchange);
 int method_submit(struct exchange *exchange);
+int method_fetch(struct exchange *exchange);
+int method_try_scheduler(struct exchange *exchange);
+int method_try_store(struct exchange *exchange);
 int method_begin(struct exchange *exchange);
 int method_finish(struct exchange *exchange);
 int method_run(struct exchange *exchange);

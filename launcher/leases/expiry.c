@@ -3,13 +3,15 @@
 #include <signal.h>
 
 #include "launcher/leases/idle.h"
-#include "launcher/leases/submitted.h"
 #include "launcher/records/grant_records.h"
+#include "launcher/records/systemd.h"
 #include "launcher/records/terminal.h"
 #include "launcher/state/places.h"
+#include "launcher/state/runs.h"
 #include "launcher/util/cgroup_tree.h"
 #include "pam_gres/base/quantity.h"
 
+#define LONGEST_PREPARATION (300 * USEC_PER_SEC)
 #define LINGERING_TIME (3 * USEC_PER_SEC) /* the last processes of a command take a moment */
 
 bool lease_is_abandoned(struct view *view, const struct grant *lease, pid_t *ret_witness)
@@ -46,17 +48,6 @@ static bool has_idled_out(struct view *view, struct grant *lease, struct lease_o
     /* Only on a fresh look, and never unwarned. */
     return sampled && lease->idle_time && lease->idle && warned &&
            grant_now(lease) > lease->last_used + lease->idle_time;
-}
-
-/* A lease from a version that went by the date goes on with the time that it has left. */
-static void pin_clock(struct view *view, struct grant *lease)
-{
-    AUTO_FD int lock = grant_lock(view, lease);
-
-    if (lock < 0 || lease->epoch)
-        return;
-    lease->epoch = clock_epoch();
-    (void)grant_save(view, lease);
 }
 
 /* The command has exited, and `keeper` has not. */
@@ -108,12 +99,30 @@ static void signal_ahead(struct view *view, struct grant *lease, struct lease_ou
         (void)process_send(lease->asker, KIND(lease)->supervised ? SIGRTMIN : lease->signal);
 }
 
+/* Its time limit has not begun to run. */
+static struct lease_outlook outlook_of_preparing(struct view *view, const struct grant *lease)
+{
+    const char *unit = run_unit(view->pool, lease->id);
+    struct lease_outlook outlook = {.launch = !lease->launched && !lease->asker.pid};
+
+    if (lease->asker.pid ? !process_alive(lease->asker)
+                         : lease->launched && !systemd_has_loaded(view, unit))
+        outlook.over =
+            BECAUSE(END_NOT_BEGUN,
+                    pool_printf(view->pool, "it could not be started; see journalctl -u %s", unit));
+    else if (monotonic_usec() > lease->recorded + LONGEST_PREPARATION)
+        outlook.over = BECAUSE(END_NOT_BEGUN, "it did not start in time");
+    outlook.witness = lease->asker.pid;
+    look_again(&outlook, lease, grant_now(lease) + 1);
+    return outlook;
+}
+
 struct lease_outlook lease_outlook(struct view *view, struct grant *lease)
 {
     struct lease_outlook outlook = {0};
 
-    if (!lease->epoch)
-        pin_clock(view, lease);
+    if (lease_is_preparing(lease))
+        return outlook_of_preparing(view, lease);
     if (lease_is_abandoned(view, lease, &outlook.witness))
         outlook.over = BECAUSE(END_WORK_OVER, KIND(lease)->supervised ? "it was killed from outside"
                                                                       : "its last process exited");
@@ -124,8 +133,6 @@ struct lease_outlook lease_outlook(struct view *view, struct grant *lease)
             BECAUSE(END_IDLE, pool_printf(view->pool, "it was idle for %s",
                                           format_duration(view->pool, lease->idle_time)));
 
-    if (!outlook.over.reason && KIND(lease)->supervised && !lease->asker.pid)
-        outlook.over = BECAUSE(END_NOT_BEGUN, submitted_launch(view, lease));
     if (!outlook.over.reason && outlook.witness && outlook.witness != lease->asker.pid)
         tell_of_keeper(view, lease, outlook.witness, &outlook);
     if (!outlook.over.reason)

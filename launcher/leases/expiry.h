@@ -6,6 +6,7 @@
 struct lease_outlook {
     struct ending over; /* it has a reason if the lease has to end now */
     int64_t wake;       /* when to look again, in monotonic microseconds; 0 for never */
+    bool launch;        /* its submitted run's service has to be started */
     pid_t witness;      /* look again when this process exits; 0 for none */
 };
 

@@ -6,13 +6,15 @@
 #include "launcher/fence/booking.h"
 #include "launcher/holders/strays.h"
 #include "launcher/leases/forecast.h"
-#include "launcher/leases/submitted.h"
 #include "launcher/leases/wait_cause.h"
 #include "launcher/node/refresh_node.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/log.h"
+#include "launcher/records/queue_index.h"
 #include "launcher/records/terms.h"
 #include "launcher/state/outages.h"
+#include "launcher/state/runs.h"
+#include "launcher/state/stalls.h"
 #include "launcher/state/turns.h"
 
 #define PLACES_TOLD 5 /* further back, a new place alone is not worth waking a waiter for */
@@ -25,7 +27,7 @@
 struct hold {
     const char *id, *user;
     uid_t uid;
-    bool only_from_own_user; /* it waits for that user, who could else close the node to all */
+    bool only_from_own_user; /* it waits for its own user's leases, and must not block everyone */
     struct demand demand;
     enum shortage shortage;
     int64_t not_before; /* a lease that is over by then cannot delay it */
@@ -261,10 +263,10 @@ static const char *find_bar(struct round *round, struct turn *turn)
         return pool_strdup(view->pool, never.text);
     if (turn->own->n_grants >= USER_LEASES_LIMIT)
         return pool_printf(view->pool, "you are at the limit of %d leases", USER_LEASES_LIMIT);
-    const char *pause = KIND(ticket)->supervised ? submitted_must_wait(view, ticket->uid) : NULL;
-    round->look_again |= pause != NULL;
-    if (pause)
-        return pause;
+    if (KIND(ticket)->supervised && node_admits_no_runs()) {
+        round->look_again = true;
+        return "the node is starting or shutting down";
+    }
     if (!round->outages) {
         round->outages = outages_find(view);
         ledger_close_outages(&round->ledger, round->outages);
@@ -275,20 +277,37 @@ static const char *find_bar(struct round *round, struct turn *turn)
     return outage;
 }
 
+/* The policy can change while a request waits. */
+static void apply_terms(struct ticket *ticket, const struct terms *terms)
+{
+    struct request *request = &ticket->request;
+
+    if (!terms->user || KIND(ticket)->has_login_terms)
+        return;
+    ticket->quota = terms->quota;
+    if (!terms->has_times)
+        return;
+    ticket->max_time = terms->max_time;
+    ticket->idle_time = terms->idle_time;
+    ticket->idle_load = terms->idle_load;
+    request->time = lower_limit(request->time, terms->max_time);
+    if (request->signal_lead >= request->time)
+        request->signal_lead = request->time / 2;
+}
+
 /* Returns 1 if it got its lease; otherwise the ticket says why not. */
 static int serve(struct round *round, struct ticket *ticket)
 {
     struct view *view = round->view;
     struct terms terms = terms_load(view, ticket->uid);
+
+    apply_terms(ticket, &terms);
     struct turn turn = {.ticket = ticket,
                         .own = all_records_of_user(view->pool, round->records, ticket->uid),
                         .over_by = ticket->request.time
                                        ? time(NULL) + ticket->request.time + terms.grace
                                        : INT64_MAX};
 
-    /* A login's quota may come from a line that only that login matched. */
-    if (terms.user && !KIND(ticket)->has_login_terms)
-        ticket->quota = terms.quota;
     ticket->estimate = 0;
     round->lacks_gres = false;
     const char *bar = find_bar(round, &turn);
@@ -340,7 +359,7 @@ void queue_drop(struct view *view, const struct waiter *waiter)
                                             .reason = "its command has exited"},
                             "request %s of %s has left the queue: its command has exited", id,
                             ticket.user);
-    waiter_remove(&view->store, waiter);
+    waiter_remove(&view->store, waiter->number);
 }
 
 /* The earlier request behind which this one waits without being weighed, or NULL. */
@@ -377,8 +396,8 @@ static int take_turn(struct round *round, const struct waiter *waiter, struct ti
     } else if (!done && !ticket->refusal) {
         done = serve(round, ticket);
     }
-    if (done > 0)
-        waiter_remove(&view->store, waiter);
+    if (done > 0 && !KIND(ticket)->supervised)
+        waiter_remove(&view->store, waiter->number);
     if (!done && !asker.stopped && !ticket->refusal) {
         struct blocked_user *user = blocked_of(round, waiter->uid);
         *PUSH(view->pool, user->at, user->n) =
@@ -386,6 +405,25 @@ static int take_turn(struct round *round, const struct waiter *waiter, struct ti
         user->n_submitted += !waiter->asker.pid;
     }
     return done;
+}
+
+/* Leaves out the submitted runs that are stalled, or have a lease and are about to start. */
+static void drop_idle_waiters(struct view *view, const struct all_records *records,
+                              struct waiters *waiters)
+{
+    struct stalls stalls = stalls_list(&view->store);
+    size_t kept = 0;
+
+    EACH_GRANT (grant, records) {
+        struct waiter *waiter =
+            KIND(grant)->supervised ? waiters_find(waiters, lease_number(grant->id)) : NULL;
+        if (waiter)
+            waiter->asker.pid = -1;
+    }
+    EACH (waiter, waiters->at, waiters->n)
+        if (waiter->asker.pid >= 0 && !(stalls.n && stalls_find(&stalls, waiter)))
+            waiters->at[kept++] = *waiter;
+    waiters->n = kept;
 }
 
 int queue_advance(struct view *view, struct all_records *records, struct waiters waiters,
@@ -400,6 +438,7 @@ int queue_advance(struct view *view, struct all_records *records, struct waiters
     int place = 1;
 
     round.empty.kept = round.ledger.kept;
+    drop_idle_waiters(view, records, &waiters);
     turns_order(view, records, &waiters);
     EACH (waiter, waiters.at, waiters.n) {
         const struct blocked *like = find_blocked(&round, waiter);
@@ -411,15 +450,21 @@ int queue_advance(struct view *view, struct all_records *records, struct waiters
         place += like != NULL;
         if (like)
             continue;
-        /* Its asker asks again, and a restart of gresd writes a submitted run's anew. */
-        if (!is_own && ticket_load(&view->store, lease_id(view->pool, waiter->number), &before,
-                                   &view->error) < 0)
+        int r = is_own ? 0
+                       : ticket_load(&view->store, lease_id(view->pool, waiter->number), &before,
+                                     &view->error);
+        /* A waiting `gres` sends its request again, and gresd rewrites a submitted run's ticket. */
+        if (r == -ENOENT || r == -EINVAL)
+            waiter_remove(&view->store, waiter->number);
+        if (r < 0)
             continue;
 
         ticket = is_own ? *own : before;
+        struct request asked = ticket.request;
         int done = take_turn(&round, waiter, &ticket);
         if (done < 0)
             return done;
+        ticket.request = asked; /* a lowered MaxTime= may be raised again */
         ticket.place = done || ticket.refusal ? 0 : place++;
         if (is_own)
             *own = ticket;

@@ -2,16 +2,16 @@
 
 #include "launcher/ending/end_grant.h"
 #include "launcher/fence/booking.h"
-#include "launcher/leases/counter.h"
 #include "launcher/leases/expiry.h"
 #include "launcher/leases/queue.h"
 #include "launcher/leases/restore.h"
-#include "launcher/state/runs.h"
+#include "launcher/records/counter.h"
+#include "launcher/records/queue_index.h"
 #include "pam_gres/base/quantity.h"
 
 #define QUEUE_LIMIT 1024
-#define USER_SUBMISSIONS_LIMIT 1000
-#define SUBMISSIONS_LIMIT 10000
+#define USER_SUBMISSIONS_LIMIT 10000
+#define SUBMISSIONS_LIMIT 100000
 
 struct attempt {
     struct view *view;
@@ -114,20 +114,19 @@ static int join_queue(struct attempt *attempt)
     if (r >= 0 && !ticket->id)
         r = lease_next_id(view, records, &ticket->id);
     if (r >= 0)
-        *PUSH(view->pool, attempt->waiters.at, attempt->waiters.n) = waiter_of(ticket);
+        attempt->waiters.at[attempt->waiters.n++] = waiter_of(ticket);
     return r;
 }
 
 static int answer_waiting(struct attempt *attempt)
 {
     const struct ticket *ticket = &attempt->request->ticket;
-    struct waiter waiter = waiter_of(ticket);
     struct view *view = attempt->view;
 
     if (!ticket->place && !ticket->refusal)
         return fail(&view->error, ESRCH, "the caller has exited");
     if (ticket->refusal || attempt->request->immediate) {
-        waiter_remove(&view->store, &waiter);
+        waiter_remove(&view->store, lease_number(ticket->id));
         return ticket->refusal ? fail(&view->error, ECANCELED, "%s", ticket->refusal)
                                : fail(&view->error, EBUSY, "busy: it would have to wait for %s",
                                       ticket_describe_wait(view->pool, ticket, time(NULL)));
@@ -138,7 +137,7 @@ static int answer_waiting(struct attempt *attempt)
 
 static int begin(struct attempt *attempt)
 {
-    int r = leases_restore(attempt->view, false);
+    int r = leases_restore(attempt->view);
     AUTO_FD int lock = r < 0 ? r : booking_begin(attempt->view, &attempt->records);
 
     r = lock < 0 ? lock
@@ -190,20 +189,10 @@ int lease_request(struct view *view, struct lease_request *request)
     return apply(&attempt);
 }
 
-int lease_submit(struct view *view, struct lease_request *request, struct run *run)
+int lease_admit(struct view *view, struct lease_request *request)
 {
     struct attempt attempt = {.view = view, .request = request};
     AUTO_FD int lock = begin(&attempt);
 
-    int r = lock < 0 ? lock : join_queue(&attempt);
-    if (r < 0)
-        return r;
-    run->ticket = request->ticket;
-    r = run_save(view, run);
-    if (r >= 0 && (r = waiter_add(&view->store, &run->ticket, &view->error)) < 0) {
-        struct error cause = view->error;
-        (void)run_close(view, run, "it could not be queued");
-        view->error = cause;
-    }
-    return r;
+    return lock < 0 ? lock : join_queue(&attempt);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "launcher/state/all_records.h"
-#include "launcher/state/runs.h"
 #include "launcher/state/waiters.h"
 
 struct lease_request {
@@ -17,8 +16,8 @@ struct lease_request {
 /* Puts the request in the queue unless it is there, and serves the queue. */
 int lease_request(struct view *view, struct lease_request *request);
 
-/* Puts the ticket in `run`, and both on the disk. The next tick serves it. */
-int lease_submit(struct view *view, struct lease_request *request, struct run *run);
+/* Checks a submitted run's request, and gives it its id and its time limit. It queues nothing. */
+int lease_admit(struct view *view, struct lease_request *request);
 
 /* Fails if the ticket's user, or the queue, may have no more of its kind. Pure. */
 int queue_check_room(const struct all_records *records, const struct waiters *waiters,

@@ -5,8 +5,8 @@
 #include "launcher/holders/holders.h"
 #include "launcher/holders/spared.h"
 #include "launcher/holders/strays.h"
-#include "launcher/leases/counter.h"
 #include "launcher/leases/restore.h"
+#include "launcher/records/counter.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/lock.h"
 
@@ -82,7 +82,7 @@ int reserve_devices_in_use(struct view *view, bool dry_run, struct strv *lines)
 
     if (!has_leases(view->node.source) || !view->node.has_inventory)
         return 0;
-    int r = dry_run ? 0 : leases_restore(view, false);
+    int r = dry_run ? 0 : leases_restore(view);
     if (r >= 0)
         r = all_records_load(&view->store, &records, &view->error);
     if (r < 0)
@@ -116,5 +116,9 @@ int reserve_devices_in_use(struct view *view, bool dry_run, struct strv *lines)
         struct strv open = files_open_by(view->pool, &strays, users[i].uid, &leased);
         r = reserve_for(view, &records, &users[i], &open, dry_run, lines);
     }
-    return r < 0 || dry_run || !view->drivers.n_gpus ? r : note_what_is_only_open(view, &records);
+    if (r >= 0 && !dry_run && view->drivers.n_gpus)
+        r = note_what_is_only_open(view, &records);
+    if (!dry_run)
+        gresd_wake(&view->store); /* it exports them */
+    return r;
 }

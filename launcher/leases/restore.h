@@ -1,7 +1,7 @@
-/* Brings the records under /run in line with those on the disk: after a boot, or a crash. */
+/* Brings the export's reservations back after a boot. */
 #pragma once
 
 #include "launcher/state/view.h"
 
-/* Does nothing if it has been done since the boot, unless `again`. It comes before any booking. */
-int leases_restore(struct view *view, bool again);
+/* It comes before any booking, and does nothing the second time. */
+int leases_restore(struct view *view);

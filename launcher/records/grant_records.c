@@ -3,7 +3,6 @@
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
 #include "launcher/records/privacy.h"
-#include "launcher/state/lasting.h"
 
 int grant_lock(struct view *view, struct grant *grant)
 {
@@ -36,19 +35,6 @@ int grant_save(struct view *view, const struct grant *grant)
         store_save_user_record(&view->store, grant->uid, "copy.", grant->id, &body, &ignored) < 0)
         store_remove(&view->store, grant->uid, "copy.", grant->id);
     return r;
-}
-
-void reservation_keep(struct view *view, const struct grant *grant)
-{
-    const char *path = lasting_path(view, "reservations/%s", grant->id);
-    struct text body = {.pool = view->pool};
-
-    if (!KIND(grant)->outlasts_reboot)
-        return;
-    grant_write(&body, grant);
-    if ((grant->state == GRANT_ENDING ? lasting_remove(view, path)
-                                      : lasting_save(view, path, &body, 0755)) < 0)
-        log_problem("a reboot would not leave lease %s as it is: %s", grant->id, view->error.text);
 }
 
 int grant_publish(struct view *view, const struct grant *grant)

@@ -20,6 +20,3 @@ int grant_publish(struct view *view, const struct grant *grant);
 
 /* Starts a lease's time now, on a clock that setting the date does not move. 0 is no limit. */
 void lease_start_clock(struct grant *lease, int64_t seconds);
-
-/* Writes the copy of a reservation that outlasts a reboot, or removes it. Hold LOCK_USER. */
-void reservation_keep(struct view *view, const struct grant *grant);

@@ -33,7 +33,6 @@ static int mark(struct view *view, struct grant *grant, struct ending why)
     grant->cause = why.cause;
     grant->reason = why.reason ? reason_with_shortage(view, grant, why.reason) : NULL;
     grant->state = GRANT_ENDING;
-    reservation_keep(view, grant);
     return grant_save(view, grant) < 0 ? mark_in_place(view, grant) : 0;
 }
 

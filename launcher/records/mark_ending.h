@@ -12,6 +12,15 @@ struct ending {
 /* For finishing an end whose record already says why. */
 #define AS_MARKED BECAUSE(END_UNSTATED, NULL)
 
+/* GRES_CAUSE of an end that no history has. */
+#define CAUSE_NOT_BEGUN "not-begun"
+
+/* Whether a submitted run that has not begun is over too. After any other end it waits again. */
+static inline bool end_cancels_run(enum end_cause cause)
+{
+    return cause == END_RELEASED || cause == END_USER_DELETED;
+}
+
 /* From here on no login gets the grant. Returns -ESTALE if it was ending already. */
 int grant_mark_ending(struct view *view, struct grant *grant, struct ending why);
 /* The same, but it fails if the time limit has changed since the caller read the grant. */

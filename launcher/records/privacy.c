@@ -16,22 +16,27 @@
     }
 
 /* In the kernel's own format, as the prolog links libc alone. root has to stay the owner. */
-static int set_readers(struct view *view, uid_t uid)
+bool path_let_read(const char *path, uid_t uid)
 {
-    const char *path = store_user_path(&view->store, uid, "", "");
     const struct {
         struct posix_acl_xattr_header header;
         struct posix_acl_xattr_entry entries[5];
     } acl = {{htole32(POSIX_ACL_XATTR_VERSION)},
              {ENTRY(ACL_USER_OBJ, READABLE | ACL_WRITE, 0), ENTRY(ACL_USER, READABLE, uid),
               ENTRY(ACL_GROUP_OBJ, 0, 0), ENTRY(ACL_MASK, READABLE, 0), ENTRY(ACL_OTHER, 0, 0)}};
+
+    return setxattr(path, ACL_ATTRIBUTE, &acl, sizeof(acl), 0) == 0;
+}
+
+static int set_readers(struct view *view, uid_t uid)
+{
+    const char *path = store_user_path(&view->store, uid, "", "");
     bool is_private = view->inventory.slurm.private_jobs;
     struct stat status;
 
     if (stat(path, &status) < 0)
         return fail_errno(&view->error, "cannot read %s", path);
-    if (is_private == !(status.st_mode & S_IROTH) ||
-        (is_private && setxattr(path, ACL_ATTRIBUTE, &acl, sizeof(acl), 0) == 0))
+    if (is_private == !(status.st_mode & S_IROTH) || (is_private && path_let_read(path, uid)))
         return 0;
     (void)removexattr(path, ACL_ATTRIBUTE);
     return chmod(path, is_private ? 0700 : 0755) < 0

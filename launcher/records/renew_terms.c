@@ -25,18 +25,18 @@ static bool passwd_is_settled(void)
 }
 
 /* A directory that is down also knows no user, so only a uid's new owner or /etc/passwd tells. */
-static bool owner_is_deleted(struct view *view, const struct grant *lease, const char *name_of_uid,
-                             bool was_local)
+bool owner_is_deleted(struct view *view, uid_t uid, const char *user, const char *name_of_uid,
+                      bool was_local)
 {
     struct account owner;
     struct error ignored;
 
     /* A lease that was recovered without its owner's name has the uid in its place. */
-    if ((name_of_uid ? streq(lease->user, name_of_uid) : !was_local || !passwd_is_settled()) ||
-        streq(lease->user, pool_printf(view->pool, "%u", lease->uid)))
+    if ((name_of_uid ? streq(user, name_of_uid) : !was_local || !passwd_is_settled()) ||
+        streq(user, pool_printf(view->pool, "%u", uid)))
         return false;
-    int r = account_by_name(view->pool, lease->user, &owner, &ignored);
-    return r == -ENOENT || (r >= 0 && owner.uid != lease->uid);
+    int r = account_by_name(view->pool, user, &owner, &ignored);
+    return r == -ENOENT || (r >= 0 && owner.uid != uid);
 }
 
 static int end_leases_of_deleted(struct view *view, uid_t uid, const char *name_of_uid,
@@ -47,9 +47,9 @@ static int end_leases_of_deleted(struct view *view, uid_t uid, const char *name_
     int r = store_load_holdings(&view->store, uid, &holdings, &view->error);
     EACH (grant, holdings.grants, holdings.n_grants) {
         if (r < 0 || !KIND(grant)->is_lease || grant->state == GRANT_ENDING ||
-            !owner_is_deleted(view, grant, name_of_uid, was_local))
+            !owner_is_deleted(view, uid, grant->user, name_of_uid, was_local))
             continue;
-        r = grant_mark_ending(view, grant, BECAUSE(END_USER_DELETED, "its user was deleted"));
+        r = grant_mark_ending(view, grant, BECAUSE(END_USER_DELETED, USER_DELETED));
         r = r == -ESTALE ? 0 : r;
         gresd_wake(&view->store);
     }
@@ -89,13 +89,12 @@ int terms_renew(struct view *view, uid_t uid)
         .needs_grant = no_grant_rule(&settings, view->node.source) == NO_GRANT_DENY,
         .grace = settings.of[SET_KILL_GRACE].value,
         .quota = setting_text(&settings, SET_MAX_GRES),
+        .max_time = settings.of[SET_MAX_TIME].value,
+        .idle_time = settings.of[SET_IDLE_TIME].value,
+        .idle_load = (int)settings.of[SET_IDLE_LOAD].value,
+        .has_times = true,
         .memory = {settings.of[SET_LOGIN_MEMORY].value, settings_shared_memory(&settings)},
     };
-    if (streq(terms.user, old.user) && terms.local == old.local && terms.exempt == old.exempt &&
-        terms.needs_grant == old.needs_grant && terms.grace == old.grace &&
-        streq(terms.quota, old.quota) && terms.memory.login == old.memory.login &&
-        terms.memory.shared == old.memory.shared)
-        return 0;
     return terms_save(view, uid, &terms);
 }
 

@@ -9,5 +9,12 @@
  */
 int terms_renew(struct view *view, uid_t uid);
 
-/* The same in a child with a short deadline, for a caller that has other users to serve. */
+#define USER_DELETED "its user was deleted"
+
+/* Whether the account that had this uid and name is gone. `name_of_uid` is NULL if none has it now.
+ */
+bool owner_is_deleted(struct view *view, uid_t uid, const char *user, const char *name_of_uid,
+                      bool was_local);
+
+/* terms_renew() in a child with a short deadline, for a caller that has other users to serve. */
 int terms_renew_quickly(struct view *view, uid_t uid);

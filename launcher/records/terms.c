@@ -7,6 +7,10 @@ static const struct field terms_fields[] = {
     FIELD("NeedsGrant", struct terms, needs_grant),
     FIELD("Grace", struct terms, grace),
     FIELD("Quota", struct terms, quota),
+    FIELD("MaxTime", struct terms, max_time),
+    FIELD("IdleTime", struct terms, idle_time),
+    FIELD("IdleLoad", struct terms, idle_load),
+    FIELD("HasTimes", struct terms, has_times),
     FIELD("LoginMemory", struct terms, memory.login),
     FIELD("SharedMemory", struct terms, memory.shared),
 };
@@ -30,5 +34,12 @@ struct terms terms_load(struct view *view, uid_t uid)
 
 int terms_save(struct view *view, uid_t uid, const struct terms *terms)
 {
-    return store_save_row(&view->store, uid, "terms", "", &terms_row, terms, &view->error);
+    struct text old = {.pool = view->pool}, new = {.pool = view->pool};
+    struct terms recorded = terms_load(view, uid);
+
+    row_write(&old, &terms_row, &recorded);
+    row_write(&new, &terms_row, terms);
+    if (streq(text_get(&old), text_get(&new)))
+        return 0;
+    return store_save_user_record(&view->store, uid, "terms", "", &new, &view->error);
 }

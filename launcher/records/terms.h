@@ -12,11 +12,15 @@ struct terms {
     const char *user; /* NULL if nothing is on record */
     bool local;       /* /etc/passwd has the account */
     bool exempt;
-    bool needs_grant;  /* NoGrant=deny */
-    int64_t grace;     /* KillGrace=, in seconds */
-    const char *quota; /* MaxGRES=, or NULL */
+    bool needs_grant;            /* NoGrant=deny */
+    int64_t grace;               /* KillGrace=, in seconds */
+    const char *quota;           /* MaxGRES=, or NULL */
+    int64_t max_time, idle_time; /* in seconds; 0 for none */
+    int idle_load;
+    bool has_times; /* the three above are on record */
     struct memory_terms memory;
 };
 
 struct terms terms_load(struct view *view, uid_t uid);
+/* Writes them if they have changed. */
 int terms_save(struct view *view, uid_t uid, const struct terms *terms);

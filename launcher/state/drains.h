@@ -1,10 +1,9 @@
-/* The GRES that root has taken out of service. One record each, which outlasts a reboot. */
+/* The GRES that root has taken out of service. */
 #pragma once
 
 #include "launcher/state/view.h"
 
 struct drain {
-    const char *path; /* not stored: of its record */
     const char *name;
     int index; /* when it was drained */
     const char *uuid, *pci;
@@ -16,17 +15,16 @@ struct drain {
 struct drains {
     struct drain *at;
     size_t n;
+    const char *unknown; /* why the export does not read; any device may then be drained */
 };
 
-/* A record that does not read still drains the GRES that its file is named for. */
 struct drains drains_load(const struct view *view);
 /* Those of them whose GRES are no longer in the inventory. */
 struct drains drains_left_over(const struct view *view);
-int drain_save(struct view *view, const struct gres *gres, const char *reason);
-int drain_remove(struct view *view, const struct drain *drain);
 
 /* Whether the drain is of this entry, which need not have the index that it had then. Pure. */
 bool drain_is_of(const struct drain *drain, const struct gres_list *list, const struct gres *gres);
+bool drain_is_left_over(const struct drain *drain, const struct gres_list *list);
 /* Reads NAME:INDEX. */
 int gres_address_parse(struct pool *pool, const char *text, const char **ret_name, int *ret_index,
                        struct error *error);

@@ -8,7 +8,7 @@
 static const struct field report_fields[] = {
     FIELD("Since", struct report, since),
     FIELD("Until", struct report, until),
-    FIELD("JournalStart", struct report, journal_start),
+    FIELD("JournalStart", struct report, begins),
     FIELD("Unknown", struct report, unknown),
 };
 
@@ -36,13 +36,12 @@ int report_read(const struct record *record, struct report *ret, struct error *e
 static struct total *total_of(struct pool *pool, struct report *report, const char *user,
                               const char *type)
 {
-    /* From the end: the sightings come sorted by user. */
-    for (size_t i = report->n_totals; i-- > 0;)
-        if (streq(report->totals[i].user, user) && streq(report->totals[i].type, type))
-            return &report->totals[i];
+    EACH (total, report->totals, report->n_totals)
+        if (streq(total->user, user) && streq(total->type, type))
+            return total;
 
     struct total *total = PUSH(pool, report->totals, report->n_totals);
-    *total = (struct total){.user = user, .type = pool_strdup(pool, type)};
+    *total = (struct total){.user = pool_strdup(pool, user), .type = pool_strdup(pool, type)};
     return total;
 }
 
@@ -60,22 +59,23 @@ static const char *parse_share(struct pool *pool, const char *item, double *ret)
     return pool_strndup(pool, item, (size_t)(colon - item));
 }
 
-static void add_span(struct pool *pool, struct report *report, const struct sighting *sighting,
-                     int64_t end)
+void report_add(struct pool *pool, struct report *report, const struct history_entry *entry)
 {
     FATAL_POOL(scratch);
-    int64_t seconds = min_of(end, report->until) - max_of(sighting->start, report->since);
-    struct strv items = split(&scratch, sighting->usage, ","), types = {0};
+    int64_t end = entry->state == HISTORY_LIVE ? report->until : entry->end;
+    int64_t seconds = min_of(end, report->until) - max_of(entry->start, report->since);
+    struct strv items = split(&scratch, entry->usage, ","), types = {0};
     double share;
 
-    EACH_STRING (item, items) {
+    report->unknown += !end && items.n;
+    EACH (item, items.at, end ? items.n : 0) {
         const char *type = parse_share(&scratch, *item, &share);
         if (!type)
             continue;
-        struct total *total = total_of(pool, report, sighting->user, type);
+        struct total *total = total_of(pool, report, entry->user, type);
         int64_t milliseconds = (int64_t)((double)seconds * share * 1000 + 0.5);
         total->milliseconds += milliseconds;
-        total->estimated += sighting->kind == SEEN_GRANTED ? milliseconds : 0;
+        total->estimated += entry->state == HISTORY_REBOOTED ? milliseconds : 0;
         total->grants += !strv_has(&types, type);
         strv_add(&scratch, &types, type);
     }
@@ -89,18 +89,8 @@ static int compare_totals(const void *left, const void *right)
     return order ? order : strverscmp(a->type, b->type);
 }
 
-void report_sum(struct pool *pool, struct sighting *sightings, size_t count, struct report *report)
+void report_finish(struct report *report)
 {
-    struct spans spans = spans_of(pool, sightings, count);
-
-    EACH (span, spans.at, spans.n) {
-        if (!span_is_in(span, report->since, report->until))
-            continue;
-        if (span->end)
-            add_span(pool, report, span->last, span->end);
-        else if (*span->last->usage)
-            report->unknown++;
-    }
     if (report->n_totals)
         qsort(report->totals, report->n_totals, sizeof(*report->totals), compare_totals);
 }

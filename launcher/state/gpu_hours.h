@@ -1,7 +1,7 @@
 /* GPU time by user and type: the rows of the Report method, and the sums behind them. */
 #pragma once
 
-#include "launcher/state/sightings.h"
+#include "launcher/state/history.h"
 
 struct total {
     const char *user, *type;
@@ -12,14 +12,17 @@ struct total {
 
 struct report {
     int64_t since, until;
-    int64_t journal_start;
+    int64_t begins;       /* as in struct history */
     int unknown;          /* grants that are over, with nothing to tell when */
     struct total *totals; /* by user, then type */
     size_t n_totals;
 };
 
-/* Sums the part of each grant that lies in the report's period. It sorts the sightings. Pure. */
-void report_sum(struct pool *pool, struct sighting *sightings, size_t count, struct report *report);
+/* Adds the part of a grant that lies in the report's period. It keeps nothing of the entry. Pure.
+ */
+void report_add(struct pool *pool, struct report *report, const struct history_entry *entry);
+/* Sorts the totals. */
+void report_finish(struct report *report);
 
 void report_write(struct text *body, const struct report *report);
 int report_read(const struct record *record, struct report *ret, struct error *error);

@@ -2,15 +2,17 @@
 
 #include <stdlib.h>
 
+#include "launcher/state/runs.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
+#include "pam_gres/grant/journal.h"
 
 const char *const history_state_names[] = {"live", "ended", "rebooted", "unknown", NULL};
 
 static const struct field history_fields[] = {
     FIELD("Since", struct history, since),
     FIELD("Until", struct history, until),
-    FIELD("JournalStart", struct history, journal_start),
+    FIELD("JournalStart", struct history, begins),
     FIELD("LeftOut", struct history, left_out),
 };
 
@@ -31,8 +33,7 @@ static const struct field entry_fields[] = {
 static const struct row_type history_row = ROW_TYPE("History", struct history, history_fields);
 static const struct row_type entry_row = ROW_TYPE("Entry", struct history_entry, entry_fields);
 
-/* The indexes in a GRES_LIST, such as "gpu 2 (tesla), 3 shard of gpu 0 (a100)". */
-static struct idset gpus_in(const char *list)
+struct idset history_gpus(const char *list)
 {
     FATAL_POOL(scratch);
     struct strv items = split(&scratch, list, ",");
@@ -49,59 +50,57 @@ static struct idset gpus_in(const char *list)
     return gpus;
 }
 
-static struct history_entry entry_of(const struct span *span)
+struct history_entry history_entry_of(struct pool *pool, const struct grant *grant, int64_t end)
 {
-    const struct sighting *last = span->last;
-    enum history_state state = last->kind == SEEN_LIVE    ? HISTORY_LIVE
-                               : last->kind == SEEN_ENDED ? HISTORY_ENDED
-                               : span->end                ? HISTORY_REBOOTED
-                                                          : HISTORY_UNKNOWN;
-    const char *reasons[] = {[HISTORY_ENDED] = last->reason,
-                             [HISTORY_REBOOTED] = "the node went down",
-                             [HISTORY_UNKNOWN] = "the journal does not have its end"};
-
-    return (struct history_entry){.id = last->id,
-                                  .name = or_else(last->name, last->id),
-                                  .user = last->user,
-                                  .uid = last->uid,
-                                  .gres = last->list,
-                                  .gpus = gpus_in(last->list),
-                                  .start = last->start,
-                                  .end = state == HISTORY_LIVE ? 0 : span->end,
-                                  .state = state,
-                                  .reason = reasons[state],
-                                  .status = last->status};
+    return (struct history_entry){
+        .id = grant->id,
+        .name = grant_name(grant),
+        .user = grant->user,
+        .uid = grant->uid,
+        .gres = grant_describe_gres(pool, grant),
+        .usage = journal_gpu_usage(pool, grant),
+        .start = grant->start,
+        .end = end ? max_of(end, grant->start) : 0,
+        .state = end ? HISTORY_ENDED : HISTORY_LIVE,
+        .reason = end ? grant->reason : NULL,
+        .status = end && grant->has_status ? pool_printf(pool, "%d", grant->status) : NULL};
 }
 
-static int compare_spans(const void *left, const void *right)
+bool grant_has_history(const struct grant *grant)
 {
-    const struct sighting *a = ((const struct span *)left)->last,
-                          *b = ((const struct span *)right)->last;
+    if (KIND(grant)->supervised)
+        return !lease_is_preparing(grant);
+    return grant->start && !(KIND(grant)->is_lease && grant->cause == END_NOT_BEGUN);
+}
+
+bool history_entry_is_in(const struct history_entry *entry, int64_t since, int64_t until,
+                         int64_t now)
+{
+    int64_t end = entry->state == HISTORY_LIVE ? now : entry->end;
+    int64_t seconds = min_of(end, until) - max_of(entry->start, since);
+
+    if (!end)
+        return entry->start >= since && entry->start < until;
+    return seconds > 0 || (!seconds && end == entry->start);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct history_entry *a = left, *b = right;
 
     return a->start == b->start ? strverscmp(a->id, b->id) : a->start < b->start ? -1 : 1;
 }
 
-static bool is_selected(const struct span *span, const char *user, const struct idset *gpus)
+void history_trim(struct history *history)
 {
-    struct idset held = idset_empty(gpus) ? *gpus : gpus_in(span->last->list);
+    size_t surplus = (size_t)max_of((int64_t)history->n_entries - HISTORY_LIMIT, 0);
 
-    return (!user || streq(span->last->user, user)) &&
-           (idset_empty(gpus) || idset_overlap(&held, gpus));
-}
-
-void history_select(struct pool *pool, struct spans spans, const char *user,
-                    const struct idset *gpus, struct history *history)
-{
-    struct spans selected = {0};
-
-    EACH (span, spans.at, spans.n)
-        if (span_is_in(span, history->since, history->until) && is_selected(span, user, gpus))
-            *PUSH(pool, selected.at, selected.n) = *span;
-    if (selected.n)
-        qsort(selected.at, selected.n, sizeof(*selected.at), compare_spans);
-    history->left_out = (int)max_of((int64_t)selected.n - HISTORY_LIMIT, 0);
-    for (size_t i = history->left_out; i < selected.n; i++)
-        *PUSH(pool, history->entries, history->n_entries) = entry_of(&selected.at[i]);
+    if (!history->n_entries)
+        return;
+    qsort(history->entries, history->n_entries, sizeof(*history->entries), compare_entries);
+    history->entries += surplus;
+    history->n_entries -= surplus;
+    history->left_out += (int)surplus;
 }
 
 void history_write(struct text *body, const struct history *history)

@@ -1,9 +1,10 @@
 /* Past and present grants: the rows of the History method. Pure. */
 #pragma once
 
-#include "launcher/state/sightings.h"
+#include "launcher/state/view.h"
 
 #define HISTORY_LIMIT 5000
+#define NODE_WENT_DOWN "the node went down"
 
 enum history_state { HISTORY_LIVE, HISTORY_ENDED, HISTORY_REBOOTED, HISTORY_UNKNOWN };
 
@@ -14,6 +15,7 @@ struct history_entry {
     uid_t uid;
     const char *gres;
     struct idset gpus;
+    const char *usage;  /* as GRES_USAGE; it is not sent */
     int64_t start, end; /* no end while it is live or unknown */
     enum history_state state;
     const char *reason;
@@ -22,15 +24,25 @@ struct history_entry {
 
 struct history {
     int64_t since, until;
-    int64_t journal_start;
+    int64_t begins;                /* what ended before this is not on record */
     int left_out;                  /* the oldest, beyond HISTORY_LIMIT */
     struct history_entry *entries; /* by their start */
     size_t n_entries;
 };
 
-/* Adds the spans in the history's period. `user` may be NULL, and `gpus` empty, for all. */
-void history_select(struct pool *pool, struct spans spans, const char *user,
-                    const struct idset *gpus, struct history *history);
+/* Whether its user has had the use of it. */
+bool grant_has_history(const struct grant *grant);
+/* `end` is 0 for a live grant. */
+struct history_entry history_entry_of(struct pool *pool, const struct grant *grant, int64_t end);
+
+/* A grant of under a second is in the period, but not one that only touches it. */
+bool history_entry_is_in(const struct history_entry *entry, int64_t since, int64_t until,
+                         int64_t now);
+/* The indexes in an entry's `gres`, such as "gpu 2 (tesla), 3 shard of gpu 0 (a100)". */
+struct idset history_gpus(const char *list);
+
+/* Sorts the entries, and keeps the newest. */
+void history_trim(struct history *history);
 
 void history_write(struct text *body, const struct history *history);
 int history_read(const struct record *record, struct history *ret, struct error *error);

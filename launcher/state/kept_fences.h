@@ -7,7 +7,7 @@
 #include "launcher/state/all_records.h"
 #include "launcher/state/view.h"
 
+/* True also if the export does not read. */
 bool fence_is_kept(const struct view *view, uid_t uid);
-int fence_keep(struct view *view, uid_t uid);
 /* Gives each of these users an entry. */
-void kept_fences_add(const struct view *view, struct all_records *records);
+int kept_fences_add(struct view *view, struct all_records *records);

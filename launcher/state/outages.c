@@ -8,6 +8,10 @@ const char *const outage_names[] = {"in service", "drained", "lost", "missing", 
 static struct outage own_outage(const struct view *view, const struct drains *drains,
                                 const struct drivers *drivers, const struct gres *gres)
 {
+    if (drains->unknown && gres->files.n)
+        return (struct outage){
+            OUTAGE_DRAINED,
+            pool_printf(view->pool, "the drains are not known: %s", drains->unknown), 0};
     EACH (drain, drains->at, drains->n)
         if (drain_is_of(drain, &view->inventory.gres, gres))
             return (struct outage){OUTAGE_DRAINED, drain->reason, drain->since};

@@ -1,12 +1,8 @@
-/* Submitted runs, and their records, which only root can read. */
+/* A submitted run, and its rows in gresd's replies. */
 #pragma once
 
 #include "launcher/state/ticket.h"
 #include "launcher/state/view.h"
-
-#define RUNS_KEPT 2000              /* for each user, of those that are over */
-#define REQUEUE "requeue"           /* a marker: a run has lost its lease before it began */
-#define START_FAILED "start-failed" /* the same among its user's records, for its time */
 
 struct run {
     struct ticket ticket;
@@ -22,20 +18,15 @@ struct run {
     const char *reason;
 };
 
-/* Of a run that waits or runs, or failing that, of one of the user's that is over. */
-int run_load(struct view *view, uid_t uid, const char *id, struct run *ret);
-/* Of a run that waits or runs, whoever's it is. */
-int run_load_open(struct view *view, const char *id, struct run *ret);
-int run_save(struct view *view, const struct run *run);
-/* Keeps the outcome, and forgets the environment. It may be repeated. */
-int run_close(struct view *view, struct run *run, const char *reason);
-
-struct strv runs_open(struct view *view);
-/* By number. */
-struct strv runs_closed(struct view *view, uid_t uid);
-void runs_forget_oldest(struct view *view);
+/* While the node boots or shuts down, its file systems and its directory may be missing. */
+bool node_admits_no_runs(void);
 
 const char *run_unit(struct pool *pool, const char *id);
+/* The service that tries, without a lease, whether a stalled run could start. */
+const char *run_trial_unit(struct pool *pool, const char *id);
+
+/* Whether it is the lease of a submitted run whose command has not been let start. */
+bool lease_is_preparing(const struct grant *lease);
 
 void run_write(struct text *body, const struct run *run);
 int run_read(const struct record *record, struct run *ret, struct error *error);

@@ -13,6 +13,7 @@ static const struct field ticket_fields[] = {
     FIELD("Asker", struct ticket, asker.pid),
     FIELD("AskerStarted", struct ticket, asker.started),
     FIELD("Token", struct ticket, token),
+    FIELD("Site", struct ticket, site),
     FIELD("Since", struct ticket, since),
     FIELD("Quota", struct ticket, quota),
     FIELD("MaxTime", struct ticket, max_time),
@@ -53,11 +54,6 @@ int ticket_load(const struct store *store, const char *id, struct ticket *ret, s
     if (r >= 0 && (!streq(ret->id, id) || !ret->user))
         return fail(error, EINVAL, "%s: the record is damaged", ticket_path(store, id));
     return r;
-}
-
-int ticket_save(const struct store *store, const struct ticket *ticket, struct error *error)
-{
-    return row_save(store->pool, ticket_path(store, ticket->id), &ticket_row, ticket, error);
 }
 
 const char *request_describe(struct pool *pool, const struct request *request)

@@ -4,7 +4,7 @@
 #include "pam_gres/grant/request.h"
 #include "pam_gres/grant/store.h"
 
-/* In queue/ID. It keeps the limits that applied when it was made, but for the quota. */
+/* In queue/ID. A submitted run keeps its ticket until its command starts, and so its place. */
 struct ticket {
     const char *id; /* that its lease will have; the number is its rank */
     uid_t uid;
@@ -13,6 +13,7 @@ struct ticket {
     struct request request;
     struct process_id asker; /* none for a submitted run */
     int64_t token;
+    unsigned site;     /* of a submitted run: a hash of its directory and its log's */
     int64_t since;     /* seconds since the epoch */
     const char *quota; /* MaxGRES=, or NULL */
     int64_t max_time, idle_time;
@@ -34,8 +35,6 @@ const char *lease_id(struct pool *pool, int64_t number);
 const char *ticket_path(const struct store *store, const char *id);
 
 int ticket_load(const struct store *store, const char *id, struct ticket *ret, struct error *error);
-
-int ticket_save(const struct store *store, const struct ticket *ticket, struct error *error);
 
 /* "gpu:tesla:1, 4 CPUs". */
 const char *request_describe(struct pool *pool, const struct request *request);

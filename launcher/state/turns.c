@@ -2,25 +2,19 @@
 
 #include <stdlib.h>
 
+#include "launcher/state/stalls.h"
 #include "launcher/util/fatal_pool.h"
 
 #define WHOLE 1000                                  /* the weight of one GPU */
 #define FADING_TIME (INT64_C(86400) * USEC_PER_SEC) /* past use halves in a day */
 #define OVERDUE_SECONDS (INT64_C(12) * 3600)
 
-/* turns/UID */
-struct past_use {
-    int64_t used;       /* weight times milliseconds ... */
-    int64_t at;         /* ... as of this monotonic time */
-    int64_t last_start; /* when the user's first request was last served, by the date */
-};
-
 static const struct field use_fields[] = {
     FIELD("Used", struct past_use, used),
     FIELD("At", struct past_use, at),
     FIELD("LastStart", struct past_use, last_start),
 };
-static const struct row_type use_row = RECORD_TYPE("Turns", 1, struct past_use, use_fields);
+const struct row_type past_use_row = RECORD_TYPE("Turns", 1, struct past_use, use_fields);
 
 /* The least goes first. */
 struct standing {
@@ -28,17 +22,22 @@ struct standing {
     struct waiter waiter;
 };
 
-static const char *path_of(const struct view *view, uid_t uid)
+const char *past_use_path(const struct view *view, uid_t uid)
 {
     return state_path(view, pool_printf(view->pool, "turns/%u", uid));
 }
 
-static struct past_use load_use(const struct view *view, uid_t uid)
+struct past_use past_use_load(const struct view *view, uid_t uid)
 {
     struct past_use use = {0};
 
-    if (row_load(view->pool, path_of(view, uid), &use_row, &use, &(struct error){0}) < 0)
+    if (row_load(view->pool, past_use_path(view, uid), &past_use_row, &use, &(struct error){0}) < 0)
         use = (struct past_use){0};
+    return past_use_fade(use);
+}
+
+struct past_use past_use_fade(struct past_use use)
+{
     for (; use.used && monotonic_usec() - use.at >= FADING_TIME / 24; use.at += FADING_TIME / 24)
         use.used -= use.used / 35 + 1;
     use.at = use.used ? use.at : monotonic_usec();
@@ -56,23 +55,11 @@ static int64_t weight_of(const struct grant *lease)
     return max_of(weight, 1);
 }
 
-static void add_use(struct past_use *use, const struct grant *lease)
+void past_use_add(struct past_use *use, const struct grant *lease)
 {
     use->used += weight_of(lease) * ((monotonic_usec() - lease->recorded) / 1000 + 1);
     if (!lease->out_of_turn)
         use->last_start = max_of(use->last_start, lease->start);
-}
-
-void turns_charge(const struct view *view, const struct grant *lease)
-{
-    struct error ignored;
-
-    if (view->policy.everyone.of[SET_QUEUE].value != QUEUE_FAIR)
-        return;
-    struct past_use use = load_use(view, lease->uid);
-    add_use(&use, lease);
-    (void)directory_make(state_path(view, "turns"), &ignored);
-    (void)row_save(view->pool, path_of(view, lease->uid), &use_row, &use, &ignored);
 }
 
 static int compare_standings(const void *left, const void *right)
@@ -116,7 +103,7 @@ static void rank_user(const struct view *view, const struct all_records *records
                       struct standing *first, size_t count)
 {
     uid_t uid = first->waiter.uid;
-    struct past_use use = load_use(view, uid);
+    struct past_use use = past_use_load(view, uid);
     struct ticket ticket;
     int64_t held = 0;
 
@@ -124,7 +111,7 @@ static void rank_user(const struct view *view, const struct all_records *records
         if (grant->uid != uid)
             continue;
         held += weight_of(grant);
-        add_use(&use, grant);
+        past_use_add(&use, grant);
     }
     EACH (standing, first, count) {
         if (standing->waiter.uid != uid)
@@ -168,6 +155,7 @@ static int compare_with_ticket(const void *number, const void *ticket)
 int tickets_load(const struct view *view, struct all_records *records, struct error *error)
 {
     struct ticket *loaded = NULL, ticket;
+    struct stalls stalls = stalls_list(&view->store);
     struct waiters waiters = {0};
     struct strv ids = {0};
     size_t count = 0;
@@ -188,9 +176,11 @@ int tickets_load(const struct view *view, struct all_records *records, struct er
             continue;
         ticket = *found;
         ticket.place = (int)i + 1;
-        for (size_t before = i; before-- > 0;) {
+        for (size_t before = stalls_explain(&view->store, &stalls, &ticket) ? 0 : i;
+             before-- > 0;) {
             /* The queue does not weigh each of many runs for the same GRES. */
-            if (!waiters_are_alike(&waiters.at[before], &waiters.at[i], ticket.waits_for))
+            if (!waiters_are_alike(&waiters.at[before], &waiters.at[i], ticket.waits_for) ||
+                stalls_find(&stalls, &waiters.at[before]))
                 continue;
             ticket.waits_for = pool_printf(view->pool, "its turn, after %s",
                                            lease_id(view->pool, waiters.at[before].number));

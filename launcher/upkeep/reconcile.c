@@ -14,13 +14,11 @@
 #include "launcher/records/ended_jobs.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
+#include "launcher/records/queue_index.h"
 #include "launcher/records/renew_terms.h"
 #include "launcher/state/all_records.h"
 #include "launcher/state/kept_fences.h"
-#include "launcher/state/lasting.h"
 #include "launcher/state/places.h"
-#include "launcher/state/runs.h"
-#include "launcher/state/waiters.h"
 #include "launcher/upkeep/forget_user.h"
 #include "launcher/upkeep/shared_files.h"
 #include "launcher/util/cgroup_tree.h"
@@ -95,7 +93,7 @@ static int sync_users(struct view *view, unsigned how)
     struct error first = view->error;
     struct all_records waiting = users_who_wait(view);
     add_logged_in_users(view, &records);
-    kept_fences_add(view, &records);
+    (void)kept_fences_add(view, &records);
     EACH (user, waiting.users, waiting.n_users)
         (void)all_records_of_user(view->pool, &records, user->uid);
     EACH (holdings, records.users, records.n_users) {
@@ -134,8 +132,8 @@ static void remove_old_drafts(struct view *view)
     glob_t drafts = {0};
     struct stat status;
 
-    (void)glob(state_path(view, "{,queue/,turns/,users/*/}.draft-*"), GLOB_BRACE, NULL, &drafts);
-    (void)glob(lasting_path(view, "{,*/}.draft-*"), GLOB_BRACE | GLOB_APPEND, NULL, &drafts);
+    (void)glob(state_path(view, "{,queue/,turns/,stalls/,outbox/,users/*/}.draft-*"), GLOB_BRACE,
+               NULL, &drafts);
     EACH (path, drafts.gl_pathv, drafts.gl_pathc)
         if (lstat(*path, &status) == 0 && status.st_mtime + DRAFT_SECONDS < time(NULL))
             (void)unlink(*path);
@@ -149,9 +147,8 @@ int reconcile(struct view *view, unsigned how, struct wakeups *wakeups)
     view_ask_drivers(view, DRIVERS_MAX_AGE, DRIVER_PATIENCE);
     if (node_refresh(view, how & RECONCILE_FORCE ? REFRESH_FORCE : 0) < 0)
         log_problem("%s", view->error.text);
-    if (leases_restore(view, how & RECONCILE_ASK_ALL) < 0)
+    if (leases_restore(view) < 0)
         log_problem("%s", view->error.text);
-    runs_forget_oldest(view);
     job_slices_tidy(view);
     inner_slices_tidy(view);
     shared_files_tidy(view);

@@ -6,11 +6,11 @@
 
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
+#include "launcher/records/queue_index.h"
 #include "launcher/records/terminal.h"
 #include "launcher/records/terms.h"
 #include "launcher/state/all_records.h"
 #include "launcher/state/places.h"
-#include "launcher/state/waiters.h"
 #include "launcher/util/fatal_pool.h"
 #include "launcher/util/process.h"
 #include "pam_gres/base/quantity.h"

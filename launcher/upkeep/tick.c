@@ -1,5 +1,7 @@
 #include "launcher/upkeep/tick.h"
 
+#include <inttypes.h>
+
 #include "launcher/ending/end_grant.h"
 #include "launcher/fence/booking.h"
 #include "launcher/fence/fence.h"
@@ -12,9 +14,13 @@
 #include "launcher/node/refresh_node.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/log.h"
+#include "launcher/records/outbox.h"
+#include "launcher/records/queue_index.h"
+#include "launcher/records/stall_runs.h"
 #include "launcher/records/systemd.h"
 #include "launcher/records/terminal.h"
 #include "launcher/state/places.h"
+#include "launcher/state/runs.h"
 #include "launcher/upkeep/watch_spared.h"
 #include "pam_gres/base/quantity.h"
 
@@ -24,7 +30,7 @@ struct visit {
     struct view *view;
     struct wakeups *wakeups;
     size_t n_new_endings;
-    struct errands follows;
+    struct errands others; /* than ends */
 };
 
 /* `time` is monotonic, or 0 for never. */
@@ -82,7 +88,7 @@ static void add_ending(struct visit *visit, const struct grant *grant)
         *slot = wakeups->errands.at[visit->n_new_endings];
         slot = &wakeups->errands.at[visit->n_new_endings++];
     }
-    *slot = (struct errand){grant->uid, grant->id, false};
+    *slot = (struct errand){grant->uid, grant->id, ERRAND_END};
 }
 
 static void visit_grant(struct visit *visit, struct grant *grant)
@@ -95,13 +101,19 @@ static void visit_grant(struct visit *visit, struct grant *grant)
 
     if (!reason)
         wake_at(visit, outlook.wake);
+    if (!reason && outlook.launch)
+        *PUSH(view->pool, visit->others.at, visit->others.n) =
+            (struct errand){grant->uid, grant->id, ERRAND_LAUNCH};
+    visit->wakeups->grants_stamp =
+        hash_text(visit->wakeups->grants_stamp,
+                  pool_printf(view->pool, "%s %" PRId64 " %d", grant->id, grant->end, live));
     if (!reason && outlook.witness)
         watch(visit, outlook.witness);
     if (reason && grant_mark_unless_extended(view, grant, outlook.over) < 0)
         wake_at(visit, monotonic_usec() + RETRY_DELAY);
     else if (reason || !live)
         add_ending(visit, grant);
-    else if (grant->end && grant->state == GRANT_ACTIVE)
+    else if (grant->end && grant->state == GRANT_ACTIVE && !lease_is_preparing(grant))
         warn_of_end(visit, grant);
 }
 
@@ -144,8 +156,8 @@ static void follow_job(struct visit *visit, struct grant *job)
             wake_at(visit, monotonic_usec() + RETRY_DELAY);
     }
     if (followed && freezer && !job->reason)
-        *PUSH(view->pool, visit->follows.at, visit->follows.n) =
-            (struct errand){job->uid, job->id, true};
+        *PUSH(view->pool, visit->others.at, visit->others.n) =
+            (struct errand){job->uid, job->id, ERRAND_FOLLOW};
 }
 
 static void visit_job(struct visit *visit, struct grant *job, bool logged_in)
@@ -213,7 +225,7 @@ static int list_living(struct visit *visit, struct waiters *ret)
 static int advance(struct visit *visit, struct all_records *records)
 {
     struct view *view = visit->view;
-    int r = leases_restore(view, false);
+    int r = leases_restore(view);
     AUTO_FD int lock = r < 0 ? r : booking_begin(view, records);
     struct waiters waiters;
     bool look_again = false;
@@ -248,6 +260,8 @@ void tick(struct view *view, struct wakeups *wakeups)
     }
     EACH (holdings, records.users, records.n_users)
         visit_user(&visit, holdings);
-    EACH (follow, visit.follows.at, visit.follows.n)
-        *PUSH(view->pool, wakeups->errands.at, wakeups->errands.n) = *follow;
+    EACH (errand, visit.others.at, visit.others.n)
+        *PUSH(view->pool, wakeups->errands.at, wakeups->errands.n) = *errand;
+    wakeups->has_outbox = !outbox_is_empty(view);
+    wakeups->has_fresh_stalls = stalls_are_fresh(view);
 }

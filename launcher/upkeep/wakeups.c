@@ -3,13 +3,18 @@
 static const struct field wakeups_fields[] = {
     FIELD("Wake", struct wakeups, wake),
     FIELD("Ask", struct wakeups, ask),
+    FIELD("GrantsStamp", struct wakeups, grants_stamp),
+    FIELD("HasOutbox", struct wakeups, has_outbox),
+    FIELD("HasFreshStalls", struct wakeups, has_fresh_stalls),
     FIELD("Paths", struct wakeups, paths),
 };
+
+static const char *const errand_names[] = {"end", "follow", "launch", NULL};
 
 static const struct field errand_fields[] = {
     FIELD("Uid", struct errand, uid),
     FIELD("Id", struct errand, id),
-    FIELD("Follow", struct errand, follow),
+    CHOICE("Kind", struct errand, kind, errand_names),
 };
 
 static const struct field pid_fields[] = {{"Pid", FIELD_INT, 0, NULL}};

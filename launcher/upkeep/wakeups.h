@@ -3,11 +3,13 @@
 
 #include "launcher/util/process.h"
 
+enum errand_kind { ERRAND_END, ERRAND_FOLLOW, ERRAND_LAUNCH };
+
 /* What takes a worker for one grant. */
 struct errand {
     uid_t uid;
     const char *id;
-    bool follow; /* job_follow(), and not the grant's end */
+    enum errand_kind kind;
 };
 
 struct errands {
@@ -16,8 +18,10 @@ struct errands {
 };
 
 struct wakeups {
-    int64_t wake;     /* monotonic microseconds; 0 if nothing is due */
-    bool ask;         /* the scheduler has to be asked about a job */
+    int64_t wake;          /* monotonic microseconds; 0 if nothing is due */
+    bool ask;              /* the scheduler has to be asked about a job */
+    unsigned grants_stamp; /* changes with what the store keeps of the live grants */
+    bool has_outbox, has_fresh_stalls;
     struct pids pids; /* tick again when one of these exits */
     struct errands errands;
     struct strv paths; /* reconcile when one changes; a directory ends with a slash */

@@ -5,6 +5,8 @@
 
 #define GRESD_CGROUP "/system.slice/gresd.service"
 
+static const char *const fault_names[] = {"", "run", "site", NULL};
+
 static const struct field call_fields[] = {
     FIELD("Id", struct call, id),
     REQUEST_FIELDS(struct call),
@@ -27,6 +29,9 @@ static const struct field call_fields[] = {
     FIELD("All", struct call, all),
     FIELD("Shell", struct call, shell),
     FIELD("Status", struct call, status),
+    CHOICE("Fault", struct call, fault, fault_names),
+    FIELD("Site", struct call, site),
+    FIELD("Repeated", struct call, repeated),
     FIELD("Log", struct call, log),
 };
 

@@ -12,9 +12,16 @@
 #define GRESD_PATH "/org/pam_gres/Broker1"
 #define GRESD_REFUSED GRESD_NAME ".Refused"
 
+/* The end of a refusal that says nothing of the request itself. */
+#define TRY_AGAIN "; try again"
+
 #define CALL_SIZE_LIMIT 8192
 #define NOTE_LIMIT 200
-#define ATTACHMENT_LIMIT (256 << 10)
+/* execve() takes up to 6 MiB, and a record can need three bytes for one. */
+#define ATTACHMENT_LIMIT (20 << 20)
+
+/* What keeps a supervisor from starting its command. */
+enum run_fault { NO_FAULT, FAULT_OF_RUN, FAULT_OF_SITE };
 
 struct call {
     const char *id; /* for Enter, Narrow, Environment and Release, a comma list */
@@ -23,9 +30,12 @@ struct call {
     bool immediate;
     int64_t token;
     int64_t since, until;
-    bool all;               /* Release: all of the user's. Recheck: the drains too */
-    bool shell;             /* the command is that of gres shell */
-    int status;             /* Finish: the command's exit status */
+    bool all;   /* Release: all of the user's. Recheck: the drains too. TryStore: read it */
+    bool shell; /* the command is that of gres shell */
+    int status; /* Finish: the command's exit status */
+    enum run_fault fault;   /* Finish: it has none, as the command did not start */
+    unsigned site;          /* Submit: as in the ticket */
+    bool repeated;          /* Submit: an earlier call with this token got no answer */
     const char *log;        /* Submit: a path, with %j for the id */
     const char *attachment; /* no field: the content of the call's descriptor */
     const int *descriptor;  /* no field: one to send in place of that memfd */

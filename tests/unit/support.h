@@ -18,9 +18,9 @@
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/policy/policy.h"
 
-/* Defines a test and adds it to those that main() runs. */
 #define RELEASED BECAUSE(END_RELEASED, "released")
 
+/* Defines a test and adds it to those that main() runs. */
 #define TEST(name) \
     static void name(void **state); \
     __attribute__((constructor)) static void add_##name(void) \

@@ -1,4 +1,5 @@
 /* The end of a grant, from its mark to the last signal. */
+#include "launcher/db/migrate.h"
 #include "launcher/ending/end_grant.h"
 #include "launcher/jobs/end.h"
 #include "launcher/node/follow_hardware.h"
@@ -139,6 +140,7 @@ TEST(a_jobs_scope_is_found_though_it_has_no_record)
     struct fake_process *own = fake_start(0, "gres-job-4\\x5b2\\x5d.head.scope", NULL);
     struct fake_process *next = fake_start(0, "gres-job-4\\x5b3\\x5d.head.scope", NULL);
 
+    migrate_run_directory(view);
     expect(ended(&job), "");
     assert_true(!own->alive && next->alive);
 }

@@ -1,4 +1,5 @@
 /* What time does to leases. */
+#include "launcher/db/migrate.h"
 #include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"
 
@@ -39,6 +40,7 @@ TEST(a_lease_that_went_by_the_date_keeps_the_time_that_it_has_left)
     lease.epoch = 0;
     lease.end = time(NULL) + 100;
     expect_ok(store_save_grant(&view->store, &lease, &problem));
+    migrate_run_directory(view);
     expect(after(10), "L1:active");
     fake.epoch += HOUR;
     expect(after(89), "L1:active");
@@ -110,7 +112,6 @@ TEST(a_parked_kernel_is_idle_only_under_idle_load)
 
     EACH (each, cases, ARRAY_SIZE(cases)) {
         (void)unlink("state/counter");
-        (void)unlink("lasting/counter");
         fake_boot(THREE_GPUS, each->policy);
         store_remove(&view->store, ANA, "grant.", "L1");
         expect(fake_reserve(ANA, (struct request){.gres = "gpu:tesla"}), "L1: gpu 2 (tesla)");

@@ -306,7 +306,6 @@ static void flood(void)
 {
     const char *large[3] = {0};
     struct all_records records;
-    struct run run;
     int started = 0;
 
     fake_boot(THREE_GPUS, ONE_OF("", "Queue=fair"));
@@ -321,18 +320,18 @@ static void flood(void)
                                                                .time = 3000 + 3600 * roll(4)});
         }
         tick(view, &(struct wakeups){0});
-        fake_wait(3600);
         expect_ok(all_records_load(&view->store, &records, &problem));
+        EACH_GRANT (grant, &records)
+            if (lease_is_preparing(grant))
+                (void)fake_begin(grant->uid, grant->id);
+        fake_wait(3600);
         EACH_GRANT (grant, &records) {
-            require(run_load_open(view, grant->id, &run) >= 0);
-            run.start = grant->start; /* as its supervisor would have it */
-            require(run_save(view, &run) >= 0);
             if (!grant->end || grant->end <= time(NULL) || !roll(4))
                 require(grant_end(view, grant, BECAUSE(END_WORK_OVER, "done")) >= 0);
         }
         started = 0;
         for (int i = 0; i < 3; i++)
-            started += large[i] && run_load(view, ANA + (uid_t)i, large[i], &run) >= 0 && run.end;
+            started += large[i] && run_of(ANA + (uid_t)i, large[i]).end;
     }
 }
 

@@ -1,10 +1,14 @@
-/* What outlasts a reboot, and what a submitted run keeps. */
-#include <sys/wait.h>
+/* What outlasts a reboot, a damaged store and a restored one. */
+#include <stdio.h>
 
-#include "launcher/cli/launch.h"
+#include "launcher/db/store.h"
 #include "launcher/ending/end_grant.h"
-#include "launcher/leases/restore.h"
+#include "launcher/records/keep_lasting.h"
 #include "launcher/records/renew_terms.h"
+#include "launcher/runs/change.h"
+#include "launcher/runs/mend.h"
+#include "launcher/state/kept_fences.h"
+#include "launcher/state/turns.h"
 #include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"
 
@@ -16,12 +20,12 @@ static const char *after_a_tick(void)
     return all_grants();
 }
 
-static struct run run_of(uid_t uid, const char *id)
+/* gresd's keeper has had its moment before, and has it again afterwards. */
+static void reboot(void)
 {
-    struct run run;
-
-    assert_true(run_load(view, uid, id, &run) >= 0);
-    return run;
+    expect_done(store_keep(view, false));
+    fake_reboot();
+    expect_done(runs_mend(view));
 }
 
 TEST(a_reservation_keeps_its_end_and_no_id_comes_again)
@@ -32,7 +36,7 @@ TEST(a_reservation_keeps_its_end_and_no_id_comes_again)
     struct grant kept = recorded(ANA, "L1"), released = recorded(BEN, "L2");
     expect_ok(grant_mark_ending(view, &released, RELEASED));
 
-    fake_reboot();
+    reboot();
     expect_ok(terms_renew(view, ANA));
     expect(fake_reserve(CY, (struct request){.gres = "gpu:tesla"}),
            "L101 waits for gpu:tesla, held by ana (L1)");
@@ -48,22 +52,38 @@ TEST(a_reservation_follows_its_gpus_uuid)
     view->inventory.gres.at[1].uuid = "GPU-b";
     fake_grant(ANA, "L1", "0", "0-1");
     fake_grant(BEN, "L2", "1", "2-3");
+    after_a_tick();
 
-    fake_reboot();
+    reboot();
     view->inventory.gres.at[0].uuid = "GPU-new";
     view->inventory.gres.at[1].uuid = "GPU-a";
     expect(after_a_tick(), "L1:active");
     expect(recorded(ANA, "L1").gres->files.at[0], "/dev/nvidia1");
 }
 
-TEST(a_reservation_of_the_released_version_comes_to_last)
+TEST(a_reservation_that_ran_out_while_the_node_was_off_ends_at_its_limit)
 {
     fake_boot(THREE_GPUS, "");
-    fake_grant(ANA, "L7", "0", "0-1");
-    assert_int_equal(unlink("lasting/reservations/L7"), 0);
-    after_a_tick();
+    fake_reserve(ANA, (struct request){.gres = "gpu", .time = 3600});
+    expect_done(store_keep(view, false));
     fake_reboot();
-    expect(after_a_tick(), "L7:active");
+    fake.epoch += 48 * INT64_C(3600) * USEC_PER_SEC;
+    expect(after_a_tick(), "L1:ending");
+    struct grant lease = recorded(ANA, "L1");
+    expect_done(grant_end(view, &lease, AS_MARKED));
+    expect_done(store_keep(view, false));
+    expect(stored("SELECT id, until - start, reason FROM history"), "L1 3600 its time is up");
+}
+
+TEST(a_reservation_that_does_not_read_is_kept)
+{
+    fake_boot(THREE_GPUS, "");
+    put_file("lasting/export", "Version=1\nExport LastId=100\n"
+                               "Reservation Id=L5 Record=Version%3d2%0aGrant%0aEnd%0a\nEnd\n");
+    expect(fake_reserve(ANA, GPU), "L101: gpu 0 (a100)");
+    expect_done(store_keep(view, false));
+    expect(stored("SELECT id FROM reservations"), "L5; L101");
+    assert_non_null(strstr(text_get(&fake.journal), "from a newer pam_gres"));
 }
 
 TEST(a_run_that_began_is_not_repeated_and_the_others_wait_on)
@@ -72,75 +92,133 @@ TEST(a_run_that_began_is_not_repeated_and_the_others_wait_on)
     for (int i = 0; i < 4; i++)
         fake_submit(ANA, GPU);
     expect(after_a_tick(), "L1:active L2:active");
-    expect(joined(fake.started), "L1 L2");
-    struct run begun = run_of(ANA, "L1");
-    begun.start = time(NULL);
-    expect_ok(run_save(view, &begun));
+    (void)fake_begin(ANA, "L1");
+    fake_wait(100);
 
-    fake_reboot();
+    reboot();
     expect(after_a_tick(), "L2:active L3:active");
     expect(run_of(ANA, "L1").reason, "the node went down");
-    assert_true(!run_of(ANA, "L1").launch && streq(run_of(ANA, "L4").launch, "secret"));
-    assert_int_equal(run_load(view, BEN, "L4", &begun), -ENOENT);
+    expect(stored("SELECT id, usage, until - start, state FROM history"),
+           "L1 gpu:1/1 100 rebooted");
+    expect(stored("SELECT run FROM launches"), "2; 3; 4");
 }
 
 TEST(a_run_waits_for_a_driver_that_loads_late)
 {
     fake_boot(THREE_GPUS, "");
     fake_submit(ANA, GPU);
-    fake_reboot();
+    reboot();
     fake_change_inventory("Name=tape Count=1", "pack:2 core:2 pu:2");
     expect(after_a_tick(), "");
     fake_change_inventory(THREE_GPUS, "pack:2 core:2 pu:2");
     expect(after_a_tick(), "L1:active");
 }
 
-TEST(a_service_that_does_not_start_costs_no_run)
+TEST(past_use_outlasts_a_reboot_and_fades_by_the_date)
 {
-    fake_boot(THREE_GPUS, "");
+    fake_boot("Name=gpu File=/dev/nvidia0", "Queue=fair");
     fake_submit(ANA, GPU);
     after_a_tick();
-    expect(after_a_tick(), "L1:active");
-    fake.loaded_slice = NULL;
-    expect(after_a_tick(), "L1:ending");
-    struct grant lease = recorded(ANA, "L1");
-    expect_ok(grant_end(view, &lease, AS_MARKED));
-    expect(after_a_tick(), "");
-    fake_wait(70);
-    expect(after_a_tick(), "L1:active");
-
-    lease = recorded(ANA, "L1");
-    expect_ok(grant_end(view, &lease, RELEASED));
-    expect(run_of(ANA, "L1").reason, "released");
+    (void)fake_begin(ANA, "L1");
+    fake_wait(1000);
+    fake_submit(ANA, GPU);
+    fake_submit(BEN, GPU);
+    fake_reboot();
+    fake.epoch += 24 * INT64_C(3600) * USEC_PER_SEC;
+    expect_done(runs_mend(view));
+    assert_in_range(past_use_load(view, ANA).used, 480000000, 520000000);
+    fake.epoch -= 23 * INT64_C(3600) * USEC_PER_SEC; /* so that neither run is overdue */
+    expect(after_a_tick(), "L3:active");
 }
 
-TEST(a_record_of_a_later_version_is_left_alone)
+static void keep_one_of_each(void)
 {
     fake_boot(THREE_GPUS, "");
-    put_file("lasting/runs/L5", "Version=2\nRun Log=/l\nTicket Id=L5 User=ana\nEnd\n");
-    expect(after_a_tick(), "");
-    assert_non_null(strstr(text_get(&fake.journal), "from a newer pam_gres"));
-    expect(fake_submit(ANA, GPU), "L6");
-    assert_int_equal(access("lasting/runs/L5", F_OK), 0);
+    fake_reserve(ANA, (struct request){.gres = "gpu:tesla"});
+    expect_done(drain_save(view, view->inventory.gres.at, "fan"));
+    expect_done(fence_keep(view, CY));
+    expect_done(store_keep(view, false));
 }
 
-TEST(a_command_and_its_environment_come_back_whole)
+static void expect_one_of_each(void)
 {
-    const char *words[] = {"a b", "", "\n#\"%41\xff", "End"}, *variables[] = {"F=() { :;\n}", "E="};
-    struct launch sent = {"/a dir", 027, {words, 4}, {variables, 2}}, got;
-
-    expect_ok(launch_parse(scratch, launch_format(scratch, &sent), &got, &problem));
-    expect(strv_join(scratch, &got.command, "|"), "a b||\n#\"%41\xff|End");
-    expect(format("%s %o %s", got.directory, got.umask, joined(got.environment)),
-           "/a dir 27 F=() { :;\n} E=");
-    expect(log_path(scratch, "/%j/%d-%j", "L3"), "/L3/%d-L3");
+    expect(fake_reserve(BEN, (struct request){.gres = "gpu:2"}),
+           "L101 waits for gpu:2, held by ana (L1, no end)");
+    expect(drains_load(view).at->reason, "fan");
+    assert_true(fence_is_kept(view, CY) && !fence_is_kept(view, BEN));
 }
 
-TEST(an_exit_is_told_as_a_shell_would)
+TEST(a_damaged_database_frees_nothing_and_refuses_only_runs)
 {
-    int status;
+    keep_one_of_each();
+    put_file("lasting/gres.db", "This is no database, though it has the name of one.");
+    fake_reboot();
+    expect(fake_submit(BEN, GPU), FAILS "gres.db is damaged");
+    expect_refusal(store_try(view, true), "gres.db is damaged");
+    expect_one_of_each();
+}
 
-    expect(describe_exit(scratch, W_EXITCODE(0, SIGKILL), &status),
-           "its command was killed by SIGKILL");
-    assert_int_equal(status, 137);
+TEST(a_damaged_export_is_written_anew_from_the_database)
+{
+    keep_one_of_each();
+    put_file("lasting/export", "Version=1\nExp");
+    fake_reboot();
+    expect(fake_reserve(BEN, GPU), FAILS "the reservations are not known");
+    expect_done(runs_mend(view));
+    expect_one_of_each();
+}
+
+TEST(a_store_of_a_later_version_is_left_alone)
+{
+    keep_one_of_each();
+    (void)stored("PRAGMA user_version = 2");
+    expect(fake_submit(BEN, GPU), FAILS "from a newer pam_gres");
+    put_file("lasting/export", "Version=2\nExport\nEnd\n");
+    expect_refusal(store_keep(view, false), "from a newer pam_gres");
+    expect(file_value(scratch, "lasting/export"), "Version=2\nExport\nEnd");
+}
+
+static void restore_after_some_work(bool with_reboot)
+{
+    fake_boot("Name=gpu File=/dev/nvidia0", "");
+    for (int i = 0; i < 4; i++)
+        fake_submit(ANA, GPU);
+    (void)stored("VACUUM INTO 'backup'");
+    fake_wait(1000);
+    after_a_tick();
+    (void)fake_begin(ANA, "L1");
+    fake_exit(ANA, "L1", 7);
+    expect_done(runs_cancel(view, &(struct cancellation){split(scratch, "L2", ","), .reason = "no"},
+                            &(struct strv){0}));
+    fake_submit(ANA, GPU);
+    after_a_tick();
+    (void)fake_begin(ANA, "L3");
+    expect_done(store_keep(view, false));
+
+    assert_int_equal(rename("backup", "lasting/gres.db"), 0);
+    if (with_reboot)
+        fake_reboot();
+    expect_done(runs_mend(view));
+}
+
+#define RUNS "SELECT id, state, status, reason FROM runs"
+
+TEST(a_restored_backup_repeats_no_run_and_names_what_it_lacks)
+{
+    restore_after_some_work(false);
+    fake_exit(ANA, "L3", 0);
+    expect(after_a_tick(), "L4:active");
+    expect_done(store_keep(view, false));
+    expect(stored(RUNS),
+           "1 ended 7 its command exited; 2 ended - no; 3 ended 0 its command exited; "
+           "4 waiting - -; 5 ended - its command was lost with the store");
+}
+
+TEST(nor_does_one_that_is_restored_across_a_reboot)
+{
+    restore_after_some_work(true);
+    expect(after_a_tick(), "L4:active");
+    expect(
+        stored(RUNS),
+        "1 ended 7 its command exited; 2 ended - no; 3 ended - the node went down; 4 waiting - -");
 }

@@ -1,4 +1,5 @@
 /* GRES that are drained, lost or missing. */
+#include "launcher/records/keep_lasting.h"
 #include "launcher/state/outages.h"
 #include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"
@@ -28,7 +29,7 @@ TEST(a_waiter_for_a_drained_gpu_holds_nobody_back_and_gets_it_in_the_end)
            "L1 waits for gpu:a100:2, as gpu 0 is drained: fan");
     expect(fake_reserve(BEN, (struct request){.gres = "gpu:a100"}), "L2: gpu 1 (a100)");
     store_remove(&view->store, BEN, "grant.", "L2");
-    expect_ok(drain_remove(view, drains_load(view).at));
+    expect_done(lasting_commit(view, &(struct lasting){0}));
     tick(view, &(struct wakeups){0});
     expect(all_grants(), "L1:active");
 }
@@ -81,13 +82,16 @@ TEST(a_removed_card_drains_no_other_that_gets_its_file)
     assert_int_equal(drains_left_over(view).n, 1);
 }
 
-TEST(a_damaged_record_still_drains)
+TEST(an_export_that_does_not_read_closes_every_device)
 {
-    fake_boot(THREE_GPUS, "");
-    put_file("lasting/drains/gpu:1", "Version=1\nDrain Na");
-    put_file("lasting/drains/README", "not a drain");
-    assert_non_null(after_prefix(out_of_service(), "gpu 1 is drained: /"));
-    assert_int_equal(drains_load(view).n, 1);
+    fake_boot("Name=gpu File=/dev/nvidia0\nName=tape Count=1 Flags=CountOnly\n", "");
+    expect(out_of_service(), "");
+    put_file("lasting/gres.db", "");
+    assert_non_null(
+        after_prefix(out_of_service(), "gpu 0 is drained: the drains are not known: cannot read"));
+    put_file("lasting/export", "Version=1\nExport\nDrain Na");
+    assert_non_null(strstr(out_of_service(), "lasting/export:3: "));
+    assert_null(strstr(out_of_service(), "tape"));
 }
 
 static const char *address(const char *text)

@@ -3,6 +3,7 @@
 #include "launcher/holders/strays.h"
 #include "launcher/leases/queue.h"
 #include "launcher/leases/request.h"
+#include "launcher/records/queue_index.h"
 #include "launcher/records/renew_terms.h"
 #include "launcher/state/turns.h"
 #include "launcher/upkeep/tick.h"
@@ -30,13 +31,13 @@ TEST(a_users_leases_and_waiting_requests_count_together_and_submitted_runs_apart
     waiters = (struct waiters){0};
     *PUSH(scratch, own->grants, own->n_grants) = (struct grant){.uid = 1001};
     add_waiters(1001, 7, 62);
-    add_waiters(1001, 0, 999);
+    add_waiters(1001, 0, 9999);
     expect_ok(room_for(&records, 1001, GRANT_RUN));
     add_waiters(1001, 7, 1);
     expect_error(room_for(&records, 1001, GRANT_RUN), "limit of 64 leases");
     expect_ok(room_for(&records, 1001, GRANT_SUBMIT));
     add_waiters(1001, 0, 1);
-    expect_error(room_for(&records, 1001, GRANT_SUBMIT), "limit of 1000 submitted");
+    expect_error(room_for(&records, 1001, GRANT_SUBMIT), "limit of 10000 submitted");
     expect_ok(room_for(&records, 1002, GRANT_RUN));
 }
 
@@ -177,9 +178,10 @@ static const char *sweeps_served(const char *policy)
         fake_submit(i < 4 ? ANA : i < 6 ? BEN : CY, (struct request){.gres = "gpu"});
     for (int i = 0; i < 7; i++) {
         tick(view, &(struct wakeups){0});
-        fake_wait(60);
         expect_ok(all_records_load(&view->store, &records, &problem));
         EACH_GRANT (grant, &records) {
+            (void)fake_begin(grant->uid, grant->id);
+            fake_wait(60);
             text_add(&order, "%s:%s ", grant->user, grant->id);
             expect_ok(grant_end(view, grant, RELEASED));
         }
@@ -211,6 +213,7 @@ TEST(one_who_holds_a_gpu_all_week_gets_a_second_after_twelve_hours)
         expect_ok(all_records_load(&view->store, &records, &problem));
         if (all_records_find(&records, second))
             break;
+        (void)fake_begin(BEN, other);
         fake_wait(3600);
         expect_ok(grant_end(view, all_records_find(&records, other), RELEASED));
     }
@@ -232,6 +235,49 @@ TEST(a_quota_applies_when_a_request_is_served)
     expect(RESERVE(BEN, "gpu:a100"), "L4: gpu 1 (a100)");
 }
 
+TEST(time_limits_apply_when_a_request_is_served)
+{
+    fake_boot(THREE_GPUS, "MaxTime=12h");
+    fake_submit(ANA, (struct request){.gres = "gpu", .time = 36000});
+    fake_submit(ANA, (struct request){.gres = "gpu", .time = 600});
+    expect_ok(policy_of("MaxTime=1h IdleTime=20m", &view->policy));
+    expect_ok(terms_renew(view, ANA));
+    tick(view, &(struct wakeups){0});
+    struct grant longer = recorded(ANA, "L1"), shorter = recorded(ANA, "L2");
+    assert_int_equal(longer.end - longer.start, 3600);
+    assert_int_equal(shorter.end - shorter.start, 600);
+    assert_true(longer.max_time == 3600 && longer.idle_time == 1200);
+}
+
+static const char *listed_waiters(void)
+{
+    struct text text = {.pool = scratch};
+
+    expect_ok(waiters_list(&view->store, &waiters, &problem));
+    EACH (waiter, waiters.at, waiters.n)
+        text_add(&text, "%d:%u ", (int)waiter->number, waiter->site);
+    return text_get(&text);
+}
+
+TEST(the_index_has_the_last_word_on_each_ticket_and_can_be_lost)
+{
+    static const char *const added[] = {"L5", "L9", "L2", "L7", "L9"};
+
+    fake_boot(THREE_GPUS, "");
+    for (unsigned i = 0; i < ARRAY_SIZE(added); i++)
+        expect_ok(
+            waiter_add(&view->store, &(struct ticket){added[i], ANA, "ana", .site = i}, &problem));
+    waiter_remove(&view->store, 5);
+    waiter_remove(&view->store, 3);
+    expect(listed_waiters(), "2:2 7:3 9:4 ");
+    expect(listed_waiters(), "2:2 7:3 9:4 ");
+    put_file("state/queue/.index-1", "cut off");
+    expect(listed_waiters(), "2:2 7:3 9:4 ");
+    assert_int_equal(unlink("state/queue/.index-1"), 0);
+    waiter_remove(&view->store, 7);
+    expect(listed_waiters(), "2:2 9:4 ");
+}
+
 TEST(a_stopped_waiter_is_passed_over_and_keeps_its_place)
 {
     fake_boot("Name=gpu File=/dev/nvidia0", "");
@@ -247,7 +293,8 @@ TEST(a_stopped_waiter_is_passed_over_and_keeps_its_place)
 
 TEST(commands_that_race_to_gresd_are_served_as_they_were_started)
 {
-    struct waiter raced[] = {{1, ANA, 0, {12, 5}}, {2, BEN, 0, {9, 4}}, {3, ANA, 0, {11, 5}}};
+    struct waiter raced[] = {
+        {1, ANA, 0, 0, {12, 5}}, {2, BEN, 0, 0, {9, 4}}, {3, ANA, 0, 0, {11, 5}}};
 
     fake_boot(THREE_GPUS, "");
     turns_order(view, &(struct all_records){0}, &(struct waiters){raced, 3});

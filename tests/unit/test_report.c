@@ -2,36 +2,61 @@
 #include <stdlib.h>
 
 #include "launcher/cli/moment.h"
+#include "launcher/db/history_rows.h"
+#include "launcher/db/store.h"
 #include "launcher/show/csv.h"
-#include "launcher/state/gpu_hours.h"
-#include "launcher/state/history.h"
-#include "tests/unit/support.h"
+#include "launcher/state/lasting.h"
+#include "tests/unit/fake/node.h"
 
 #define A100 "a100:1/1"
-#define SUM(since, until, ...) \
-    summed(since, until, (struct sighting[]){__VA_ARGS__}, \
-           ARRAY_SIZE(((struct sighting[]){__VA_ARGS__})))
 
-static struct sighting seen(enum sighting_kind kind, const char *user, const char *id,
-                            const char *usage, int64_t start, int64_t time)
+static struct recent recent;
+
+static void begin(void)
 {
-    return (struct sighting){kind, (uid_t)*user, user, id, "now", usage, start, .time = time};
+    fake_boot(THREE_GPUS, "");
+    recent = (struct recent){0};
 }
 
-static struct sighting before_reboot(struct sighting sighting, int64_t boot_end)
+/* An entry of the journal, which a new database takes in. */
+static struct logged *logged(const char *event, const char *user, const char *id, const char *usage,
+                             int64_t start, int64_t time)
 {
-    sighting.boot = "before";
-    sighting.boot_end = boot_end;
-    return sighting;
+    struct logged *added = PUSH(scratch, fake.logged, fake.n_logged);
+
+    *added = (struct logged){
+        event,
+        NULL,
+        boot_id(scratch),
+        time,
+        {.id = id, .user = user, .uid = (uid_t)*user, .usage = usage, .start = start}};
+    return added;
+}
+
+static struct history_entry *live(const char *user, const char *id, int64_t start)
+{
+    struct history_entry *added = PUSH(scratch, recent.at, recent.n);
+
+    *added = (struct history_entry){
+        .id = id, .name = id, .user = user, .uid = (uid_t)*user, .usage = A100, .start = start};
+    return added;
+}
+
+static void reboot_at(int64_t time)
+{
+    (void)logged("admit", "root", "", "", time, time);
+    fake.boots++;
 }
 
 /* "user type grants seconds[~estimated]; ...[ ?unknown]" */
-static const char *summed(int64_t since, int64_t until, struct sighting *sightings, size_t count)
+static const char *summed(int64_t since, int64_t until)
 {
     struct report report = {.since = since, .until = until};
     struct text text = {.pool = scratch};
+    AUTO_DB(db);
 
-    report_sum(scratch, sightings, count, &report);
+    expect_done(store_read(view, &db));
+    expect_done(history_sum(&db, &recent, &(struct history_filter){0}, &report));
     EACH (total, report.totals, report.n_totals) {
         text_separate(&text, "; ");
         text_add(&text, "%s %s %d %g", total->user, total->type, total->grants,
@@ -46,56 +71,96 @@ static const char *summed(int64_t since, int64_t until, struct sighting *sightin
 
 TEST(sums_by_user_and_type)
 {
-    expect(SUM(0, 1000, seen(SEEN_ENDED, "bob", "L1", A100 "," A100 ",t4:1/1", 100, 200),
-               seen(SEEN_GRANTED, "ana", "L2", "a100:1/4", 100, 100),
-               seen(SEEN_ENDED, "ana", "L2", "a100:1/4", 100, 110),
-               seen(SEEN_ENDED, "bob", "L3", A100, 300, 300),
-               seen(SEEN_ENDED, "cy", "L4", "", 1, 900)),
-           "ana a100 1 2.5; bob a100 2 200; bob t4 1 100");
+    begin();
+    logged("end", "bob", "L1", A100 "," A100 ",t4:1/1", 100, 200);
+    logged("grant", "ana", "L2", "a100:1/4", 100, 100);
+    logged("end", "ana", "L2", "a100:1/4", 100, 110);
+    logged("end", "bob", "L3", A100, 300, 300);
+    logged("end", "cy", "L4", "", 1, 900);
+    logged("end", "di", "L5", "x,y:1/0,z:5/2,w:,t4:1/1", 100, 101);
+    logged("end", "ed", "L6", A100, 100, 200)->cause = "not-begun";
+    expect(summed(0, 1000), "ana a100 1 2.5; bob a100 2 200; bob t4 1 100; di t4 1 1");
 }
 
 TEST(only_the_period_counts)
 {
-    expect(
-        SUM(100, 200, seen(SEEN_ENDED, "ana", "1", A100, 50, 100),
-            seen(SEEN_ENDED, "ana", "2", A100, 90, 110),
-            seen(SEEN_ENDED, "bob", "3", A100, 10, 900), seen(SEEN_LIVE, "cy", "4", A100, 195, 900),
-            seen(SEEN_LIVE, "di", "5", A100, 200, 900), seen(SEEN_ENDED, "di", "6", A100, 20, 20)),
-        "ana a100 1 10; bob a100 1 100; cy a100 1 5");
+    begin();
+    logged("end", "ana", "1", A100, 50, 100);
+    logged("end", "ana", "2", A100, 90, 110);
+    logged("end", "bob", "3", A100, 10, 900);
+    live("cy", "4", 195);
+    live("di", "5", 200);
+    logged("end", "di", "6", A100, 20, 20);
+    expect(summed(100, 200), "ana a100 1 10; bob a100 1 100; cy a100 1 5");
+}
+
+TEST(a_grant_of_any_length_is_found_in_its_last_second)
+{
+    int64_t end = INT64_C(1) << 30;
+
+    begin();
+    for (int bits = 0; bits < 29; bits++)
+        for (int more = 0; more < 3; more++)
+            logged("end", "ana", format("%d.%d", bits, more), A100, end - (2 << bits) + 1 - more,
+                   end);
+    expect(summed(end - 1, end + 5), "ana a100 87 87");
 }
 
 TEST(a_grant_counts_once)
 {
-    expect(SUM(0, 1000, seen(SEEN_LIVE, "ana", "7", A100, 100, 300),
-               seen(SEEN_ENDED, "ana", "7", A100, 100, 260),
-               seen(SEEN_ENDED, "ana", "7", A100, 100, 200),
-               seen(SEEN_GRANTED, "ana", "7", A100, 101, 101)),
-           "ana a100 1 100");
+    begin();
+    logged("grant", "ana", "7", A100, 101, 101);
+    logged("end", "ana", "7", A100, 100, 200);
+    logged("end", "ana", "7", A100, 100, 260);
+    live("ana", "7", 100);
+    expect(summed(0, 1000), "ana a100 1 100");
 }
 
 TEST(a_requeued_job_counts_each_run)
 {
-    expect(SUM(0, 1000, seen(SEEN_ENDED, "ana", "7", A100, 100, 200),
-               seen(SEEN_GRANTED, "ana", "7", A100, 500, 500),
-               seen(SEEN_LIVE, "ana", "7", A100, 500, 510)),
-           "ana a100 2 110");
+    begin();
+    logged("end", "ana", "7", A100, 100, 200);
+    live("ana", "7", 500);
+    expect(summed(0, 510), "ana a100 2 110");
 }
 
 TEST(a_reboot_ends_a_grant_and_frees_its_id)
 {
-    expect(SUM(0, 1000, before_reboot(seen(SEEN_GRANTED, "ana", "L1", A100, 100, 100), 160),
-               before_reboot(seen(SEEN_GRANTED, "ana", "L2", A100, 100, 100), 160),
-               before_reboot(seen(SEEN_ENDED, "ana", "L2", A100, 100, 101), 160),
-               seen(SEEN_GRANTED, "ana", "L1", A100, 500, 500),
-               seen(SEEN_ENDED, "ana", "L1", A100, 500, 510)),
-           "ana a100 3 71~60");
+    begin();
+    logged("grant", "ana", "L1", A100, 100, 100);
+    logged("grant", "ana", "L2", A100, 100, 100);
+    logged("end", "ana", "L2", A100, 100, 101);
+    reboot_at(160);
+    logged("grant", "ana", "L1", A100, 500, 500);
+    logged("end", "ana", "L1", A100, 500, 510);
+    expect(summed(0, 1000), "ana a100 3 71~60");
+}
+
+TEST(a_reservation_that_outlasted_reboots_counts_once)
+{
+    begin();
+    for (int64_t boot = 1; boot <= 2; boot++) {
+        logged("grant", "ana", "L1", A100, 100, 100 * boot);
+        logged("grant", "bob", "L2", A100, 100, 100 * boot);
+        reboot_at(100 * boot + 50);
+    }
+    logged("end", "ana", "L1", A100, 100, 400);
+    expect(summed(0, 1000), "ana a100 1 300; bob a100 1 150~150");
 }
 
 TEST(a_lost_end_is_not_guessed)
 {
-    expect(SUM(0, 1000, seen(SEEN_GRANTED, "ana", "L1", A100, 100, 100)), "?1");
-    expect(SUM(0, 1000, seen(SEEN_ENDED, "ana", "L1", "x,y:1/0,z:5/2,w:,t4:1/1", 100, 101)),
-           "ana t4 1 1");
+    begin();
+    logged("grant", "ana", "L1", A100, 100, 100);
+    expect(summed(0, 1000), "?1");
+}
+
+TEST(a_lease_over_which_the_clock_was_set_back_counts_once)
+{
+    begin();
+    logged("grant", "ana", "L1", A100, 9000, 9000);
+    logged("end", "ana", "L1", A100, 1800, 1810);
+    expect(summed(0, 10000), "ana a100 1 10");
 }
 
 static const char *moment(const char *text)
@@ -131,43 +196,21 @@ TEST(moments)
     expect_each(moment, examples);
 }
 
-TEST(a_lease_over_which_the_clock_was_set_back_counts_once)
+static struct history selected(int64_t since, int64_t until, struct history_filter filter)
 {
-    struct sighting sightings[] = {seen(SEEN_GRANTED, "ana", "L1", "a100:1/1", 9000, 9000),
-                                   seen(SEEN_ENDED, "ana", "L1", "a100:1/1", 1800, 1810)};
-    struct report report = {.until = 10000};
+    struct history history = {.since = since, .until = until};
+    AUTO_DB(db);
 
-    sightings[1].order = 1;
-    report_sum(scratch, sightings, ARRAY_SIZE(sightings), &report);
-    assert_true(report.n_totals == 1 && report.totals[0].milliseconds == 10000 && !report.unknown);
+    expect_done(store_read(view, &db));
+    expect_done(history_select(&db, &recent, &filter, &history));
+    return history;
 }
 
-static struct sighting holding(struct sighting sighting, const char *list, const char *reason)
+static const char *listed(struct history_filter filter)
 {
-    sighting.list = list;
-    sighting.reason = reason;
-    return sighting;
-}
-
-static const char *listed(const char *user, const char *indexes)
-{
-    struct sighting sightings[] = {
-        holding(seen(SEEN_LIVE, "ana", "L9", A100, 900, 1000), "gpu 12 (a100), nic 2", NULL),
-        holding(seen(SEEN_ENDED, "bob", "L2", A100, 300, 400), "2 tape, 3 shard of gpu 2 (t4)",
-                "idle"),
-        holding(seen(SEEN_ENDED, "bob", "L1", A100, 10, 20), "gpu 2", "before the period"),
-        holding(before_reboot(seen(SEEN_GRANTED, "ana", "L2", A100, 50, 50), 200), "gpu 1, gpu 2",
-                "run"),
-        holding(seen(SEEN_GRANTED, "cy", "L3", "", 500, 500), NULL, "run"),
-    };
-    struct history history = {.since = 100, .until = 1000};
+    struct history history = selected(100, 1000, filter);
     struct text text = {.pool = scratch};
-    struct idset gpus = {0};
 
-    if (indexes)
-        expect_ok(idset_parse(indexes, &gpus, &problem));
-    history_select(scratch, spans_of(scratch, sightings, ARRAY_SIZE(sightings)), user, &gpus,
-                   &history);
     EACH (entry, history.entries, history.n_entries) {
         text_separate(&text, "; ");
         text_add(&text, "%s %s %d %s", entry->user, entry->name, (int)entry->end,
@@ -178,23 +221,37 @@ static const char *listed(const char *user, const char *indexes)
 
 TEST(history_is_by_start_and_tells_why)
 {
-    expect(listed(NULL, NULL), "ana L2 200 the node went down; bob L2 400 idle; cy L3 0 the "
-                               "journal does not have its end; ana L9 0 live");
-    expect(listed(NULL, "2"), "ana L2 200 the node went down; bob L2 400 idle");
-    expect(listed("ana", "3,12"), "ana L9 0 live");
+    begin();
+    logged("grant", "ana", "L2", A100, 50, 50)->entry.gres = "gpu 1, gpu 2";
+    logged("end", "bob", "L1", A100, 10, 20)->entry.gres = "gpu 2";
+    reboot_at(200);
+    struct logged *idle = logged("end", "bob", "L2", A100, 300, 400);
+    idle->entry.gres = "2 tape, 3 shard of gpu 2 (t4)";
+    idle->entry.reason = "idle";
+    logged("grant", "cy", "L3", "", 500, 500);
+    live("ana", "L9", 900)->gres = "gpu 12 (a100), nic 2";
+
+    expect(listed((struct history_filter){0}),
+           "ana L2 200 the node went down; bob L2 400 idle; cy L3 0 the "
+           "journal does not have its end; ana L9 0 live");
+    expect(listed((struct history_filter){.gpus = ids("2")}),
+           "ana L2 200 the node went down; bob L2 400 idle");
+    expect(listed((struct history_filter){.user = "ana", .gpus = ids("3,12")}), "ana L9 0 live");
+    expect(listed((struct history_filter){.has_uid = true, .uid = 'b', .user = "bob"}),
+           "bob L2 400 idle");
+    /* The next owner of bob's uid. */
+    expect(listed((struct history_filter){.has_uid = true, .uid = 'b', .user = "bea"}), "");
 }
 
 TEST(history_keeps_the_newest)
 {
-    struct sighting *sightings = pool_alloc(scratch, HISTORY_LIMIT + 2, sizeof(*sightings));
-    struct history history = {.until = INT32_MAX};
-
-    for (int i = 0; i < HISTORY_LIMIT + 2; i++)
-        sightings[i] = seen(SEEN_ENDED, "ana", format("%d", i), A100, i + 1, i + 2);
-    history_select(scratch, spans_of(scratch, sightings, HISTORY_LIMIT + 2), NULL,
-                   &(struct idset){0}, &history);
-    assert_int_equal(history.left_out, 2);
-    expect(history.entries[0].id, "2");
+    begin();
+    for (int i = 0; i < 2 * HISTORY_LIMIT + 2; i++)
+        logged("end", "ana", format("%d", i), A100, i + 1, i + 2 + i % 7);
+    struct history history = selected(0, INT32_MAX, (struct history_filter){0});
+    assert_int_equal(history.left_out, HISTORY_LIMIT + 2);
+    expect(history.entries[0].id, "5002");
+    expect(history.entries[HISTORY_LIMIT - 1].id, "10001");
 }
 
 TEST(csv_has_no_formulas)

@@ -140,25 +140,9 @@ const char *fake_reserve(uid_t uid, struct request request)
     return format("%s waits for %s", ticket.id, ticket.waits_for);
 }
 
-const char *fake_submit(uid_t uid, struct request request)
-{
-    struct lease_request asked = {.ticket = {.uid = uid,
-                                             .user = fake.names[uid - ANA],
-                                             .kind = GRANT_SUBMIT,
-                                             .request = request,
-                                             .since = time(NULL)},
-                                  .settings = view->policy.everyone};
-    struct run run = {.log = "/log", .launch = "secret"};
-
-    assert_true(terms_renew(view, uid) >= 0 && lease_submit(view, &asked, &run) >= 0);
-    return run.ticket.id;
-}
-
 void fake_reboot(void)
 {
-    static int boots;
-
-    assert_int_equal(rename("state", format("state.%d", ++boots)), 0);
+    assert_int_equal(rename("state", format("state.%d", ++fake.boots)), 0);
     put_file("state/users/.keep", "");
     put_file("state/queue/.keep", "");
     fake.n_processes = fake.n_units = 0;

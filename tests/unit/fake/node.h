@@ -6,8 +6,15 @@
 
 #include "tests/unit/support.h"
 
+#include "launcher/db/replay.h"
 #include "launcher/state/all_records.h"
+#include "launcher/state/runs.h"
 #include "pam_gres/confine/limits.h"
+
+/* The declaration makes the compiler hold each stand-in against the real one's type. */
+#define FAKE(type, name) \
+    __typeof__(name) __wrap_##name; \
+    type __wrap_##name
 
 enum { ANA = 61001, BEN, CY };
 
@@ -62,10 +69,28 @@ struct fake_node {
     void (*during_search)(void); /* runs once */
     struct strv started;         /* the ids of submitted runs whose services were started */
     struct text journal;
+    struct logged *logged; /* the same entries, as the store reads them back */
+    size_t n_logged;
+    int boots;
+    bool account_has_expired; /* ANA's */
+
+    const char *disk_problem; /* of every write below `lasting` */
+    /* The write with this number fails, and so do as many in all as `faults` says. */
+    int writes, first_fault, faults;
 };
 
 extern struct fake_node fake;
 extern struct view *const view;
+
+/* expect_ok() and expect_error() for what describes its failure in the view. */
+#define IN_VIEW(call) \
+    ({ \
+        int result_in_view = (call); \
+        problem = view->error; \
+        result_in_view; \
+    })
+#define expect_done(call) expect_ok(IN_VIEW(call))
+#define expect_refusal(call, part) expect_error(IN_VIEW(call), part)
 
 /* A node that is set up, with two sockets of two cores of two threads. Call it first. */
 void fake_boot(const char *gres_conf, const char *policy);
@@ -86,6 +111,18 @@ const char *fake_reserve(uid_t uid, struct request request);
 
 /* Submits a run as gresd does, without a tick. Returns its id. */
 const char *fake_submit(uid_t uid, struct request request);
+/* As its supervisor would, for a run that has its lease. Returns the lease. */
+struct grant fake_begin(uid_t uid, const char *id);
+/* The command of a run that has begun exits, and its lease ends. */
+void fake_exit(uid_t uid, const char *id, int status);
+/* What `gres wait` would be told. */
+struct run run_of(uid_t uid, const char *id);
+/* Runs SQL on the database, as an admin would: "1 a -; 2 b c". */
+const char *stored(const char *sql);
+/* Whether the worker has been killed: from then on, nothing that it does has an effect. */
+bool fake_worker_is_dead(void);
+#define KILLED INT32_MAX /* for `faults` */
+
 /* Loses /run and every process. */
 void fake_reboot(void);
 

@@ -2,6 +2,7 @@
 #include "tests/unit/fake/node.h"
 
 #include <fcntl.h>
+#include <shadow.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,15 +12,13 @@
 #include "launcher/inventory/devices.h"
 #include "launcher/records/log.h"
 #include "launcher/records/systemd.h"
+#include "launcher/state/lasting.h"
 #include "launcher/util/cgroup_tree.h"
+#include "launcher/util/child.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/unit.h"
 #include "pam_gres/policy/account.h"
 
-/* The declaration makes the compiler hold each stand-in against the real one's type. */
-#define FAKE(type, name) \
-    __typeof__(name) __wrap_##name; \
-    type __wrap_##name
 #define EACH_ALIVE(process) \
     EACH (process, fake.processes, fake.n_processes) \
         if (process->alive)
@@ -42,12 +41,6 @@ FAKE(int, usleep)(useconds_t usec)
 {
     fake.monotonic += usec;
     return 0;
-}
-
-/* It would be most of the tests' time. */
-FAKE(int, fsync)(int fd)
-{
-    return fd < 0;
 }
 
 static struct fake_unit *unit_named(const char *name)
@@ -149,6 +142,8 @@ FAKE(int, systemd_terminate)(struct view *unused, const char *unit)
 FAKE(int, systemd_start_service)(struct view *unused, const struct user_service *service)
 {
     (void)unused;
+    if (fake_worker_is_dead())
+        return -EIO;
     strv_add(scratch, &fake.started, pool_strdup(scratch, service->argv[2]));
     fake.loaded_slice = pool_strdup(scratch, service->unit);
     return 0;
@@ -381,6 +376,23 @@ FAKE(int, account_by_name)
     return __wrap_account_by_uid(pool, uid, ret, error);
 }
 
+FAKE(struct spwd *, getspnam)(const char *name)
+{
+    static struct spwd expired = {.sp_expire = 1};
+
+    return fake.account_has_expired && streq(name, "ana") ? &expired : NULL;
+}
+
+/* In this process, which has the fake node. */
+FAKE(int, child_run)
+(struct pool *pool, const char *name, const char *(*run)(void *data), void *data, int64_t deadline,
+ const char **ret, struct error *error)
+{
+    (void)name, (void)deadline, (void)error;
+    *ret = pool_strdup(pool, run(data));
+    return 0;
+}
+
 FAKE(bool, uid_is_local)(uid_t uid)
 {
     return uid == 0 ? !fake.passwd_is_empty : fake.accounts_are_local && fake.names[uid - ANA];
@@ -403,5 +415,12 @@ FAKE(PRINTF(3) int, journal_event)
     va_start(args, template);
     text_add(&fake.journal, "%s: %s\n", event->name, pool_vprintf(pool, template, args));
     va_end(args);
+    if (!event->grant || fake_worker_is_dead())
+        return 0;
+    struct logged *logged = PUSH(scratch, fake.logged, fake.n_logged);
+    *logged = (struct logged){event->name, event->cause, boot_id(scratch), time(NULL),
+                              history_entry_of(scratch, event->grant, 0)};
+    logged->entry.reason = event->reason ? pool_strdup(scratch, event->reason) : NULL;
+    logged->entry.status = event->status;
     return 0;
 }

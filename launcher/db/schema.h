@@ -1,0 +1,8 @@
+/* The tables. Their SQL stays within SQLite 3.34, which Enterprise Linux 9 has. */
+#pragma once
+
+#include "launcher/db/db.h"
+
+#define SCHEMA_VERSION 1
+
+void schema_create(struct db *db);

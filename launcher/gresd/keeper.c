@@ -1,0 +1,119 @@
+#include "launcher/gresd/keeper.h"
+
+#include "launcher/db/migrate.h"
+#include "launcher/db/store.h"
+#include "launcher/node/open.h"
+#include "launcher/records/log.h"
+#include "launcher/records/stall_runs.h"
+#include "launcher/runs/mend.h"
+#include "launcher/util/child.h"
+#include "launcher/util/fatal_pool.h"
+
+#define KEEPING_DELAY USEC_PER_SEC /* one commit then takes in several changes */
+#define STALL_DELAY (10 * USEC_PER_SEC)
+#define MIGRATION_PATIENCE (10 * USEC_PER_SEC)
+#define KEEPER_SECONDS 1800 /* the first run reads the whole journal */
+
+#define MORE_TO_QUEUE "more"
+#define HAS_STALLS "stalls"
+
+static void note_outcome(struct keeper *keeper, bool succeeded, const char *text)
+{
+    uint32_t problem = succeeded ? 0 : hash_text(0, text);
+
+    if (problem && problem != keeper->last_problem)
+        log_from_gresd("%s; see gres check", text);
+    keeper->last_problem = problem;
+    if (problem)
+        chore_schedule(&keeper->mending, STALL_DELAY);
+}
+
+static const char *run_keeping(struct view *view, void *data)
+{
+    (void)data;
+    return store_keep(view, false) < 0 ? NULL : "";
+}
+
+static void on_keeping_done(void *data, bool succeeded, const char *text)
+{
+    struct keeper *keeper = data;
+
+    chore_end(&keeper->keeping);
+    note_outcome(keeper, succeeded, text);
+}
+
+static int on_keeping_due(sd_event_source *source, uint64_t usec, void *data)
+{
+    struct keeper *keeper = data;
+
+    (void)source, (void)usec;
+    chore_begin(&keeper->keeping, &(struct work){run_keeping, on_keeping_done, keeper, -1,
+                                                 KEEPER_SECONDS, root_open_to_end});
+    return 0;
+}
+
+static const char *run_mending(struct view *view, void *data)
+{
+    int r = runs_mend(view);
+
+    (void)data;
+    return r < 0 ? NULL : r > 0 ? MORE_TO_QUEUE : stalls_are_fresh(view) ? HAS_STALLS : "";
+}
+
+static void on_mending_done(void *data, bool succeeded, const char *text)
+{
+    struct keeper *keeper = data;
+
+    chore_end(&keeper->mending);
+    note_outcome(keeper, succeeded, text);
+    if (succeeded && *text)
+        chore_schedule(&keeper->mending,
+                       streq(text, MORE_TO_QUEUE) ? USEC_PER_SEC / 10 : STALL_DELAY);
+}
+
+static int on_mending_due(sd_event_source *source, uint64_t usec, void *data)
+{
+    struct keeper *keeper = data;
+
+    (void)source, (void)usec;
+    chore_begin(&keeper->mending, &(struct work){run_mending, on_mending_done, keeper, -1,
+                                                 KEEPER_SECONDS, root_open_to_end});
+    return 0;
+}
+
+void keeper_follow_tick(struct keeper *keeper, const struct wakeups *wakeups)
+{
+    if (wakeups->has_outbox || wakeups->grants_stamp != keeper->grants_stamp)
+        chore_schedule(&keeper->keeping, KEEPING_DELAY);
+    keeper->grants_stamp = wakeups->grants_stamp;
+    if (wakeups->has_fresh_stalls)
+        chore_schedule(&keeper->mending, STALL_DELAY);
+}
+
+void keeper_mend(struct keeper *keeper)
+{
+    chore_schedule(&keeper->mending, 0);
+}
+
+static const char *migrate(void *pool)
+{
+    struct view view;
+
+    view_load(pool, &view);
+    migrate_run_directory(&view);
+    /* After a failure, runs_mend() tries again and logs it. */
+    if (directory_make(view.store.directory, &view.error) >= 0)
+        (void)store_mend_export(&view);
+    return "";
+}
+
+int keeper_start(struct keeper *keeper, sd_event *event)
+{
+    FATAL_POOL(pool);
+    const char *output;
+
+    (void)child_run(&pool, "the migration", migrate, &pool, monotonic_usec() + MIGRATION_PATIENCE,
+                    &output, &(struct error){0});
+    int r = chore_add(&keeper->keeping, event, UINT64_MAX, on_keeping_due, keeper);
+    return r < 0 ? r : chore_add(&keeper->mending, event, UINT64_MAX, on_mending_due, keeper);
+}

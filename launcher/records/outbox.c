@@ -1,0 +1,67 @@
+#include "launcher/records/outbox.h"
+
+#include <inttypes.h>
+
+#include "launcher/records/log.h"
+#include "launcher/util/fatal_pool.h"
+
+static const struct field ended_fields[] = {{"At", FIELD_INT64, 0, NULL}};
+static const struct row_type ended_row = ROW_TYPE("Ended", int64_t, ended_fields);
+
+int outbox_put(struct view *view, const struct grant *grant, int64_t at)
+{
+    const char *directory = state_path(view, "outbox");
+    const char *path =
+        pool_printf(view->pool, "%s/%" PRId64 ".%s", directory, grant->recorded, grant->id);
+    struct text body = {.pool = view->pool};
+
+    if (mkdir(directory, 0700) < 0 && errno != EEXIST)
+        return fail_errno(&view->error, "cannot create %s", directory);
+    grant_write(&body, grant);
+    row_write(&body, &ended_row, &at);
+    return access(path, F_OK) == 0 ? 0 : record_save(path, &body, &view->error);
+}
+
+int outbox_load(struct view *view, struct outbox *ret)
+{
+    const char *directory = state_path(view, "outbox");
+    struct strv names = {0};
+    struct record record;
+
+    *ret = (struct outbox){0};
+    int listed = directory_list(view->pool, directory, &names, &view->error);
+    EACH_STRING (name, names) {
+        struct ended ended = {.path = pool_printf(view->pool, "%s/%s", directory, *name)};
+        int r = record_load(view->pool, ended.path, &record, &view->error);
+        if (r >= 0)
+            r = grant_read(&record, &ended.grant, &view->error);
+        if (r >= 0)
+            r = record_get(&record, &ended_row, &ended.at, &view->error);
+        if (r >= 0)
+            *PUSH(view->pool, ret->at, ret->n) = ended;
+        else if (r == -EINVAL)
+            log_problem("the history lacks an end: %s", view->error.text);
+        else if (r != -ENOENT)
+            return r;
+    }
+    return listed == -ENOENT ? 0 : listed;
+}
+
+bool outbox_is_empty(const struct view *view)
+{
+    return !names_in(view->pool, "%s", state_path(view, "outbox")).n;
+}
+
+bool outbox_has(const struct outbox *outbox, const struct grant *grant)
+{
+    EACH (ended, outbox->at, outbox->n)
+        if (ended->grant.recorded == grant->recorded && streq(ended->grant.id, grant->id))
+            return true;
+    return false;
+}
+
+void outbox_remove(const struct outbox *outbox)
+{
+    EACH (ended, outbox->at, outbox->n)
+        (void)unlink(ended->path);
+}

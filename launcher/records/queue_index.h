@@ -1,0 +1,20 @@
+/*
+ * Writes the queue: the tickets, and an index from which the waiters are listed in one read. All
+ * of this needs LOCK_NODE.
+ */
+#pragma once
+
+#include "launcher/state/waiters.h"
+
+/* By number, in an array with room for one more. A waiter whose ticket is gone can be among them.
+ */
+int waiters_list(const struct store *store, struct waiters *ret, struct error *error);
+/* It needs no lock, and can be false for a moment after the last waiter has left. */
+bool queue_is_empty(const struct store *store);
+
+/* Adds the request, or replaces the one with its id. */
+int waiter_add(const struct store *store, const struct ticket *ticket, struct error *error);
+void waiter_remove(const struct store *store, int64_t number);
+
+/* For a change that leaves the request as it is. */
+int ticket_save(const struct store *store, const struct ticket *ticket, struct error *error);

@@ -1,0 +1,11 @@
+/* Brings the queue in line with the database, and tries again what was stalled. */
+#pragma once
+
+#include "launcher/state/view.h"
+
+/*
+ * Queues each waiting run that has no ticket, and drops each ticket that has no waiting run. Holds
+ * the runs of accounts that have expired, and cancels those of deleted ones. Returns 1 if there
+ * are more runs to queue than one call takes.
+ */
+int runs_mend(struct view *view);
