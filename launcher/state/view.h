@@ -1,4 +1,7 @@
-/* What one command or worker knows of the node: the policy and the records. It only reads them. */
+/*
+ * What one command or worker knows of the node: the policy and the records. Loading a view writes
+ * nothing, but view_ask_drivers() can write the drivers' record.
+ */
 #pragma once
 
 #include "launcher/inventory/ask_drivers.h"
