@@ -17,7 +17,7 @@
       ansible.builtin.dnf: {name: "{{ copy }}", disable_gpg_check: true}
       when: package.endswith(".rpm")
 
-    # Give it a Scheduler= line, or setup adds one that the next run takes out.
+    # Put a Scheduler= line in the policy. Otherwise setup adds one, and the next run removes it.
     - name: Copy the policy
       ansible.builtin.copy:
         src: "{{ policy }}"
