@@ -1,4 +1,4 @@
-/* Giving out GRES that pam_gres itself has picked, so that nobody else picks them too. */
+/* Books the GRES that pam_gres itself picks, under a lock so that no GRES is picked twice. */
 #pragma once
 
 #include "launcher/state/all_records.h"

@@ -33,7 +33,7 @@ static void emit_skip_unless(struct filter *filter, unsigned what, int64_t value
     emit(filter, BPF_JMP32 | BPF_JNE | BPF_K, what, 0, instructions, value);
 }
 
-/* Two instructions. */
+/* Emits two instructions. */
 static void emit_verdict(struct filter *filter, bool allowed)
 {
     emit(filter, BPF_ALU64 | BPF_MOV | BPF_K, RESULT, 0, 0, allowed);
@@ -129,7 +129,7 @@ static int guard(struct view *view, const char *cgroup)
 {
     if (!cgroup)
         return fail(&view->error, EINVAL, "the daemon is in no service of its own");
-    /* They would lose the GPUs that they are working on. */
+    /* Jobs that already run in the cgroup would lose the GPUs that they are working on. */
     if (access(PIN, F_OK) < 0 && has_users_processes(view->pool, cgroup))
         return fail(&view->error, EBUSY, "jobs from before gres setup still run in %s", cgroup);
     return attach(view, cgroup);
@@ -146,7 +146,10 @@ void daemon_guard_renew(struct view *view)
     struct daemons daemons = name ? daemons_named(view->pool, ARGV(name)) : (struct daemons){0};
     const char *service = NULL;
 
-    /* Its children have its name until they become tasks, and may be in their scopes by then. */
+    /*
+     * The daemon's children share its name until they become tasks, and may already be in their
+     * scopes. So pick a process that is in a service.
+     */
     EACH (daemon, daemons.at, daemons.n) {
         const char *cgroup = cgroup_of_process(view->pool, daemon->process.id.pid);
         service = cgroup && ends_with(cgroup, ".service") ? cgroup : service;

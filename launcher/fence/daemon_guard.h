@@ -1,13 +1,14 @@
 /*
- * pbs_mom starts a task whose launch hook has died, and the task then stays in pbs_mom's cgroup. A
- * device filter there closes every GRES to all but root: the hooks and the daemon still need them.
+ * pbs_mom starts a task even if its launch hook has died, and the task then stays in pbs_mom's
+ * cgroup. A device filter on that cgroup closes every GRES to all users but root. root keeps access
+ * because the hooks and the daemon need it.
  */
 #pragma once
 
 #include "launcher/state/view.h"
 
-/* Attaches the filter in place of the last one, if the scheduler needs it. It takes all of root. */
+/* Attaches the filter, or replaces it, if the scheduler needs one. Needs root's full privileges. */
 void daemon_guard_renew(struct view *view);
 
-/* Takes it off once nothing is enforced, or the scheduler is another. */
+/* Removes the filter if nothing is enforced, or if the node's scheduler does not need it. */
 void daemon_guard_lift_if_unwanted(const struct view *view);

@@ -21,10 +21,10 @@ struct fenced_user {
     const char *slice;
     struct holdings holdings;
     struct places places;
-    bool is_set; /* by this sync */
+    bool is_set; /* this sync has set the fence */
 };
 
-/* A scope can end at any moment, so a failure here says little; the fence holds regardless. */
+/* Failures are ignored: a scope can end at any moment, and the fence holds regardless. */
 static void limit_scopes(struct fenced_user *user, unsigned which, bool lift)
 {
     struct view *view = user->view;
@@ -65,7 +65,7 @@ static bool in_force(struct fenced_user *user, const struct fence *wanted)
             verify_fence(user->view->pool, user->uid, wanted, &ignored) >= 0);
 }
 
-/* systemd makes a new filter each time, so the same id afterwards means that it failed. */
+/* systemd makes a new filter for each change, so an unchanged id means that the change failed. */
 static int read_back(struct fenced_user *user, const struct fence *fence, uint32_t filter_before)
 {
     struct view *view = user->view;
@@ -94,11 +94,11 @@ static int apply(struct fenced_user *user, const struct fence *fence)
     if (memory < 0)
         return memory;
 
-    /* If we die from here on, the record matches no node, and the next sync sets it again. */
+    /* Clear the stamps first. If this process then dies, the next sync sets the fence again. */
     unsure.device_stamp = unsure.clean_stamp = 0;
     if (store_save_fence(&view->store, user->uid, &unsure, &view->error) < 0)
         (void)file_write(store_user_path(&view->store, user->uid, "fence", ""), "", 0644,
-                         &view->error); /* fits in a full /run */
+                         &view->error); /* an empty file fits in a full /run */
 
     (void)cgroup_filter_id(view->pool, user->places.slice, &filter, &view->error);
     limits_allow(view->pool, &view->node, &fence->files, &limits);
@@ -146,13 +146,13 @@ static int set(struct fenced_user *user, const struct terms *terms, bool force)
         idset_equal(&old->shared_cpus, &fence.shared_cpus))
         return 0;
     int r = moves ? apply(user, &fence) : 0;
-    /* The fence stands even if /run is too full to say so. */
+    /* The fence is in force even if /run is too full to record it. */
     if (r >= 0 && store_save_fence(&view->store, user->uid, &fence, &unsaved) < 0)
         log_problem("%s", unsaved.text);
     return r;
 }
 
-/* An idle slice can wait for its next login, unless a grant has to enter or leave it. */
+/* An idle slice's fence can wait for the next login, unless a grant has to enter or leave it. */
 static bool can_wait(const struct fenced_user *user, const struct terms *terms)
 {
     const struct holdings *holdings = &user->holdings;
@@ -161,7 +161,7 @@ static bool can_wait(const struct fenced_user *user, const struct terms *terms)
         return false;
     if (!holdings->fenced)
         return !holdings->had_fence;
-    /* A limit on record would pass for current, and hold the next login to an old policy. */
+    /* A memory limit cannot wait: the next login would take the recorded one as current. */
     return !holdings->fence.files.n && !holdings_have(holdings, GRANT_ENDING) &&
            !holdings->fence.memory && !terms->memory.shared;
 }
@@ -181,7 +181,7 @@ static int set_or_lift(struct fenced_user *user, unsigned how)
 
     if (!(how & FENCE_NEEDED) && can_wait(user, &terms))
         return 0;
-    /* Before the fence gets the GPU of a run. */
+    /* Limit the logins first, so that they cannot open a run's GPU once the fence allows it. */
     scopes_follow(view, holdings, &user->places);
     user->is_set = true;
     return set(user, &terms, how & FENCE_FORCE);
@@ -211,7 +211,10 @@ int fence_sync(struct view *view, uid_t uid, unsigned how)
         r = store_save_grant(&view->store, grant, &view->error);
         has_new_reservation |= KIND(grant)->outlasts_reboot;
     }
-    /* Listed anew: a login that is not on record by now will see the reservation itself. */
+    /*
+     * List the scopes again. A login that is not on record by now will find the new reservation by
+     * itself.
+     */
     if (r >= 0 && has_new_reservation && user.is_set && places_load(view, uid, &user.places) >= 0)
         scopes_follow(view, &user.holdings, &user.places);
     return r;

@@ -10,8 +10,8 @@ enum {
 };
 
 /*
- * Sets, moves or lifts the fence, reads it back, and then makes the unfenced grants active. It goes
- * by the records alone: call terms_renew() first if the policy may say something new.
- * -ERANGE says that the devices took, and only another limit did not.
+ * Sets, changes or lifts the fence, reads it back, and then makes the unfenced grants active. It
+ * uses only the records, so call terms_renew() first if the policy may have changed. -ERANGE means
+ * that the device filter took effect, but another limit did not.
  */
 int fence_sync(struct view *view, uid_t uid, unsigned how);

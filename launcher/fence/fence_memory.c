@@ -1,11 +1,14 @@
-/* What an idle shell and its sshd take. */
 #include "launcher/fence/fence_memory.h"
 #include "launcher/records/systemd.h"
 #include "launcher/util/cgroup_tree.h"
 
+/* What an idle shell and its sshd take. */
 #define SMALL_LEFTOVER (16 << 20)
 
-/* The site's own MemoryMax=, from before ours. The record outlasts a lifted fence, as ours does. */
+/*
+ * Records the site's own MemoryMax=, from before pam_gres set one. The record outlasts a lifted
+ * fence, because the MemoryMax= setting of pam_gres does too.
+ */
 #define SITE_RECORD "site-memory"
 static const struct field site_fields[] = {{"Bytes", FIELD_INT64, 0, NULL}};
 static const struct row_type site_row = RECORD_TYPE("SiteMemory", 1, int64_t, site_fields);
@@ -16,7 +19,7 @@ int64_t fence_memory_now(struct view *view, const struct holdings *holdings,
     int64_t old = holdings->fence.memory, leftover = 0;
     int64_t wanted = fence_memory(&view->inventory, holdings, &places->scopes, has_shared, terms);
 
-    /* Between grants a user is on the shared cores, which is no reason to lift the limit. */
+    /* A user who is between grants is on the shared cores, but keeps the old limit. */
     if (!wanted && holdings->n_grants && !holdings_have(holdings, GRANT_ACTIVE) &&
         !holdings_have(holdings, GRANT_UNFENCED))
         return old;
@@ -34,7 +37,9 @@ bool fence_memory_was_set(struct view *view, uid_t uid)
     return access(store_user_path(&view->store, uid, SITE_RECORD, ""), F_OK) == 0;
 }
 
-/* A fence with a memory limit and no records: /run/gres was deleted. */
+/*
+ * Whether the slice has a fence with a memory limit but no records, as after /run/gres is deleted.
+ */
 static bool has_lost_its_records(struct view *view, const struct holdings *holdings,
                                  const char *slice)
 {

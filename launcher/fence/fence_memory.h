@@ -10,11 +10,11 @@ int64_t fence_memory_now(struct view *view, const struct holdings *holdings,
                          const struct places *places, bool has_shared, struct memory_terms terms);
 
 /*
- * Puts the limit into `limits`, but no higher than the site's own. Returns LIMIT_MEMORY, or 0 if
- * the slice has never had a limit of ours and so is best left alone.
+ * Puts `memory` into `limits`, capped at the site's own limit. Returns LIMIT_MEMORY, or 0 if
+ * pam_gres has never limited the slice's memory and should leave that setting alone.
  */
 int fence_memory_limits(struct view *view, const struct holdings *holdings, int64_t memory,
                         struct limits *limits);
 
-/* Whether the slice's MemoryMax= has been set by us. */
+/* Whether pam_gres has set the slice's MemoryMax=. */
 bool fence_memory_was_set(struct view *view, uid_t uid);

@@ -38,7 +38,7 @@ bool scope_follow(struct pool *pool, const struct holdings *holdings, int64_t ca
     return scope_follow_files(pool, holdings, scope) > 0 || changed;
 }
 
-/* Until the module is done with a login, all in its scope is root's. */
+/* Until the module is done with a login, every process in the login's scope belongs to root. */
 static bool is_settled_login(struct pool *pool, const char *unit, const char *cgroup)
 {
     struct pids pids = {0};
@@ -55,7 +55,7 @@ static bool is_settled_login(struct pool *pool, const char *unit, const char *cg
     return false;
 }
 
-/* Logins from before gres setup have no record, nor have containers that Docker has restarted. */
+/* Adds what has no record: logins from before gres setup, and containers that Docker restarted. */
 static void add_unrecorded(struct view *view, uid_t uid, struct places *places)
 {
     struct strv units = {0};
@@ -68,7 +68,7 @@ static void add_unrecorded(struct view *view, uid_t uid, struct places *places)
             continue;
         bool is_slice = inner_slice_parse(*unit, "", &owner) &&
                         !inner_slice_parse(*unit, SLICE_OF_SERVICE, &owner);
-        /* The module may have recorded it since the places were read. */
+        /* The module may have recorded this scope since the places were read. */
         if ((is_slice ? cgroup_populated(view->pool, cgroup)
                       : is_settled_login(view->pool, *unit, cgroup)) &&
             access(store_user_path(&view->store, uid, "scope.", *unit), F_OK) < 0)
@@ -91,7 +91,7 @@ void scopes_follow(struct view *view, const struct holdings *holdings, struct pl
             continue;
         scope->follows &= leases;
         limits_of_scope(view->pool, &view->node, scope, &limits);
-        /* Saved last, so that a failure is tried again. A scope may also just have ended. */
+        /* Save last, so that a failed change is retried. A scope that has ended is no fault. */
         if ((systemd_limit(view, scope->unit, &limits,
                            scope->grants.n || ends_with(scope->unit, ".slice")
                                ? LIMIT_ALL

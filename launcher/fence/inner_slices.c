@@ -10,7 +10,7 @@
 #include "launcher/util/inner_slice.h"
 #include "pam_gres/confine/cgroup.h"
 
-/* Two minutes for a daemon or a restarting container to come, after one between two looks. */
+/* Two minutes for a daemon or a restarting container to arrive, plus the minute between checks. */
 #define UNUSED_SECONDS 190
 
 static const char *drop_ins_of(struct pool *pool, const char *unit)

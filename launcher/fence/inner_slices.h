@@ -1,11 +1,12 @@
-/* The slices inside a fence. Their limits wait in systemd's drop-ins while they do not run. */
+/* The slices inside a fence. While one is not running, systemd's drop-ins keep its limits. */
 #pragma once
 
 #include "launcher/state/view.h"
 
 /*
- * Gives a fenced user's slice what the scope at the cgroup `starter` has, or with NULL the user's
- * reservations. A slice that has a process stays as it is.
+ * Gives the inner slice `unit` of a fenced user the limits of the scope whose cgroup is `starter`.
+ * If `starter` is NULL, the slice gets the user's reservations. A slice that has a process stays as
+ * it is.
  */
 int inner_slice_prepare(struct view *view, uid_t uid, const char *unit, const char *starter);
 

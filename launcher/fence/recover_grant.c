@@ -21,7 +21,7 @@ static void take_leftovers(struct view *view, const struct holdings *holdings, s
             grant_take(view->pool, grant, gres, gres->count);
 }
 
-/* Without its own limits a lease gets the policy's, and is never left without any. */
+/* The lease's own limits are lost, so it gets the policy's. It always gets an idle limit. */
 static void limit_lease(struct view *view, const struct places *places, struct grant *lease)
 {
     const struct setting *of = view->policy.everyone.of;
@@ -57,7 +57,9 @@ static struct grant guess_from_fence(struct view *view, const struct holdings *h
     return grant;
 }
 
-/* If the record cannot be replaced, this caller still has the grant, and the next retries. */
+/*
+ * If the record cannot be replaced, this caller still gets the grant, and the next caller retries.
+ */
 static void replace_record(struct view *view, struct holdings *holdings, const struct grant *grant)
 {
     const struct store *store = &view->store;
@@ -77,7 +79,7 @@ static void recover_grants(struct view *view, struct holdings *holdings,
     struct strv uncopied = {0};
     struct grant grant;
 
-    /* Those with a copy go first, so that no guess takes their files. */
+    /* Grants with a copy go first, so that a guessed grant cannot take their files. */
     EACH_STRING (id, holdings->damaged_ids) {
         bool copied = store_load_grant_from(&view->store, holdings->uid, "copy.", *id, &grant,
                                             &(struct error){0}) >= 0;
@@ -103,7 +105,7 @@ int user_load_mended(struct view *view, uid_t uid, struct holdings *holdings, st
         r = places_load(view, uid, places);
     if (r < 0)
         return r;
-    /* All of a job's logins share one record, and the next may rely on it at any moment. */
+    /* Keep a job's scope record: its logins share it, and a new login may need it at any moment. */
     EACH_STRING (unit, places->dead)
         if (!holdings_find(holdings, after_prefix(*unit, "job-")))
             store_remove(&view->store, uid, "scope.", *unit);

@@ -6,7 +6,7 @@
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/cgroup.h"
 
-/* The kernel has these for a user's own services too. */
+/* These limits are read from the kernel, which has them for a user's own services too. */
 static const struct {
     const char *file, *property;
 } amounts[] = {
@@ -15,7 +15,7 @@ static const struct {
     {"cpu.max", "CPUQuotaPerSecUSec"},
 };
 
-/* The cgroup and those above it, but for those that hold all services or all of a user's work. */
+/* The cgroup and its ancestors, except those that hold all services or all of a user's work. */
 static struct strv levels_of(struct pool *pool, const char *cgroup)
 {
     struct strv levels = {0};
@@ -32,7 +32,7 @@ static struct strv levels_of(struct pool *pool, const char *cgroup)
     return levels;
 }
 
-/* The lowest on any level. cpu.max has a period after the number. */
+/* The lowest value of `file` on any level. In cpu.max, the quota is followed by its period. */
 static uint64_t least_amount(struct pool *pool, const struct strv *levels, const char *file)
 {
     uint64_t least = UINT64_MAX;
@@ -80,7 +80,7 @@ static int copy_limits(struct view *view, const char *service, const char *slice
     for (size_t i = 0; i < ARRAY_SIZE(amounts); i++)
         values[i] = (struct amount){amounts[i].property,
                                     least_amount(view->pool, &levels, amounts[i].file)};
-    /* Only the system's manager can set filters, and those of our own slices stay behind. */
+    /* Only the system's manager can set filters. Those of pam_gres's own slices are not copied. */
     EACH_STRING (level, levels)
         if (!strstr(*level, "/user@") && !inner_slice_parse(basename(*level), "", &(uid_t){0}))
             strv_add(view->pool, &units, basename(*level));
@@ -101,7 +101,7 @@ int service_slice_find(struct view *view, uid_t uid, const char *from, const cha
         return 0;
     if (stat(pool_printf(view->pool, CGROUP_ROOT "%s", service), &status) < 0)
         return fail_errno(&view->error, "cannot read the limits of %s", basename(service));
-    /* Each start of a service gets a new cgroup, and all that leaves it shares one slice. */
+    /* Each start of a service has a new cgroup. The commands that leave it share one slice. */
     unit = inner_slice_name(view->pool, uid, SLICE_OF_SERVICE, status.st_ino);
     *ret = cgroup_of_user(view->pool, uid, unit);
     return inner_slice_keep(view, unit) ? 0 : copy_limits(view, service, unit);

@@ -4,10 +4,11 @@
 #include "launcher/state/view.h"
 
 /*
- * The cgroup of the slice in which a process from the cgroup `from` gets its scope: the user's own,
- * or one in it that has the limits of the process's service. Needs LOCK_USER.
+ * Finds the cgroup of the slice in which a process from the cgroup `from` gets its scope. That is
+ * the user's slice, or an inner slice that has the limits of the process's service. Needs
+ * LOCK_USER.
  */
 int service_slice_find(struct view *view, uid_t uid, const char *from, const char **ret);
 
-/* The CPUs that the service holds that slice to; none if it does not. */
+/* The CPUs to which the service limits that slice. Empty if the service sets no such limit. */
 struct idset service_cpus(struct pool *pool, const char *slice, const char *from);

@@ -26,7 +26,9 @@ static bool announce(struct view *view, const struct holdings *holdings, const s
            terminals_tell_in(view, holdings->uid, &cgroups, "job %s %s", grant_name(job), news);
 }
 
-/* The record says frozen while the scope may be, so that no crash leaves it so for good. */
+/*
+ * The record says frozen whenever the scope may be, so that a crash cannot leave it frozen forever.
+ */
 static int follow(struct view *view, uid_t uid, struct scope *scope, bool frozen)
 {
     bool changes = scope->frozen != frozen;

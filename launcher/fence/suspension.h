@@ -1,4 +1,4 @@
-/* The logins beside a job stop and go on with it. Those in its extern step are Slurm's to stop. */
+/* Freezes and thaws the logins beside a job with that job. Slurm stops those in the extern step. */
 #pragma once
 
 #include "launcher/state/places.h"
@@ -6,6 +6,6 @@
 /* Whether the scope has grants, and all of them are suspended. Pure. */
 bool scope_is_suspended(const struct scope *scope, const struct holdings *holdings);
 
-/* Freezes those scopes, and thaws the others that it has frozen. Needs LOCK_USER. */
+/* Freezes the suspended scopes, and thaws any other scope that it froze before. Needs LOCK_USER. */
 void scopes_follow_suspension(struct view *view, const struct holdings *holdings,
                               struct places *places);

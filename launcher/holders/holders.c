@@ -26,7 +26,7 @@ static bool examine(const struct search *search, pid_t pid, struct depth depth,
     struct holder holder = {.process = {.id.pid = pid, .name = "?"}};
     struct pool *pool = search->pool;
 
-    /* Read first: if the pid is reused during the search, its start time will not match. */
+    /* Load the process first: if its pid is reused meanwhile, the start time will not match. */
     int r = depth.mappings_and_threads ? process_load(pid, &holder.process) : 0;
     if (r >= 0)
         r = search_process(search, pid, depth, &holder.files);
@@ -44,7 +44,7 @@ static bool examine(const struct search *search, pid_t pid, struct depth depth,
     return true;
 }
 
-/* Small processes go first, so that one with very many descriptors hides no other. */
+/* Processes with few descriptors go first, so that a huge one cannot use up the time for them. */
 static void examine_all(const struct search *search, const struct pids *pids, bool thorough,
                         struct holders *holders)
 {

@@ -49,7 +49,9 @@ static int unless_absent(int result)
     return is_absent(result) ? 0 : result;
 }
 
-/* Anyone can get an O_PATH descriptor, past the device filter; it does not reach the driver. */
+/*
+ * Ignores O_PATH descriptors: anyone can get one past the filter, but it cannot reach the driver.
+ */
 static int note_unless_path_only(const struct search *search, const char *task, const char *number,
                                  const char *path, struct strv *files)
 {
@@ -65,7 +67,10 @@ static int note_unless_path_only(const struct search *search, const char *task, 
     return unless_absent(r);
 }
 
-/* FUSE and NFS refuse even root the status of some files, and those are no devices. */
+/*
+ * FUSE and NFS refuse even root the status of some files. Such files are not devices, so the
+ * failure counts only for a path in /dev.
+ */
 static int judge_by_name(int directory, const char *number, int failure)
 {
     char start[sizeof("/dev/shm/")] = "";
@@ -172,7 +177,7 @@ int search_process(const struct search *search, pid_t pid, struct depth depth, s
     if (!depth.mappings_and_threads)
         return note_descriptors(search, process, depth.most_descriptors, files);
 
-    /* A thread can have descriptors of its own, and the first one can exit and show nothing. */
+    /* A thread can have its own descriptors, and the first thread shows none once it exits. */
     int r = directory_list(&scratch, pool_printf(&scratch, "%s/task", process), &tasks, &ignored);
     for (size_t i = 0; r >= 0 && i < tasks.n; i++) {
         const char *task = pool_printf(&scratch, "%s/task/%s", process, tasks.at[i]);

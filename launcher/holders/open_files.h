@@ -1,4 +1,7 @@
-/* Which of some device files one process has open or mapped. Only root sees another user's. */
+/*
+ * Finds which of the given device files a process has open or mapped. Only root can search another
+ * user's process.
+ */
 #pragma once
 
 #include <sys/stat.h>
@@ -7,7 +10,7 @@
 
 struct sought_file {
     const char *path;
-    struct stat status; /* for a number that the path once had, only its type and that number */
+    struct stat status; /* for a former device number, only the type and the number are set */
 };
 
 struct holder;
@@ -23,18 +26,19 @@ struct search {
     void *data;
 };
 
-/* Looks for the file as it is now, and by the number that the node's record has for it. */
+/* Adds the file to the search, by its present device number and by the one in the node's record. */
 void search_add_file(struct search *search, const struct node *node, const char *path);
 void search_add_number(struct search *search, const struct device *device);
 
-/* How far to look: descriptors alone or all, and up to how many descriptors. */
+/* Whether to search mappings and threads too, and how many descriptors to search at most. */
 struct depth {
     bool mappings_and_threads;
     size_t most_descriptors;
 };
 
 /*
- * Adds the paths of those that the process has. A failure means that it may have others:
- * -E2BIG past `most_descriptors`, -ETIMEDOUT past the deadline, or why something did not read.
+ * Adds to `files` the paths of the sought files that the process has. After a failure, the process
+ * may have more of them. Returns -E2BIG past `most_descriptors`, -ETIMEDOUT past the deadline, or
+ * the error of a failed read.
  */
 int search_process(const struct search *search, pid_t pid, struct depth depth, struct strv *files);

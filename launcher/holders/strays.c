@@ -10,7 +10,7 @@
 #define SEARCH_TIME (5 * USEC_PER_SEC)
 #define NAME_LENGTH 15 /* where the kernel cuts the name of a process */
 
-/* They keep every GPU open and compute on none. */
+/* These programs keep every GPU open and compute on none. */
 static const char *const monitors[] = {"nvidia-persiste",
                                        "nv-hostengine",
                                        "nv-fabricmanage",
@@ -86,7 +86,9 @@ static bool is_named_by_policy(struct view *view, const char *name)
     return false;
 }
 
-/* What runs as root through sudo is in its admin's slice, and is the system's all the same. */
+/*
+ * A process that runs as root through sudo counts as the system's, though it is in a user's slice.
+ */
 static bool is_of_system(const struct process *process)
 {
     uid_t real;
@@ -108,7 +110,10 @@ static bool is_monitor(struct view *view, const struct process *process)
            (is_named_by_policy(view, process->name) && name_is_true(view, process));
 }
 
-/* A display server draws on every GPU, and an MPS server's clients are listed themselves. */
+/*
+ * A display server draws on every GPU, and the driver lists an MPS server's clients separately. So
+ * neither kind of server counts as a user of the GPU.
+ */
 static bool context_is_use(struct view *view, const struct gpu_context *context)
 {
     struct process process;
@@ -197,7 +202,7 @@ void fence_prove_clean(struct view *view, uid_t uid)
     struct search search = search_for_gres(view, &before.fence.files);
     struct holders holders = holders_in_cgroup(&search, slice, &(struct strv){0});
 
-    /* The filter gets a new id with each move of the fence. */
+    /* The filter gets a new id whenever the fence changes, so the same id means no change. */
     AUTO_FD int lock = lock_take(view, LOCK_USER, uid);
     if (lock < 0 || !holders_none(&holders) ||
         store_load_holdings(&view->store, uid, &after, &view->error) < 0 || !after.fenced ||

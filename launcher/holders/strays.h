@@ -7,13 +7,13 @@
 
 /*
  * Every stray, with the files that no grant of its user covers. Where `drivers` lists a GPU's
- * contexts, only those count. Elsewhere an open file does, but not a monitor's, and a clean fence
- * is not searched.
+ * contexts, only a context counts as use. Elsewhere an open file counts, except in a monitor, and
+ * clean fences are not searched.
  */
 struct holders strays_find(struct view *view, const struct all_records *records,
                            const struct drivers *drivers);
 
-/* Closes what the strays of any user but `own` use. */
+/* Marks as closed the GRES that strays use, except for the strays of the user `own`. */
 void ledger_close_strays(struct ledger *ledger, const struct holders *strays, uid_t own);
 
 /* As holders_of_contexts(), but without display servers and MPS servers. */
