@@ -4,7 +4,7 @@
 
 #define LONGEST_JOB_GRACE 60 /* a scheduler's epilog waits for it */
 
-/* Leaves the scope its other live grants, or with none, only the fence. */
+/* Narrows the scope to its other live grants. If it has none, only the fence limits it. */
 static void narrow(struct pool *pool, struct scope *scope, const char *id,
                    const struct holdings *holdings)
 {
@@ -23,13 +23,15 @@ static void narrow(struct pool *pool, struct scope *scope, const char *id,
     scope->cpus = idset_common(&scope->cpus, &rest.cpus);
     scope->files = (struct strv){0};
     grant_add_files(pool, &rest, &scope->files);
-    /* The fence's limit holds it then, as it does the user's other work outside a grant. */
+    /* A scope without a grant has only the fence's memory limit, like other work outside grants. */
     scope->outlived = !grants.n;
     if (scope->outlived)
         scope->memory = 0;
 }
 
-/* Each unit in the slice but the logins that stay, and the user's manager, which they need. */
+/*
+ * Stops each unit in the slice, except the logins that stay and the user's manager that they need.
+ */
 static void stop_whole_slice(struct pool *pool, const struct end_facts *facts, struct strv *stop)
 {
     uid_t uid = facts->grant->uid;
@@ -65,13 +67,15 @@ struct end_plan end_plan(struct pool *pool, const struct end_facts *facts)
     struct end_plan plan = {.grace =
                                 is_lease ? terms->grace : min_of(terms->grace, LONGEST_JOB_GRACE)};
 
-    /* An exempt user's lease is over too, or the next holder would share its GPU. */
+    /* Search an exempt user's slice too, or the next lease would share the GPU with that user. */
     if (confined || (is_lease && facts->enforces))
         strv_add(pool, &plan.search, facts->places.slice);
     EACH (scope, facts->places.scopes.at, facts->places.scopes.n) {
         bool in_slice = cgroup_within(scope->cgroup, facts->places.slice);
-        /* What a command has left behind, such as tmux, may serve other leases; a service's
-         * workers do not. */
+        /*
+         * What a command leaves behind, such as tmux, may serve other leases, so it stays. The
+         * workers of a service do not stay.
+         */
         bool is_left = is_lease && facts->enforces && !scope->parent.pid &&
                        (scope->shell || strv_has(&facts->leaderless, scope->unit));
         bool stays = scope->command ? is_left : scope->stays || has_another || !confined;

@@ -19,12 +19,12 @@ struct end_facts {
 struct end_plan {
     struct scopes narrowed; /* the scopes that stay, as they are to be */
     struct strv stop;       /* the cgroups of the units to stop, and any that Slurm has left */
-    struct strv commands;   /* those of them that get SIGTERM alone */
+    struct strv commands;   /* the cgroups in `stop` that get only SIGTERM */
     struct scopes shells;   /* of gres shell: each is hung up once the holders are gone */
     struct strv apart;      /* the commands of other ending leases, which have their own grace */
     bool only_users;    /* its user is exempt, and may have any GPU open: only a context counts */
     struct strv search; /* the cgroups in which each holder of a released file is ended */
-    struct strv others; /* those of them that are scopes of other grants */
+    struct strv others; /* the cgroups in `search` that are scopes of other grants */
     int64_t grace;      /* seconds between SIGTERM and SIGKILL */
 };
 
@@ -34,5 +34,5 @@ struct end_plan end_plan(struct pool *pool, const struct end_facts *facts);
 struct strv released_files(struct pool *pool, const struct grant *grant,
                            const struct holdings *holdings);
 
-/* Whether the cgroup, which may be NULL, is or lies in one of a plan's. */
+/* Whether the cgroup, which may be NULL, is one of those in `list` or lies below one. */
 bool cgroup_is_among(const char *cgroup, const struct strv *list);

@@ -30,8 +30,8 @@ struct progress {
     bool resumed;           /* an earlier attempt has sent SIGTERM */
     struct pids told;       /* holders that have had this phase's signal */
     bool cut_off;           /* the last search did not finish */
-    int64_t last_new;       /* when the newest of them was found */
-    struct strv containers; /* the cgroups of those that had a holder; each ends as a whole */
+    int64_t last_new;       /* when the newest holder in `told` was found */
+    struct strv containers; /* the cgroups of containers with a holder; each ends as a whole */
 };
 
 PRINTF(2) static void log_kill(struct progress *progress, const char *format, ...)
@@ -60,7 +60,9 @@ static bool has_had_sigterm(const struct progress *progress, pid_t pid)
            cgroup_is_among(cgroup, &progress->containers);
 }
 
-/* Without its holder a container would only fail, or start it again and again. */
+/*
+ * The whole container ends: without the holder it would only fail, or keep restarting the holder.
+ */
 static void terminate_container_of(struct progress *progress, pid_t pid)
 {
     struct pool *pool = progress->view->pool;
@@ -112,7 +114,7 @@ static void signal_holder(struct progress *progress, const struct holder *holder
              holder->files.at[0]);
 }
 
-/* Returns -EBUSY if there is one, and else `result`. */
+/* Returns -EBUSY if there is any holder, and otherwise `result`. */
 static int signal_each(struct progress *progress, const struct holders *holders, int result)
 {
     EACH (holder, holders->at, holders->n) {
@@ -124,7 +126,10 @@ static int signal_each(struct progress *progress, const struct holders *holders,
     return result;
 }
 
-/* After the search: a process can trade its descriptor for a context, but not the other way. */
+/*
+ * Call this after the search for descriptors. A process can make a context and then close its
+ * descriptor, but cannot get a descriptor back from a context.
+ */
 static int signal_contexts(struct pool *pool, struct progress *progress, int result)
 {
     struct strv released;
@@ -193,7 +198,7 @@ static void kill_units_that_hide_holders(struct progress *progress)
     }
 }
 
-/* The user's manager has the same name each time, so by now it may serve a new grant's login. */
+/* The user's manager always has the same unit name, so by now it may serve a new grant's login. */
 static bool is_left_to_stop(struct pool *pool, const struct progress *progress, const char *cgroup)
 {
     struct store store = {pool, progress->view->store.directory};
@@ -207,7 +212,7 @@ static bool is_left_to_stop(struct pool *pool, const struct progress *progress, 
     return cgroup_populated(pool, cgroup);
 }
 
-/* A command is not stopped, as systemd would add signals and a time limit of its own. */
+/* A command gets SIGTERM and no StopUnit, which would add systemd's own signals and time limit. */
 static int end_unit(const struct progress *progress, const char *cgroup, const char *unit)
 {
     if (progress->killing)
@@ -224,7 +229,7 @@ static void stop_units(struct progress *progress)
         const char *unit = strrchr(*cgroup, '/') + 1;
         if (!is_left_to_stop(view->pool, progress, *cgroup))
             continue;
-        if (!strchr(unit, '.')) { /* no unit, but what a dead step daemon has left */
+        if (!strchr(unit, '.')) { /* not a unit: the cgroup of a step whose daemon has died */
             if (cgroup_kill(view->pool, *cgroup))
                 log_kill(progress, "killed the logins in the job");
         } else if (end_unit(progress, *cgroup, unit) < 0) {
@@ -248,7 +253,10 @@ static bool units_linger(const struct progress *progress)
     return false;
 }
 
-/* An interactive shell ignores SIGTERM, and would pass SIGHUP on to work that is still saving. */
+/*
+ * An interactive shell ignores SIGTERM, so it needs SIGHUP. It would pass SIGHUP on to work that is
+ * still saving, so wait until only shells are left.
+ */
 static void hang_up_lone_shells(const struct progress *progress)
 {
     FATAL_POOL(pool);
@@ -267,7 +275,7 @@ static void hang_up_lone_shells(const struct progress *progress)
     }
 }
 
-/* For the next attempt. */
+/* Records the progress for the next attempt. */
 static void note_progress(const struct progress *progress, int64_t terminated, bool stuck)
 {
     struct view *view = progress->view;
@@ -284,7 +292,10 @@ static void note_progress(const struct progress *progress, int64_t terminated, b
     (void)store_save_grant(&view->store, &now, &ignored);
 }
 
-/* Returns 0 once all is gone; when the time is up, as signal_holders(), or else -ETIMEDOUT. */
+/*
+ * Returns 0 once everything is gone. At the deadline, returns the error of signal_holders(), or
+ * -ETIMEDOUT if there is none.
+ */
 static int await_end(struct progress *progress, int64_t deadline)
 {
     for (int64_t pause = FIRST_PAUSE;; pause = min_of(pause * 2, LONGEST_PAUSE)) {
@@ -303,12 +314,12 @@ static int await_end(struct progress *progress, int64_t deadline)
 
 static int kill_rest(struct progress *progress)
 {
-    /* A hook that has waited out another's attempt has no time for a whole one of its own. */
+    /* A hook that has waited for another process's attempt has no time for a full attempt too. */
     int64_t patience = progress->grant->stuck ? STUCK_PATIENCE : KILL_PATIENCE;
 
     stop_units(progress);
     int r = await_end(progress, monotonic_usec() + patience);
-    /* A search that was cut off has shown nothing against the processes that it did not see. */
+    /* A search that was cut off is no reason to kill the processes that it did not see. */
     if (progress->cut_off && r < 0)
         return -EAGAIN;
     if (r == -EBUSY || r == -EAGAIN) {

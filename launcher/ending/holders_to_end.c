@@ -46,7 +46,7 @@ static struct sparing load_sparing(struct pool *pool, struct view *view, const s
     EACH (other, holdings.grants, holdings.n_grants)
         if (other->state != GRANT_ENDING)
             grant_add_files(pool, other, &sparing.kept);
-    /* The driver's lists do not tell of a device that the file no longer names. */
+    /* The driver's lists say nothing about a device whose file now has another number. */
     if (!grant->n_former)
         sparing_add_released(pool, &sparing, grant);
     return sparing;
@@ -59,7 +59,7 @@ static bool spare(void *data, const struct holder *holder)
     if (pass->plan->apart.n &&
         cgroup_is_among(cgroup_of_process(pass->pool, holder->process.id.pid), &pass->plan->apart))
         return true;
-    /* The look at the contexts finds those that use it. */
+    /* signal_contexts() finds the processes that really use the GPU. */
     if (pass->plan->only_users &&
         (pass->sparing.drivers->silence || strv_within(&holder->files, &pass->sparing.released)))
         return true;
@@ -70,7 +70,7 @@ static bool spare(void *data, const struct holder *holder)
     return true;
 }
 
-/* The answer can save a process, and so is worth a longer wait. */
+/* The driver's answer can spare a process, so it is worth a longer wait. */
 void ask_drivers_for_end(struct view *view, const struct grant *grant, const struct end_plan *plan)
 {
     FATAL_POOL(pool);
@@ -82,7 +82,9 @@ void ask_drivers_for_end(struct view *view, const struct grant *grant, const str
         view_ask_drivers(view, 0, LONG_DRIVER_PATIENCE);
 }
 
-/* A number that the file once had counts too, unless it now is that of a file the user keeps. */
+/*
+ * Also searches for a file's former number, unless a file that the user keeps now has that number.
+ */
 static struct search search_for(struct pool *pool, struct view *view, const struct grant *grant,
                                 const struct strv *files)
 {
@@ -117,7 +119,7 @@ int find_holders_to_end(struct pool *pool, struct view *view, const struct grant
     search.overlooks = spare;
     search.data = &pass;
     *ret = holders_in_cgroup(&search, cgroup, &plan->others);
-    /* A scope of another grant cannot open the files, so its quick forks are only work. */
+    /* Another grant's scope cannot open the files, so fast forking there is not evasion. */
     ret->evasive &= !strv_has(&plan->others, cgroup);
 
     AUTO_FD int lock = lock_take(view, LOCK_USER, grant->uid);
@@ -135,7 +137,7 @@ int find_holders_to_end(struct pool *pool, struct view *view, const struct grant
         if (files.n)
             ret->at[kept++] = *holder;
     }
-    /* A search stops at its first holders, so with those gone it has shown nothing. */
+    /* The search stopped at its first holders. If none of them counts now, it proves nothing. */
     if (ret->n && !kept)
         ret->cut_off = or_else(ret->cut_off, "their user has just got another grant");
     ret->n = kept;

@@ -1,4 +1,3 @@
-/* Capability numbers are positional: after MIG changes, a slice's files can be another's. */
 #include "launcher/node/follow_hardware.h"
 #include "launcher/allocate/allocate.h"
 #include "launcher/fence/fence.h"
@@ -8,14 +7,17 @@
 #include "launcher/records/systemd.h"
 #include "launcher/state/places.h"
 
-/* A slice has a name with slashes where NVML did not answer, so two forms show no difference. */
+/*
+ * Whether the two UUIDs can be compared. Where NVML did not answer, a slice has a name with slashes
+ * instead. Names of different forms may still mean the same slice.
+ */
 static bool uuids_compare(const struct gres *entry, const struct gres *slice)
 {
     return slice->uuid &&
            (!gres_is_slice(entry) || !strchr(entry->uuid, '/') == !strchr(slice->uuid, '/'));
 }
 
-/* Capability numbers are positional: after MIG changes, a slice's files can be another's. */
+/* Capability numbers name positions. After MIG changes, a slice's files may belong to another. */
 static bool update_withheld(const struct inventory *inventory, struct grant *grant)
 {
     bool changed = false;
@@ -40,7 +42,7 @@ static bool has_former(const struct grant *grant, const struct device *device)
     return false;
 }
 
-/* A process keeps the device that it opened, whatever becomes of the file. */
+/* A process keeps the device that it opened, even if the file is removed or renumbered. */
 static bool note_former_numbers(struct view *view, const struct node *before, struct grant *grant)
 {
     size_t known = grant->n_former;
@@ -70,7 +72,7 @@ static bool replace_cores(struct view *view, const struct all_records *records, 
     return grant->state != GRANT_ENDING && grant_replace_offline_cores(view->pool, &ledger, grant);
 }
 
-/* The fence has moved first: a scope gets no CPU that its slice lacks. */
+/* Call this after the fence is updated: a scope gets no CPU that its slice lacks. */
 static void move_scopes(struct view *view, const struct grant *grant, const struct idset *old_cpus)
 {
     AUTO_FD int lock = lock_take(view, LOCK_USER, grant->uid);

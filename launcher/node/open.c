@@ -21,7 +21,7 @@ int root_open(struct pool *pool, struct view *ret)
         return r;
 
     r = view_is_stale(ret) ? node_refresh(ret, 0) : 0;
-    /* With no room for the record, this worker still knows the node. */
+    /* If there is no room to save the node's record, this worker still has it in memory. */
     return r == -ENOSPC ? 0 : r;
 }
 

@@ -3,8 +3,10 @@
 
 #include "launcher/state/view.h"
 
-/* view_load(), but it creates the state directory, and refreshes a stale record of the node. */
+/* Like view_load(), but also creates the state directory, and refreshes a stale node record. */
 int root_open(struct pool *pool, struct view *ret);
 
-/* For whatever ends grants, which must neither wait for a new inventory nor fail with it. */
+/*
+ * For code that ends grants, which must not wait for a new inventory or fail if none can be built.
+ */
 int root_open_to_end(struct pool *pool, struct view *ret);

@@ -25,7 +25,10 @@ static void set_shared_cpus(struct view *view, const struct all_records *records
     node->shared_cpus = topology_cpus_of(&view->inventory.topology, &cores);
 }
 
-/* Others notice a new inventory by the node record, so `always` replaces an equal one too. */
+/*
+ * Other processes notice a new inventory by a new node record, so `always` writes the record even
+ * if it is unchanged.
+ */
 static int save_node(struct view *view, const struct node *node, bool always)
 {
     const char *path = state_path(view, "node");
@@ -59,7 +62,7 @@ static void take_policy(struct view *view, struct node *node)
     const struct settings *settings = &view->policy.everyone;
     struct toolbox tools = view_scheduler_context(view, 0).tools;
 
-    /* A typo must not switch the scheduler or the mode under those who are working. */
+    /* A typo in the policy must not switch the scheduler or the mode while users are working. */
     if (view->policy_problem && node->name)
         return;
     node->source = scheduler_choose(view->pool, &tools, settings->of[SET_SCHEDULER].value);
@@ -79,7 +82,7 @@ static int check_host(struct view *view, struct node *node, bool force)
     return r;
 }
 
-/* The major of NVIDIA's unified memory has to be in the list before a CUDA program loads it. */
+/* nvidia_uvm's major number must be in the device list before a CUDA program loads that module. */
 static void create_devices(struct view *view, const struct inventory *inventory)
 {
     struct strv files = inventory_files(view->pool, inventory);
@@ -89,7 +92,10 @@ static void create_devices(struct view *view, const struct inventory *inventory)
     nvidia_create_devices(view->pool, &files);
 }
 
-/* A grant's or a drain's files stay guarded under any inventory; without `records`, all do. */
+/*
+ * The files of grants and drains stay guarded under any inventory. If `records` is NULL, every file
+ * that was guarded stays guarded.
+ */
 static void list_devices(struct view *view, const struct all_records *records, struct node *node)
 {
     struct strv guarded = inventory_files(view->pool, &view->inventory);
@@ -152,7 +158,7 @@ static int publish_node(struct view *view, struct node *node, const struct inven
     return r < 0 || !whole ? r : node_refresh_shared_cores(view, &records);
 }
 
-/* Files that do not read must not pass for files without the module: that lifts every fence. */
+/* Unreadable PAM files must not count as files without the module, which would lift every fence. */
 static void take_pam_files(struct view *view, struct node *node)
 {
     struct pam_use use = pam_files_inspect(view->pool);
@@ -195,10 +201,12 @@ int node_refresh(struct view *view, unsigned how)
     if (renewed >= 0)
         renewed = inventory_renew(view, &node, how, &fresh);
     node.problem = renewed < 0 ? pool_strdup(view->pool, view->error.text) : NULL;
-    /* A hanging driver must not keep the lock taken by one request after another. */
+    /*
+     * Delay the next try, or a hanging driver would make one request after another hold the lock.
+     */
     int64_t took = monotonic_usec() - began;
     node.retry_after = node.problem && took > SLOW_INVENTORY ? began + 10 * took : 0;
-    /* The files of a build that failed are watched too, so that mending one is noticed. */
+    /* The input files of a failed build are watched too, so that a repair is noticed. */
     strv_add_except(view->pool, &view->inventory.inputs, &fresh.inputs, &(struct strv){0});
     create_devices(view, renewed > 0 ? &fresh : &view->inventory);
     return publish_node(view, &node, renewed > 0 ? &fresh : NULL);
@@ -206,7 +214,7 @@ int node_refresh(struct view *view, unsigned how)
 
 int node_refresh_if_changed(struct view *view)
 {
-    /* root_open() has already retried a refresh that failed, unless it is too slow for that. */
+    /* root_open() has already retried a failed refresh, unless retry_after put that off. */
     if (view->node.problem ||
         (!view_misses_slurmd(view) && inventory_is_current(view, &view->node)))
         return 0;

@@ -5,8 +5,8 @@
 #include "launcher/state/view.h"
 
 /*
- * A configuration that does not read is no failure: it becomes node.problem, and the last good
- * inventory stays. `how` has REFRESH_ flags.
+ * An unreadable configuration does not fail the call. The error goes into node.problem, and the
+ * last good inventory stays. `how` has REFRESH_ flags.
  */
 int node_refresh(struct view *view, unsigned how);
 

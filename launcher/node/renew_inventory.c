@@ -1,9 +1,9 @@
-/* `slurmd -G` initialises every GPU. */
 #include "launcher/node/renew_inventory.h"
 #include "launcher/inventory/slurm_files.h"
 #include "launcher/inventory/slurmd_query.h"
 #include "launcher/records/log.h"
 
+/* This long because `slurmd -G` initialises every GPU. */
 #define INVENTORY_PATIENCE (45 * USEC_PER_SEC)
 
 bool inventory_is_current(struct view *view, const struct node *node)
@@ -78,7 +78,7 @@ int inventory_renew(struct view *view, const struct node *node, unsigned how, st
     int r = name_future_node(view, &query);
     if (r >= 0)
         r = inventory_build(view->pool, &query, ret, &view->error);
-    /* A file that was replaced while it was being read must not pass for the one that was read. */
+    /* If an input changed during the build, clear the stamp so that the inventory is rebuilt. */
     if (r >= 0 && inventory_stamp(view->pool, &view->inventory.inputs) != before)
         ret->stamp = 0;
     if (r == -EAGAIN && query.drivers.silence && node->has_inventory && !view->node.problem)

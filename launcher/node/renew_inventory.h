@@ -8,10 +8,10 @@ enum {
     REFRESH_ACCEPT_LOSS = 1 << 1, /* root says that the node is meant to have no GPU left */
 };
 
-/* Whether nothing has changed that the view's inventory was made from. `node` is as it will be. */
+/* Whether the inputs of the view's inventory are unchanged. `node` is the record to be saved. */
 bool inventory_is_current(struct view *view, const struct node *node);
 
-/* Finds the running slurmd, and records it if it is another than last time. */
+/* Finds the running slurmd, and records it if it differs from the one on record. */
 void follow_slurmd(struct view *view);
 
 /* Returns 1 with a new inventory in `ret`, or 0 if the old one stands. `how` has REFRESH_ flags. */

@@ -29,7 +29,7 @@ void jobs_forget_ended(struct view *view, uid_t uid)
 
     EACH_STRING (name, names) {
         const char *id = after_prefix(*name, "ended.");
-        /* A note from the future is one from before the clock was set back. */
+        /* A note that is dated in the future was written before the clock was set back. */
         if (id && (!job_ended_since(view, uid, id, time(NULL) - REMEMBERED_SECONDS) ||
                    job_ended_since(view, uid, id, time(NULL) + REMEMBERED_SECONDS)))
             store_remove(&view->store, uid, *name, "");

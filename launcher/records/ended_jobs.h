@@ -6,5 +6,5 @@
 void job_note_ended(struct view *view, uid_t uid, const char *id);
 /* Whether the job was noted as over at or after this time, in seconds since the epoch. */
 bool job_ended_since(struct view *view, uid_t uid, const char *id, int64_t time);
-/* Removes the user's notes that no answer can still be older than. */
+/* Removes the user's notes that are older than any answer that could still arrive. */
 void jobs_forget_ended(struct view *view, uid_t uid);

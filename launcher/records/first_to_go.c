@@ -20,7 +20,7 @@ static const struct field fields[] = {
 };
 static const struct row_type row = RECORD_TYPE("FirstToGo", 1, struct first_to_go, fields);
 
-/* Returns false if the slice is gone, and its counts with it. */
+/* Returns false if the slice is gone, and so has no counts. */
 static bool read_counts(struct pool *pool, uid_t uid, struct first_to_go *work)
 {
     const char *events =
@@ -80,7 +80,7 @@ void first_to_go_replace(struct view *view, uid_t uid, const struct first_to_go 
         store_remove(&view->store, uid, RECORD, "");
     if (!was_recorded)
         return;
-    /* A kill at a limit of the user's own is not for the node's sake. */
+    /* A kill at one of the user's own limits does not come from a shortage on the node. */
     if (has_slice && now.kills >= before.kills
             ? now.kills > before.kills && now.limit_hits == before.limit_hits
             : now.node_kills > before.node_kills)

@@ -1,4 +1,4 @@
-/* The record of whose work the kernel is to kill first for memory, and the news of a kill. */
+/* Records which work the kernel should kill first when memory runs out, and reports such kills. */
 #pragma once
 
 #include "launcher/state/view.h"
@@ -6,14 +6,15 @@
 struct first_to_go {
     struct strv grants; /* the leases of that work */
     const char *why;
-    int64_t kills, limit_hits, node_kills; /* the kernel's counts at the last look */
+    int64_t kills, limit_hits, node_kills; /* the kernel's counts at the last check */
 };
 
 bool first_to_go_is_recorded(const struct view *view, uid_t uid);
 
 /*
- * If the kernel has killed some of the recorded work, tells the user and notes that in the leases.
- * Then records `next`, or with NULL nothing. This and the following need LOCK_USER.
+ * If the kernel has killed some of the recorded work, tells the user and notes the kill in the
+ * leases. Then records `next`, or removes the record if `next` is NULL. This function and the next
+ * need LOCK_USER.
  */
 void first_to_go_replace(struct view *view, uid_t uid, const struct first_to_go *next);
 

@@ -1,13 +1,16 @@
-/* What root's side tells the journal. */
+/* How root's programs write to the journal. */
 #pragma once
 
 #include "launcher/state/view.h"
 #include "pam_gres/grant/journal.h"
 
-/* A fault of ours. */
+/* Logs a fault of pam_gres. */
 void log_problem(const char *format, ...) PRINTF(1);
 
-/* For gresd's own process. The journal library would keep a descriptor that the workers close. */
+/*
+ * For gresd's main process. It logs to stderr, because the journal library would keep a descriptor
+ * that the workers close.
+ */
 void log_from_gresd(const char *format, ...) PRINTF(1);
 
 /* The fields of an entry about a grant, for journal_event(). */

@@ -15,7 +15,10 @@
         htole16(tag), htole16(rights), htole32(id) \
     }
 
-/* In the kernel's own format, as the prolog links libc alone. root has to stay the owner. */
+/*
+ * Writes the ACL in the kernel's own format, as the prolog links only libc. An ACL is needed
+ * because root has to stay the owner.
+ */
 bool path_let_read(const char *path, uid_t uid)
 {
     const struct {

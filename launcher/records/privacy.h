@@ -3,10 +3,10 @@
 
 #include "launcher/state/view.h"
 
-/* Before a write: creates the user's directory if need be, open to those who may read it. */
+/* Call before a write. Creates the user's directory if need be, and sets who may read it. */
 int user_directory_make(struct view *view, uid_t uid);
 
-/* Does the same for the directories that exist, and for the list of them. */
+/* Sets who may read each existing user's directory, and who may list those directories. */
 void records_follow_privacy(struct view *view);
 
 /* Lets only root and this user read a file or directory. False where there are no ACLs. */

@@ -9,7 +9,7 @@
 #define NO_SUCH_UNIT "org.freedesktop.systemd1.NoSuchUnit"
 #define UNIT_EXISTS "org.freedesktop.systemd1.UnitExists"
 
-/* Opened at the first call. gresd's own process makes none, so no worker inherits it. */
+/* Opened at the first call. gresd's main process makes no call, so no worker inherits the bus. */
 static sd_bus *bus;
 
 static int connect_to_systemd(struct view *view)
@@ -124,7 +124,9 @@ static int new_manager_call(struct view *view, const char *method, sd_bus_messag
                                                   SYSTEMD_MANAGER, method);
 }
 
-/* Returns 0 if the unit does not set it, or this systemd lacks it; and else 1. */
+/*
+ * Returns 1 if it copied the property, and 0 if the unit does not set it or this systemd lacks it.
+ */
 static int copy_property(sd_bus_message *call, const char *unit, const char *name)
 {
     AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
@@ -182,7 +184,7 @@ int systemd_copy_limits(struct view *view, const struct strv *units, const struc
         r = sd_bus_message_open_container(call, 'a', "(sv)");
     EACH (amount, amounts, n_amounts)
         r = r < 0 ? r : sd_bus_message_append(call, "(sv)", amount->property, "t", amount->value);
-    /* Lists add up, so of the lists of devices only the innermost is taken. */
+    /* Lists add up, which would allow more devices. So take only the innermost list of devices. */
     EACH (property, properties, ARRAY_SIZE(properties))
         for (size_t i = units->n; r >= 0 && i-- > 0;)
             if ((r = copy_property(call, units->at[i], *property)) > 0 &&
@@ -221,7 +223,9 @@ static int append_service(sd_bus_message *call, struct pool *pool,
                           const struct user_service *service)
 {
     const char *const *argv = service->argv;
-    /* At a shutdown it stops before gresd and the file systems do, and so can save and report. */
+    /*
+     * At shutdown the service stops before gresd and the file systems, so it can save and report.
+     */
     int r = sd_bus_message_append(
         call, "(sv)(sv)(sv)(sv)(sv)(sv)(sv)(sv)(sv)", "Description", "s", service->description,
         "Slice", "s", unit_slice_name(pool, service->uid), "User", "s",

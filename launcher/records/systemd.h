@@ -1,4 +1,4 @@
-/* The calls to systemd that only root's side makes. */
+/* The calls to systemd that only root's programs make. */
 #pragma once
 
 #include "launcher/state/view.h"
@@ -9,7 +9,7 @@ int systemd_start(struct view *view, const char *unit);
 int systemd_stop(struct view *view, const char *unit);
 int systemd_kill(struct view *view, const char *unit);
 
-/* True also if systemd does not say. */
+/* Also true if systemd does not answer. */
 bool systemd_has_loaded(struct view *view, const char *unit);
 
 /* Has a unit's main process read its configuration again. */
@@ -23,13 +23,15 @@ int systemd_site_memory(struct view *view, const char *slice, int64_t *ret);
 int systemd_reload(struct view *view);
 
 int systemd_limit(struct view *view, const char *unit, const struct limits *limits, unsigned which);
-/* scope_start() under a lock, so with `no_wait`. It sets no limit in audit mode. */
+/*
+ * scope_start() for a caller that holds a lock, so it sets `no_wait`. Sets no limit in audit mode.
+ */
 int systemd_start_scope(struct view *view, const struct scope *scope, struct new_scope unit);
 
-/* Queues the start of a transient slice with this limit, or with 0 none, unless it exists. */
+/* Queues the start of a transient slice, unless it exists. A `memory` of 0 means no limit. */
 int systemd_start_slice(struct view *view, const char *slice, int64_t memory);
 
-/* SIGTERM and SIGCONT for all of its processes, and nothing later. */
+/* Sends SIGTERM and SIGCONT to all of the unit's processes. No SIGKILL follows. */
 int systemd_terminate(struct view *view, const char *unit);
 
 struct amount {
@@ -37,7 +39,10 @@ struct amount {
     uint64_t value;
 };
 
-/* Gives the slice the amounts, and the filters and I/O limits of the units, outermost first. */
+/*
+ * Gives the slice the amounts, and the filters and I/O limits of `units`. The outermost unit comes
+ * first in that list.
+ */
 int systemd_copy_limits(struct view *view, const struct strv *units, const struct amount *amounts,
                         size_t n_amounts, const char *slice);
 
@@ -49,5 +54,7 @@ struct user_service {
     int64_t stop_usec;
 };
 
-/* Queues its start in the user's slice. One that exists already is no failure. */
+/*
+ * Queues the service's start in the user's slice. It is no failure if the service exists already.
+ */
 int systemd_start_service(struct view *view, const struct user_service *service);

@@ -3,12 +3,13 @@
 
 #include "launcher/state/view.h"
 
-/* For sshd to pass the last message on before it is stopped. */
+/* The time that sshd gets to pass the last message on before it is stopped. */
 #define READING_PAUSE (USEC_PER_SEC / 4)
 
 /*
- * Writes a line to the terminals in the grant's scopes; for a reservation, which any shell can
- * use, to all in the user's slice. Returns how many it reached.
+ * Writes a line to the terminals in the grant's scopes. The line goes to all terminals in the
+ * user's slice for a reservation, a submitted run, or a lease whose command has left processes
+ * behind. Returns how many terminals it reached.
  */
 int terminals_tell(struct view *view, const struct grant *grant, const char *format, ...) PRINTF(3);
 
