@@ -21,7 +21,10 @@ WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wconversion -Wno-sign-conversion -
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wundef
 HARDENING = -fPIC -fno-plt -fvisibility=hidden -fstack-protector-strong -fstack-clash-protection
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. \
+	-DMORE_MEMBERS='"launcher/common/more_members.h"' \
 	$(shell pkg-config --cflags libsystemd $(LAUNCHER_PACKAGES) 2>/dev/null)
+# The module's structs are smaller than the programs': see pam_gres/grant/grant.h.
+FOR_MODULE = -UMORE_MEMBERS
 COMPILE = $(LANGUAGE) $(WARNINGS) $(WERROR) $(HARDENING) -ffunction-sections -fdata-sections -MMD -MP
 LINK = -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)
 # nodelete: libsystemd keeps memory, which each unloading would leak.
@@ -59,6 +62,10 @@ build/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
+build/module/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(FOR_MODULE) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
 build/layers.ok: launcher/layers.awk $(wildcard pam_gres/*/*.[ch] launcher/*/*.[ch])
 	@mkdir -p $(@D)
 	@awk -f $^ && touch $@
@@ -71,7 +78,7 @@ build/fuzz/library.a: $(call objects,fuzz,$(LIBRARY))
 build/%.a:
 	rm -f $@ && $(AR) qcs $@ $^
 
-build/pam_gres.so: $(call objects,obj,$(MODULE) $(CORE)) pam_gres/module/exports.map
+build/pam_gres.so: $(call objects,module,$(MODULE) $(CORE)) pam_gres/module/exports.map
 	$(CC) $(CFLAGS) $(LINK_MODULE) $(LINK) $(filter %.o,$^) $(MODULE_LIBS) -o $@
 
 # Without root's folders: the link fails if gres comes to call code that enforces.
@@ -150,6 +157,10 @@ build/asan/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(SANITIZE) -c $< -o $@
 
+build/asan-module/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(FOR_MODULE) $(SANITIZE) -c $< -o $@
+
 build/unit/%: build/asan/tests/unit/%.o $(call objects,asan,$(UNIT_SUPPORT)) build/asan/library.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $(filter %.o,$^) $(filter %.a,$^) $(LAUNCHER_LIBS) -lpam -lcmocka -o $@ \
@@ -159,7 +170,7 @@ build/unit/%: build/asan/tests/unit/%.o $(call objects,asan,$(UNIT_SUPPORT)) bui
 $(patsubst %.c,build/unit/%,$(notdir $(shell grep -l fake/node.h tests/unit/test_*.c))): \
 	$(call objects,asan,$(wildcard tests/unit/fake/*.c))
 
-build/unit/pam_gres.so: $(call objects,asan,$(MODULE) $(CORE))
+build/unit/pam_gres.so: $(call objects,asan-module,$(MODULE) $(CORE))
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -shared $^ $(MODULE_LIBS) -o $@
 
@@ -199,7 +210,7 @@ FAULTY = calloc open read write fstat stat lstat statfs faccessat access realpat
 	sd_bus_message_append sd_bus_process
 build/tools/pam_gres_faulty.so: tests/node/faults.c $(MODULE) $(CORE) $(wildcard pam_gres/*/*.h)
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(HARDENING) -O1 -U_FORTIFY_SOURCE $(SEPARATE_ALLOCATIONS) $(LINK_MODULE) \
+	$(CC) $(LANGUAGE) $(FOR_MODULE) $(HARDENING) -O1 -U_FORTIFY_SOURCE $(SEPARATE_ALLOCATIONS) $(LINK_MODULE) \
 		$(foreach call,$(FAULTY),-Wl,--wrap=$(call)) $(filter %.c,$^) $(MODULE_LIBS) -o $@
 
 build/tools/pam_bare.so: tests/bench/pam_bare.c build/obj/library.a

@@ -16,7 +16,7 @@ BEGIN {
 	# Inside sshd
 	folder("base"); folder("grant"); folder("confine"); folder("policy"); folder("module")
 	# For anyone
-	folder("util"); folder("pamfiles"); folder("inventory"); folder("allocate")
+	folder("common"); folder("util"); folder("pamfiles"); folder("inventory"); folder("allocate")
 	folder("scheduler"); folder("state"); folder("show"); folder("check"); folder("cli")
 	# As the proxy's own user
 	folder("docker", "show check cli")

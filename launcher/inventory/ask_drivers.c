@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <sys/wait.h>
 
+#include "launcher/common/rows.h"
 #include "launcher/inventory/discover.h"
 #include "launcher/inventory/nvml.h"
 #include "launcher/util/child.h"

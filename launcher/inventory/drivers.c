@@ -1,5 +1,7 @@
 #include "launcher/inventory/drivers.h"
 
+#include "launcher/common/rows.h"
+#include "launcher/common/sets.h"
 #include "pam_gres/base/quantity.h"
 
 static const struct field drivers_fields[] = {

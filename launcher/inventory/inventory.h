@@ -1,6 +1,9 @@
 /* The node's GRES and cores: from Slurm's files, from /etc/gres/gres.conf, or discovered. */
 #pragma once
 
+#include "launcher/common/grants.h"
+#include "launcher/common/rows.h"
+#include "launcher/common/sets.h"
 #include "launcher/inventory/drivers.h"
 #include "launcher/inventory/merge.h"
 #include "launcher/inventory/slurmd_process.h"

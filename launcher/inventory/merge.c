@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "launcher/common/grants.h"
 #include "launcher/util/fatal_pool.h"
 
 struct gres *gres_list_find(const struct gres_list *list, const char *name, int index)

@@ -1,5 +1,7 @@
 #include "launcher/inventory/slurmd_process.h"
 
+#include "launcher/common/rows.h"
+
 #include <getopt.h>
 #include <limits.h>
 

@@ -1,5 +1,7 @@
 #include "launcher/inventory/topology.h"
 
+#include "launcher/common/sets.h"
+
 static const struct field core_fields[] = {
     FIELD("Socket", struct core, socket),
     FIELD("Numa", struct core, numa),

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "launcher/common/policy.h"
 #include "launcher/scheduler/slurm_hook.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/policy/account.h"

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "launcher/common/rows.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 

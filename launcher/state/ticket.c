@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "launcher/common/rows.h"
 #include "pam_gres/base/quantity.h"
 
 static const struct field ticket_fields[] = {

@@ -1,5 +1,7 @@
 #include "launcher/state/usage.h"
 
+#include "launcher/common/rows.h"
+
 static const struct field driver_fields[] = {FIELD("Silence", struct usage, silence)};
 
 static const struct field load_fields[] = {

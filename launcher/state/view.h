@@ -4,6 +4,9 @@
  */
 #pragma once
 
+#include "launcher/common/policy.h"
+#include "launcher/common/store.h"
+#include "launcher/common/units.h"
 #include "launcher/inventory/ask_drivers.h"
 #include "launcher/scheduler/scheduler.h"
 #include "pam_gres/grant/store.h"

@@ -1,5 +1,7 @@
 #include "launcher/upkeep/wakeups.h"
 
+#include "launcher/common/rows.h"
+
 static const struct field wakeups_fields[] = {
     FIELD("Wake", struct wakeups, wake),
     FIELD("Ask", struct wakeups, ask),

@@ -1,6 +1,7 @@
 /* Unlike the module, the programs stop when memory is out: all their state is on disk. */
 #pragma once
 
+#include "launcher/common/sets.h"
 #include "pam_gres/base/text.h"
 
 __attribute__((noreturn)) void die_out_of_memory(void);

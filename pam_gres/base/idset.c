@@ -15,12 +15,6 @@ void idset_add(struct idset *set, int id)
         set->words[id / 64] |= UINT64_C(1) << (id % 64);
 }
 
-void idset_remove(struct idset *set, int id)
-{
-    if (in_range(id))
-        set->words[id / 64] &= ~(UINT64_C(1) << (id % 64));
-}
-
 bool idset_has(const struct idset *set, int id)
 {
     return in_range(id) && (set->words[id / 64] >> (id % 64) & 1);
@@ -59,14 +53,6 @@ bool idset_within(const struct idset *inner, const struct idset *outer)
 {
     struct idset outside = idset_without(inner, outer);
     return idset_empty(&outside);
-}
-
-bool idset_overlap(const struct idset *a, const struct idset *b)
-{
-    for (size_t i = 0; i < N_WORDS; i++)
-        if (a->words[i] & b->words[i])
-            return true;
-    return false;
 }
 
 struct idset idset_below(int count)

@@ -15,7 +15,6 @@ struct idset {
 
 /* Ids outside 0 to IDSET_SIZE - 1 are never members. */
 void idset_add(struct idset *set, int id);
-void idset_remove(struct idset *set, int id);
 bool idset_has(const struct idset *set, int id);
 /* The lowest member that is at least `from`, or -1. */
 int idset_next(const struct idset *set, int from);
@@ -23,7 +22,6 @@ int idset_count(const struct idset *set);
 bool idset_empty(const struct idset *set);
 bool idset_equal(const struct idset *a, const struct idset *b);
 bool idset_within(const struct idset *inner, const struct idset *outer);
-bool idset_overlap(const struct idset *a, const struct idset *b);
 
 /* The ids from 0 to count - 1. */
 struct idset idset_below(int count);

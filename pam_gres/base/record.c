@@ -89,12 +89,6 @@ void row_write(struct text *body, const struct row_type *type, const void *objec
     text_add(body, "\n");
 }
 
-void rows_write(struct text *body, const struct row_type *type, const void *array, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        row_write(body, type, (const char *)array + i * type->size);
-}
-
 const char *record_seal(const struct text *body)
 {
     const char *rows = text_get(body);
@@ -280,13 +274,4 @@ int row_load(struct pool *pool, const char *path, const struct row_type *type, v
     struct record record;
     int r = record_load(pool, path, &record, error);
     return r < 0 ? r : record_get(&record, type, object, error);
-}
-
-int row_save(struct pool *pool, const char *path, const struct row_type *type, const void *object,
-             struct error *error)
-{
-    struct text body = {.pool = pool};
-
-    row_write(&body, type, object);
-    return record_save(path, &body, error);
 }

@@ -57,7 +57,6 @@ struct record {
 
 /* Appends one row to the body of a record, whose first row is of a RECORD_TYPE. */
 void row_write(struct text *body, const struct row_type *type, const void *object);
-void rows_write(struct text *body, const struct row_type *type, const void *array, size_t count);
 
 /* The whole record for a body, or NULL if memory ran out. */
 const char *record_seal(const struct text *body);
@@ -75,8 +74,6 @@ int record_get(const struct record *record, const struct row_type *type, void *o
 int record_list(const struct record *record, const struct row_type *type, void *array_address,
                 size_t *count, struct error *error);
 
-/* Records of a single row. */
+/* Loads a record of a single row. */
 int row_load(struct pool *pool, const char *path, const struct row_type *type, void *object,
-             struct error *error);
-int row_save(struct pool *pool, const char *path, const struct row_type *type, const void *object,
              struct error *error);

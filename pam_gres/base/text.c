@@ -100,15 +100,6 @@ bool strv_within(const struct strv *inner, const struct strv *outer)
     return true;
 }
 
-int strv_add_except(struct pool *pool, struct strv *to, const struct strv *list,
-                    const struct strv *except)
-{
-    EACH_STRING (item, *list)
-        if (!strv_has(except, *item) && strv_add_new(pool, to, *item) < 0)
-            return -ENOMEM;
-    return 0;
-}
-
 const char *strv_join(struct pool *pool, const struct strv *list, const char *separator)
 {
     struct text joined = {.pool = pool};
@@ -120,7 +111,7 @@ const char *strv_join(struct pool *pool, const struct strv *list, const char *se
     return text_get(&joined);
 }
 
-static int compare_naturally(const void *a, const void *b)
+int compare_naturally(const void *a, const void *b)
 {
     return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
@@ -129,11 +120,6 @@ void strv_sort(struct strv *list)
 {
     if (list->n)
         qsort(list->at, list->n, sizeof(list->at[0]), compare_naturally);
-}
-
-bool strv_sorted_has(const struct strv *list, const char *text)
-{
-    return list->n && bsearch(&text, list->at, list->n, sizeof(list->at[0]), compare_naturally);
 }
 
 int word_index(const char *const *words, const char *word)

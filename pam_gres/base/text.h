@@ -34,14 +34,10 @@ int strv_split(struct pool *pool, const char *text, const char *separators, stru
 
 bool strv_has(const struct strv *list, const char *item);
 bool strv_within(const struct strv *inner, const struct strv *outer);
-/* Appends the items of `list` that `except` lacks. */
-int strv_add_except(struct pool *pool, struct strv *to, const struct strv *list,
-                    const struct strv *except);
 const char *strv_join(struct pool *pool, const struct strv *list, const char *separator);
-/* Sorts with numbers in numeric order: nvidia2 before nvidia10. */
+/* Both put numbers in numeric order: nvidia2 before nvidia10. The first is for qsort(). */
+int compare_naturally(const void *a, const void *b);
 void strv_sort(struct strv *list);
-/* strv_has() for a list that strv_sort() has sorted. */
-bool strv_sorted_has(const struct strv *list, const char *text);
 
 /* Position of the word in a NULL-terminated table, in any letter case, or -1. */
 int word_index(const char *const *words, const char *word);

@@ -25,28 +25,6 @@ int limits_of_scope(struct pool *pool, const struct node *node, const struct sco
     return scope_is_filtered(scope) ? limits_allow(pool, node, &scope->files, ret) : 0;
 }
 
-int fence_compute(struct pool *pool, const struct node *node, const struct holdings *holdings,
-                  bool with_shared, struct fence *ret)
-{
-    *ret = (struct fence){.has_shared = with_shared, .device_stamp = node_device_stamp(node)};
-    EACH (grant, holdings->grants, holdings->n_grants) {
-        if (grant->state == GRANT_ENDING)
-            continue;
-        if (grant_add_files(pool, grant, &ret->files) < 0)
-            return -ENOMEM;
-        if (!grant->suspended) /* or its CPUs may be another job's by now */
-            idset_merge(&ret->cpus, &grant->cpus);
-        /* A job that is only reported has CPUs too; they are just not known yet. */
-        ret->has_shared |= idset_empty(&grant->cpus) && grant->state != GRANT_REPORTED;
-    }
-    ret->has_shared |= idset_empty(&ret->cpus);
-    if (ret->has_shared) {
-        ret->shared_cpus = node->shared_cpus;
-        idset_merge(&ret->cpus, &node->shared_cpus);
-    }
-    return 0;
-}
-
 bool fence_is_current(const struct fence *fence, const struct node *node)
 {
     return fence->device_stamp == node_device_stamp(node) &&

@@ -17,10 +17,6 @@ int limits_allow(struct pool *pool, const struct node *node, const struct strv *
 int limits_of_scope(struct pool *pool, const struct node *node, const struct scope *scope,
                     struct limits *ret);
 
-/* The union of the grants that are not ending; the shared cores too if asked for or needed. */
-int fence_compute(struct pool *pool, const struct node *node, const struct holdings *holdings,
-                  bool with_shared, struct fence *ret);
-
 /* Whether the fence was made from the node as it is now. */
 bool fence_is_current(const struct fence *fence, const struct node *node);
 

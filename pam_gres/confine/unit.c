@@ -18,11 +18,6 @@ const char *unit_scope_name(struct pool *pool, const char *kind, pid_t pid)
     return pool_printf(pool, "gres-%s-%d-%" PRIx64 ".scope", kind, pid, monotonic_usec() / 1000);
 }
 
-const char *unit_slice_name(struct pool *pool, uid_t uid)
-{
-    return pool_printf(pool, "user-%u.slice", uid);
-}
-
 static int open_property(sd_bus_message *call, const char *name, const char *signature)
 {
     int r = sd_bus_message_open_container(call, 'r', "sv");
@@ -135,15 +130,6 @@ int unit_await_limits(sd_bus *bus, const char *unit, struct bus_call *call, stru
 {
     int r = bus_call_await(bus, call, with_systemd());
     return r < 0 ? bus_fail(error, r, &call->error, "systemd did not limit", unit) : 0;
-}
-
-int unit_set_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
-                    struct error *error)
-{
-    AUTO_BUS_CALL struct bus_call call = {0};
-
-    int r = unit_send_limits(bus, unit, limits, which, &call, error);
-    return r < 0 ? r : unit_await_limits(bus, unit, &call, error);
 }
 
 static int append_scope(sd_bus_message *call, const struct new_scope *scope, bool oom_policy)

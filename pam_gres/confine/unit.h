@@ -18,7 +18,7 @@ struct new_scope {
     struct limits limits;
 };
 
-/* Which properties unit_set_limits() touches. */
+/* Which properties unit_send_limits() touches. */
 enum {
     LIMIT_DEVICES = 1 << 0,
     LIMIT_CPUS = 1 << 1,
@@ -29,7 +29,6 @@ enum {
 
 /* A name that no other scope has had since boot: gres-KIND-PID-TIME.scope. */
 const char *unit_scope_name(struct pool *pool, const char *kind, pid_t pid);
-const char *unit_slice_name(struct pool *pool, uid_t uid);
 
 /* Returns once the process is in the scope. */
 int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *error);
@@ -37,11 +36,7 @@ int unit_start_scope(sd_bus *bus, const struct new_scope *scope, struct error *e
 /* Whether to try again after `result`, having paused for the slice. `last_pause` starts at 0. */
 bool unit_pause_for_slice(int result, useconds_t *last_pause);
 
-/* Replaces the named limits until the next boot; an empty limit is lifted. */
-int unit_set_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
-                    struct error *error);
-
-/* The same in two steps, for a caller that has something to do while systemd works. */
+/* These two steps replace the named limits until the next boot. An empty limit is lifted. */
 int unit_send_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
                      struct bus_call *ret, struct error *error);
 int unit_await_limits(sd_bus *bus, const char *unit, struct bus_call *call, struct error *error);

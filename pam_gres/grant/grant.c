@@ -8,9 +8,6 @@
 const char *const grant_kind_names[] = {"job", "reservation", "run", "login", "submit", NULL};
 const char *const grant_state_names[] = {"reported", "booked", "active", "ending", NULL};
 
-static const char *const end_cause_names[] = {
-    "", "job-over", "work-over", "time-up", "idle", "released", "user-deleted", "not-begun", NULL};
-
 const struct kind_traits grant_kinds[] = {
     [GRANT_JOB] = {.joinable = true},
     [GRANT_RESERVATION] = {.is_lease = true, .joinable = true, .outlasts_reboot = true},
@@ -22,6 +19,7 @@ const struct kind_traits grant_kinds[] = {
                       .supervised = true},
 };
 
+/* clang-format off */
 static const struct field grant_fields[] = {
     FIELD("Id", struct grant, id),
     FIELD("Uid", struct grant, uid),
@@ -34,54 +32,20 @@ static const struct field grant_fields[] = {
     FIELD("Recorded", struct grant, recorded),
     FIELD("Start", struct grant, start),
     FIELD("End", struct grant, end),
-    FIELD("WarnedOf", struct grant, warned_of),
-    CHOICE("Cause", struct grant, cause, end_cause_names),
-    FIELD("Reason", struct grant, reason),
-    FIELD("Stuck", struct grant, stuck),
     FIELD("Name", struct grant, name),
     FIELD("Asked", struct grant, asked),
-    FIELD("Failures", struct grant, failures),
-    FIELD("Activity", struct grant, activity),
     FIELD("Run", struct grant, run),
     FIELD("Components", struct grant, components),
-    FIELD("Partial", struct grant, partial),
-    FIELD("Confirmed", struct grant, confirmed),
-    FIELD("Exclusive", struct grant, exclusive),
     FIELD("Preempted", struct grant, preempted),
     FIELD("Freezer", struct grant, freezer),
     FIELD("Followed", struct grant, followed),
     FIELD("Peers", struct grant, peers),
-    FIELD("Note", struct grant, note),
     FIELD("Epoch", struct grant, epoch),
-    FIELD("MaxTime", struct grant, max_time),
-    FIELD("IdleTime", struct grant, idle_time),
-    FIELD("LastUsed", struct grant, last_used),
-    FIELD("IdleLoad", struct grant, idle_load),
-    FIELD("Sampled", struct grant, sampled),
-    FIELD("Cpu", struct grant, cpu),
-    FIELD("Idle", struct grant, idle),
-    FIELD("WarnedIdle", struct grant, warned_idle),
-    FIELD("Asker", struct grant, asker.pid),
-    FIELD("AskerStarted", struct grant, asker.started),
-    FIELD("Token", struct grant, token),
-    FIELD("Unbound", struct grant, unbound),
-    FIELD("Terminated", struct grant, terminated),
-    FIELD("Containers", struct grant, containers),
-    FIELD("Signal", struct grant, signal),
-    FIELD("SignalLead", struct grant, signal_lead),
-    FIELD("SignalledOf", struct grant, signalled_of),
-    FIELD("Passed", struct grant, passed),
-    FIELD("OutOfTurn", struct grant, out_of_turn),
-    FIELD("Launched", struct grant, launched),
-    FIELD("Preparing", struct grant, preparing),
-    FIELD("HasStatus", struct grant, has_status),
-    FIELD("Status", struct grant, status),
-    FIELD("Left", struct grant, left),
-    FIELD("KeptBy", struct grant, kept_by),
-    FIELD("Shortage", struct grant, shortage),
+    GRANT_MORE_FIELDS
 };
+/* clang-format on */
 
-static const struct row_type grant_row = RECORD_TYPE("Grant", 1, struct grant, grant_fields);
+const struct row_type grant_row = RECORD_TYPE("Grant", 1, struct grant, grant_fields);
 
 bool grant_name_valid(const char *name)
 {
@@ -101,34 +65,14 @@ const char *grant_name(const struct grant *grant)
     return or_else(grant->name, grant->id);
 }
 
-bool grant_is_called(const struct grant *grant, const char *word)
-{
-    const char *rest = after_prefix(grant->id, word);
-
-    /* After a dot comes the name of a PBS server, which may be left out. */
-    return (rest && (!*rest || *rest == '.')) || streq(grant->name, word);
-}
-
 bool grant_joinable(const struct grant *grant)
 {
     return grant->state == GRANT_ACTIVE && !grant->suspended && KIND(grant)->joinable;
 }
 
-int64_t grant_now(const struct grant *grant)
-{
-    return (monotonic_usec() + (grant->epoch ? grant->epoch : clock_epoch())) / USEC_PER_SEC;
-}
-
-int64_t grant_deadline(const struct grant *grant, int64_t seconds)
-{
-    return min_of(seconds, INT64_MAX / USEC_PER_SEC / 2) * USEC_PER_SEC -
-           (grant->epoch ? grant->epoch : clock_epoch());
-}
-
 void grant_follow_clock(struct grant *grant, int64_t epoch)
 {
-    int64_t *times[] = {&grant->start, &grant->end, &grant->warned_of, &grant->last_used,
-                        &grant->signalled_of};
+    int64_t *times[] = {&grant->start, &grant->end, GRANT_MORE_TIMES(grant)};
     int64_t step = grant->epoch ? (epoch - grant->epoch) / USEC_PER_SEC : 0;
 
     grant->epoch += step * USEC_PER_SEC;
@@ -215,27 +159,18 @@ const char *grant_describe(struct pool *pool, const struct grant *grant, int64_t
     return text_get(&text);
 }
 
-void grant_write(struct text *body, const struct grant *grant)
-{
-    row_write(body, &grant_row, grant);
-    rows_write(body, &gres_row, grant->gres, grant->n_gres);
-    rows_write(body, &device_row, grant->former, grant->n_former);
-}
-
 int grant_read(const struct record *record, struct grant *ret, struct error *error)
 {
     int r = record_get(record, &grant_row, ret, error);
     if (r >= 0)
         r = record_list(record, &gres_row, &ret->gres, &ret->n_gres, error);
     if (r >= 0)
-        r = record_list(record, &device_row, &ret->former, &ret->n_former, error);
+        r = GRANT_READ_MORE_ROWS(record, ret, error);
     if (r < 0)
         return r;
 
     bool whole = grant_id_valid(ret->id) && ret->user;
     EACH (gres, ret->gres, ret->n_gres)
         whole = whole && gres->name;
-    EACH (device, ret->former, ret->n_former)
-        whole = whole && device->path && device->number;
     return whole ? 0 : fail(error, EINVAL, "%s: the record is damaged", record->path);
 }

@@ -54,17 +54,6 @@ bool gres_is_slice(const struct gres *gres)
     return false;
 }
 
-bool gres_same(const struct gres *a, const struct gres *b)
-{
-    /* Files, not indexes: an edit of gres.conf can renumber a device that someone holds. */
-    if (!strcaseeq(a->name, b->name) || a->n_named != b->n_named)
-        return false;
-    for (size_t i = 0; i < a->n_named; i++)
-        if (i >= a->files.n || i >= b->files.n || !streq(a->files.at[i], b->files.at[i]))
-            return false;
-    return a->n_named || strcaseeq(a->type, b->type);
-}
-
 void gres_describe(struct text *text, const struct gres *gres)
 {
     if (gres->index == NO_INDEX)

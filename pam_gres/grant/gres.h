@@ -49,8 +49,6 @@ bool gres_is_shared(const struct gres *gres);
 /* Whether it gives the use of a GPU: whole, a slice, or shared. */
 bool gres_is_gpu(const struct gres *gres);
 bool gres_is_slice(const struct gres *gres);
-/* Whether both describe the same inventory entry. */
-bool gres_same(const struct gres *a, const struct gres *b);
 
 /* "gpu 2 (tesla)", "3 shard of gpu 0 (a100)" or "2 license". */
 void gres_describe(struct text *text, const struct gres *gres);

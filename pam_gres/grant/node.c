@@ -19,7 +19,7 @@ static const struct field node_fields[] = {
     FIELD("OpenDevices", struct node, open_devices),
 };
 
-static const struct row_type node_row = RECORD_TYPE("Node", 1, struct node, node_fields);
+const struct row_type node_row = RECORD_TYPE("Node", 1, struct node, node_fields);
 
 const struct device *node_find_device(const struct node *node, const char *path)
 {
@@ -29,16 +29,11 @@ const struct device *node_find_device(const struct node *node, const char *path)
     return NULL;
 }
 
-static uint32_t hash_devices(uint32_t stamp, const struct node *node)
+uint32_t node_hash_devices(uint32_t stamp, const struct node *node)
 {
     EACH (device, node->devices, node->n_devices)
         stamp = hash_text(hash_text(stamp, device->path), or_else(device->number, ""));
     return stamp;
-}
-
-uint32_t node_guard_stamp(const struct node *node)
-{
-    return hash_devices(1, node);
 }
 
 uint32_t node_device_stamp(const struct node *node)
@@ -47,13 +42,7 @@ uint32_t node_device_stamp(const struct node *node)
 
     EACH_STRING (entry, node->open_devices)
         stamp = hash_text(stamp, *entry);
-    return hash_devices(stamp, node);
-}
-
-void node_write(struct text *body, const struct node *node)
-{
-    row_write(body, &node_row, node);
-    rows_write(body, &device_row, node->devices, node->n_devices);
+    return node_hash_devices(stamp, node);
 }
 
 int node_read(const struct record *record, struct node *ret, struct error *error)

@@ -24,12 +24,12 @@ struct node {
     size_t n_devices;
 };
 
+extern const struct row_type node_row;
+
 const struct device *node_find_device(const struct node *node, const char *path);
 
+uint32_t node_hash_devices(uint32_t stamp, const struct node *node);
 /* Changes whenever a device list made from this node would. */
 uint32_t node_device_stamp(const struct node *node);
-/* Changes only with the files that are GRES. */
-uint32_t node_guard_stamp(const struct node *node);
 
-void node_write(struct text *body, const struct node *node);
 int node_read(const struct record *record, struct node *ret, struct error *error);

@@ -26,6 +26,3 @@ struct request {
         FIELD("SignalLead", type, request.signal_lead)
 
 extern const char *const binding_names[];
-
-/* Whether the request asks for any GRES, CPUs or memory. */
-bool request_asks(const struct request *request);

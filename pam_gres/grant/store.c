@@ -2,10 +2,6 @@
 
 #include <fcntl.h>
 
-struct choice {
-    const char *id;
-};
-
 static const struct field fence_fields[] = {
     FIELD("Files", struct fence, files),
     FIELD("Cpus", struct fence, cpus),
@@ -16,24 +12,27 @@ static const struct field fence_fields[] = {
     FIELD("CleanStamp", struct fence, clean_stamp),
 };
 
+/* clang-format off */
 static const struct field scope_fields[] = {
-    FIELD("Unit", struct scope, unit),         FIELD("Cgroup", struct scope, cgroup),
-    FIELD("Grants", struct scope, grants),     FIELD("Command", struct scope, command),
-    FIELD("Stays", struct scope, stays),       FIELD("Outlived", struct scope, outlived),
-    FIELD("InJob", struct scope, in_job),      FIELD("Files", struct scope, files),
-    FIELD("Cpus", struct scope, cpus),         FIELD("Memory", struct scope, memory),
-    FIELD("Parent", struct scope, parent.pid), FIELD("ParentStarted", struct scope, parent.started),
-    FIELD("Shell", struct scope, shell),       FIELD("Lost", struct scope, lost),
-    FIELD("Leader", struct scope, leader.pid), FIELD("LeaderStarted", struct scope, leader.started),
-    FIELD("Frozen", struct scope, frozen),     FIELD("Follows", struct scope, follows),
-    FIELD("Guest", struct scope, guest),
+    FIELD("Unit", struct scope, unit),
+    FIELD("Cgroup", struct scope, cgroup),
+    FIELD("Grants", struct scope, grants),
+    FIELD("Command", struct scope, command),
+    FIELD("Stays", struct scope, stays),
+    FIELD("InJob", struct scope, in_job),
+    FIELD("Files", struct scope, files),
+    FIELD("Cpus", struct scope, cpus),
+    FIELD("Memory", struct scope, memory),
+    FIELD("Follows", struct scope, follows),
+    SCOPE_MORE_FIELDS
 };
+/* clang-format on */
 
-static const struct field choice_fields[] = {FIELD("Id", struct choice, id)};
+static const struct field choice_fields[] = {FIELD("Id", struct chosen_grant, id)};
 
-static const struct row_type fence_row = RECORD_TYPE("Fence", 1, struct fence, fence_fields);
+const struct row_type fence_row = RECORD_TYPE("Fence", 1, struct fence, fence_fields);
 static const struct row_type scope_row = RECORD_TYPE("Scope", 1, struct scope, scope_fields);
-static const struct row_type choice_row = RECORD_TYPE("Choice", 1, struct choice, choice_fields);
+const struct row_type choice_row = RECORD_TYPE("Choice", 1, struct chosen_grant, choice_fields);
 
 const char *store_user_path(const struct store *store, uid_t uid, const char *prefix,
                             const char *name)
@@ -87,12 +86,6 @@ int store_reload_grant(const struct store *store, const struct grant *known, str
     return r;
 }
 
-/* Whether a record's failure to load lies with the record, and not with this attempt to read it. */
-static bool is_damage(int result)
-{
-    return result == -EINVAL || result == -EPERM || result == -EFBIG;
-}
-
 static int add_grant(const struct store *store, const char *id, struct holdings *holdings,
                      struct error *error)
 {
@@ -124,8 +117,8 @@ static int load_fence(const struct store *store, struct holdings *holdings, stru
     return r == -ENOENT || is_damage(r) ? 0 : r;
 }
 
-static int list_user_records(const struct store *store, uid_t uid, struct strv *names,
-                             struct error *error)
+int store_list_user_records(const struct store *store, uid_t uid, struct strv *names,
+                            struct error *error)
 {
     const char *directory = pool_printf(store->pool, "%s/users/%u", store->directory, uid);
     int r = path_check_trusted(directory, error);
@@ -139,10 +132,10 @@ int store_load_holdings(const struct store *store, uid_t uid, struct holdings *r
                         struct error *error)
 {
     struct strv names = {0};
-    struct choice choice;
+    struct chosen_grant choice;
 
     *ret = (struct holdings){.uid = uid};
-    int r = list_user_records(store, uid, &names, error);
+    int r = store_list_user_records(store, uid, &names, error);
     for (size_t i = 0; r >= 0 && i < names.n; i++) {
         const char *name = names.at[i], *id = after_prefix(name, "grant.");
         if (id)
@@ -187,28 +180,6 @@ int store_load_scope(const struct store *store, uid_t uid, const char *unit, str
     return r;
 }
 
-int store_load_scopes(const struct store *store, uid_t uid, struct scopes *scopes,
-                      struct error *error)
-{
-    struct strv names = {0};
-    int r = list_user_records(store, uid, &names, error);
-
-    EACH_STRING (name, names) {
-        const char *unit = after_prefix(*name, "scope.");
-        struct scope scope;
-        int loaded = unit ? store_load_scope(store, uid, unit, &scope, error) : -ENOENT;
-        if (loaded == -ENOENT || is_damage(loaded))
-            continue;
-        if (loaded < 0)
-            return loaded;
-        struct scope *added = PUSH(store->pool, scopes->at, scopes->n);
-        if (!added)
-            return fail_memory(error);
-        *added = scope;
-    }
-    return r;
-}
-
 int store_save_user_record(const struct store *store, uid_t uid, const char *prefix,
                            const char *name, const struct text *body, struct error *error)
 {
@@ -230,29 +201,10 @@ int store_save_row(const struct store *store, uid_t uid, const char *prefix, con
     return store_save_user_record(store, uid, prefix, name, &body, error);
 }
 
-int store_save_grant(const struct store *store, const struct grant *grant, struct error *error)
-{
-    struct text body = {.pool = store->pool};
-
-    grant_write(&body, grant);
-    return store_save_user_record(store, grant->uid, "grant.", grant->id, &body, error);
-}
-
 int store_save_scope(const struct store *store, uid_t uid, const struct scope *scope,
                      struct error *error)
 {
     return store_save_row(store, uid, "scope.", scope->unit, &scope_row, scope, error);
-}
-
-int store_save_fence(const struct store *store, uid_t uid, const struct fence *fence,
-                     struct error *error)
-{
-    return store_save_row(store, uid, "fence", "", &fence_row, fence, error);
-}
-
-int store_save_choice(const struct store *store, uid_t uid, const char *id, struct error *error)
-{
-    return store_save_row(store, uid, "choice", "", &choice_row, &(struct choice){id}, error);
 }
 
 void store_remove(const struct store *store, uid_t uid, const char *prefix, const char *name)
@@ -307,15 +259,6 @@ int scope_follow_files(struct pool *pool, const struct holdings *holdings, struc
             grant_add_files(pool, grant, &scope->files) < 0)
             return -ENOMEM;
     return before.n != scope->files.n || !strv_within(&before, &scope->files);
-}
-
-size_t holdings_count_live(const struct holdings *holdings)
-{
-    size_t live = 0;
-
-    EACH (grant, holdings->grants, holdings->n_grants)
-        live += grant->state != GRANT_ENDING;
-    return live;
 }
 
 bool holdings_have(const struct holdings *holdings, enum grant_state state)

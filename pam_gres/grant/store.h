@@ -27,24 +27,24 @@ struct scope {
     const char *unit, *cgroup;
     struct strv grants; /* none: it has only the fence, unless it follows */
     bool follows;       /* it also has its user's reservations, as they come and go */
-    bool guest;         /* it has entered a run's lease, and does not keep that going */
     bool command;       /* no login: stopped with its grant */
-    bool shell;         /* that command is gres shell's, whose other processes may outlive it */
     bool stays;         /* policy admits this login without a grant */
-    bool outlived;      /* a login that stayed when its grants ended */
     bool in_job;        /* Slurm's cgroup for a job's logins: no unit, and not ours to limit */
-    bool frozen;        /* by us, while its jobs are suspended */
     struct strv files;
     struct idset cpus;
     int64_t memory;
-    struct process_id parent; /* if set, the scope ends with this process */
-    struct process_id leader; /* the command itself */
-    const char *lost;         /* the last of its grants that has ended */
+
+    SCOPE_MORE_MEMBERS
 };
 
 struct scopes {
     struct scope *at;
     size_t n;
+};
+
+/* The grant of `gres use`. */
+struct chosen_grant {
+    const char *id;
 };
 
 /* One user's records. */
@@ -60,9 +60,20 @@ struct holdings {
     struct error damage;     /* what is wrong with the last of them */
 };
 
+extern const struct row_type fence_row, choice_row;
+
+/* Whether a record's failure to load lies with the record, and not with this attempt to read it. */
+static inline bool is_damage(int result)
+{
+    return result == -EINVAL || result == -EPERM || result == -EFBIG;
+}
+
 /* The path of a user's record, or with an empty prefix and name, of the user's directory. */
 const char *store_user_path(const struct store *store, uid_t uid, const char *prefix,
                             const char *name);
+
+int store_list_user_records(const struct store *store, uid_t uid, struct strv *names,
+                            struct error *error);
 
 int store_load_node(const struct store *store, struct node *ret, struct error *error);
 int store_load_grant(const struct store *store, uid_t uid, const char *id, struct grant *ret,
@@ -84,16 +95,9 @@ int store_load_holdings(const struct store *store, uid_t uid, struct holdings *r
 uint32_t store_stamp(const struct store *store, uid_t uid);
 int store_load_scope(const struct store *store, uid_t uid, const char *unit, struct scope *ret,
                      struct error *error);
-/* Appends the user's scopes, skipping damaged records. */
-int store_load_scopes(const struct store *store, uid_t uid, struct scopes *scopes,
-                      struct error *error);
 
-int store_save_grant(const struct store *store, const struct grant *grant, struct error *error);
 int store_save_scope(const struct store *store, uid_t uid, const struct scope *scope,
                      struct error *error);
-int store_save_fence(const struct store *store, uid_t uid, const struct fence *fence,
-                     struct error *error);
-int store_save_choice(const struct store *store, uid_t uid, const char *id, struct error *error);
 /* Writes any record into the user's directory, which it creates. */
 int store_save_user_record(const struct store *store, uid_t uid, const char *prefix,
                            const char *name, const struct text *body, struct error *error);
@@ -115,6 +119,4 @@ bool scope_is_filtered(const struct scope *scope);
 /* If it follows, gives it the files of its grants and of the reservations. 1 if they are new. */
 int scope_follow_files(struct pool *pool, const struct holdings *holdings, struct scope *scope);
 
-/* How many grants are not ending. */
-size_t holdings_count_live(const struct holdings *holdings);
 bool holdings_have(const struct holdings *holdings, enum grant_state state);

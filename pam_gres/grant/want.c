@@ -1,7 +1,5 @@
 #include "pam_gres/grant/want.h"
 
-#include <inttypes.h>
-
 #include "pam_gres/base/quantity.h"
 
 #define NAME_LIMIT 128
@@ -63,16 +61,4 @@ int wants_parse(struct pool *pool, const char *text, struct wants *wants, struct
                         maui ? "GRES:gpu@1:matlab@2" : "gpu:1 or gpu:a100:2,license:1");
     }
     return 0;
-}
-
-const char *wants_format(struct pool *pool, const struct wants *wants)
-{
-    struct text text = {.pool = pool};
-
-    EACH (want, wants->at, wants->n) {
-        text_separate(&text, ",");
-        text_add(&text, "%s%s%s%s:%" PRId64, want->name, want->type ? ":" : "",
-                 or_else(want->type, ""), want->no_consume ? ":no_consume" : "", want->count);
-    }
-    return text_get(&text);
 }

@@ -23,5 +23,3 @@ struct wants {
  * Items with a count of 0 are kept: as a quota they mean "none".
  */
 int wants_parse(struct pool *pool, const char *text, struct wants *wants, struct error *error);
-
-const char *wants_format(struct pool *pool, const struct wants *wants);

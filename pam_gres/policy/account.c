@@ -12,7 +12,7 @@
 #define LOGIN_DEFS "/etc/login.defs"
 #define DEFAULT_UID_MIN 1000
 
-static int look_up_user(struct pool *pool, const char *name, uid_t uid, struct account *ret)
+int account_look_up(struct pool *pool, const char *name, uid_t uid, struct account *ret)
 {
     struct passwd entry, *found = NULL;
     int code = ERANGE;
@@ -32,18 +32,10 @@ static int look_up_user(struct pool *pool, const char *name, uid_t uid, struct a
 
 int account_by_name(struct pool *pool, const char *name, struct account *ret, struct error *error)
 {
-    int r = look_up_user(pool, name, 0, ret);
+    int r = account_look_up(pool, name, 0, ret);
     if (r == -ENOENT)
         return fail(error, ENOENT, "there is no user '%.60s'", name);
     return r < 0 ? fail_result(error, r, "cannot look up user '%.60s'", name) : 0;
-}
-
-int account_by_uid(struct pool *pool, uid_t uid, struct account *ret, struct error *error)
-{
-    int r = look_up_user(pool, NULL, uid, ret);
-    if (r == -ENOENT)
-        return fail(error, ENOENT, "there is no user with uid %u", uid);
-    return r < 0 ? fail_result(error, r, "cannot look up uid %u", uid) : 0;
 }
 
 static struct strv lines_of(struct pool *pool, const char *path)

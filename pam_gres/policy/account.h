@@ -12,9 +12,9 @@ struct account {
     gid_t gid;
 };
 
-/* Both return -ENOENT if there is no such user. */
+/* Both return -ENOENT if there is no such user. The first goes by the uid if `name` is NULL. */
+int account_look_up(struct pool *pool, const char *name, uid_t uid, struct account *ret);
 int account_by_name(struct pool *pool, const char *name, struct account *ret, struct error *error);
-int account_by_uid(struct pool *pool, uid_t uid, struct account *ret, struct error *error);
 
 /* UID_MIN of /etc/login.defs, or 0 if that file is there and does not read. */
 int64_t first_ordinary_uid(struct pool *pool);

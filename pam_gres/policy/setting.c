@@ -221,14 +221,3 @@ struct settings settings_default(void)
             keys[id].preset.text ? keys[id].preset : (struct setting){.text = keys[id].words[0]};
     return settings;
 }
-
-const char *setting_text(const struct settings *settings, enum setting_id id)
-{
-    return settings->of[id].value ? settings->of[id].text : NULL;
-}
-
-int64_t settings_shared_memory(const struct settings *settings)
-{
-    int64_t value = settings->of[SET_SHARED_MEMORY].value;
-    return value >= 0 ? value : sysconf(_SC_PHYS_PAGES) * -value / 100 * sysconf(_SC_PAGESIZE);
-}

@@ -59,8 +59,3 @@ int setting_find(const char *key);
 int setting_parse(struct pool *pool, enum setting_id id, const char *text, struct setting *ret,
                   struct error *error);
 struct settings settings_default(void);
-/* SharedMemory= in bytes on this machine; 0 for none. Its value is negative for a percentage. */
-int64_t settings_shared_memory(const struct settings *settings);
-
-/* The text of a setting that takes free text or "none"; NULL for "none". */
-const char *setting_text(const struct settings *settings, enum setting_id id);

@@ -6,6 +6,7 @@
 #include <security/pam_modules.h>
 #include <stdlib.h>
 
+#include "launcher/common/units.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/unit.h"
 

@@ -1,5 +1,6 @@
 /* The policy file, and the decision that it gives. Parts: the file, and where a login is from. */
 #include "launcher/allocate/pick_cores.h"
+#include "launcher/common/policy.h"
 #include "pam_gres/policy/decision.h"
 #include "pam_gres/policy/policy.h"
 #include "tests/fuzz/fuzz.h"

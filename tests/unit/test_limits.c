@@ -2,6 +2,7 @@
 #include "tests/unit/support.h"
 
 #include "launcher/allocate/memory_shares.h"
+#include "launcher/common/store.h"
 #include "pam_gres/confine/limits.h"
 
 static struct node test_node(void)

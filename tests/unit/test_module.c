@@ -14,6 +14,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "launcher/common/store.h"
 #include "pam_gres/base/bus.h"
 #include "pam_gres/confine/limits.h"
 

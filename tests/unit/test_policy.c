@@ -1,6 +1,8 @@
 /* The policy file: what it takes, and which line gives a login each setting. */
 #include "tests/unit/support.h"
 
+#include "launcher/common/policy.h"
+
 #define AT(day, hour, minute) (((day)*24 + (hour)) * 60 + (minute))
 enum { MON, TUE, WED, THU, FRI, SAT, SUN };
 

@@ -1,6 +1,7 @@
 /* The records under /run/gres. The literal ones are what version 1 wrote, and must keep opening. */
 #include "tests/unit/support.h"
 
+#include "launcher/common/store.h"
 #include "pam_gres/grant/protocol.h"
 #include "pam_gres/grant/store.h"
 

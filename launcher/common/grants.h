@@ -1,0 +1,25 @@
+/* What only the programs do with grants, GRES and requests. */
+#pragma once
+
+#include "pam_gres/grant/grant.h"
+#include "pam_gres/grant/request.h"
+#include "pam_gres/grant/want.h"
+
+/* Whether the scheduler's own commands would take the word for this grant. */
+bool grant_is_called(const struct grant *grant, const char *word);
+/*
+ * The present on the clock of the grant's own times. A job's are its scheduler's. A lease's run
+ * with the monotonic clock, so that setting the date neither ends nor lengthens it.
+ */
+int64_t grant_now(const struct grant *grant);
+/* The monotonic time at which that clock will show these seconds. */
+int64_t grant_deadline(const struct grant *grant, int64_t seconds);
+void grant_write(struct text *body, const struct grant *grant);
+
+/* Whether both describe the same inventory entry. */
+bool gres_same(const struct gres *a, const struct gres *b);
+
+/* Whether the request asks for any GRES, CPUs or memory. */
+bool request_asks(const struct request *request);
+
+const char *wants_format(struct pool *pool, const struct wants *wants);

@@ -1,0 +1,146 @@
+/*
+ * The members and record keys that the module does not know. pam_gres/grant/grant.h includes this
+ * file for every other program, and expands the macros in its structs and tables.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "pam_gres/grant/gres.h"
+
+enum end_cause {
+    END_UNSTATED,
+    END_JOB_OVER,
+    END_WORK_OVER,
+    END_TIME_UP,
+    END_IDLE,
+    END_RELEASED,
+    END_USER_DELETED,
+    END_NOT_BEGUN, /* by a fault of the node, its user never had the use of it */
+};
+
+#define END_CAUSE_NAMES \
+    ((const char *const[]){"", "job-over", "work-over", "time-up", "idle", "released", \
+                           "user-deleted", "not-begun", NULL})
+
+/* A process, told from a later one with the same pid by its start time. */
+struct process_id {
+    pid_t pid;
+    int64_t started;
+};
+
+/* clang-format off */
+#define GRANT_MORE_MEMBERS \
+    struct device *former;  /* the numbers that its files had earlier in its life */ \
+    size_t n_former; \
+    int64_t warned_of;      /* the end that the owner has been warned of */ \
+    enum end_cause cause;   /* why it is ending */ \
+    const char *reason;     /* the same in words */ \
+    bool stuck;             /* a holder has outlived the grace and SIGKILL */ \
+    int64_t terminated;     /* monotonic: when SIGTERM went out, if anything has outlived that */ \
+    struct strv containers; /* the cgroups of those that have had it, and are to end as a whole */ \
+    \
+    /* Jobs */ \
+    int failures;      /* how many questions in a row have left it incomplete */ \
+    unsigned activity; /* the scheduler's activity_stamp() at its last answer */ \
+    bool partial;      /* filled in from the node alone, while the scheduler could not tell */ \
+    bool confirmed;    /* though it is partial, it has all of its GRES */ \
+    bool exclusive;    /* it has the whole node, whatever it asked for */ \
+    \
+    /* Leases */ \
+    const char *note; \
+    int64_t max_time, idle_time, last_used; \
+    int idle_load;          /* percent; 0 if an open GPU counts as used at any load */ \
+    int64_t sampled, cpu;   /* when its use was last looked at, and the CPU time by then; in us */ \
+    bool idle, warned_idle; /* as of that look */ \
+    struct process_id asker; \
+    int64_t token;          /* lets the asker repeat a request whose reply was lost */ \
+    bool unbound;           /* it got cores that its GRES are not bound to */ \
+    int signal;             /* for its command, `signal_lead` seconds before its end */ \
+    int64_t signal_lead; \
+    int64_t signalled_of;   /* the end that the signal has been sent for */ \
+    const char *passed;     /* a waiting request that it went ahead of, as it ends in time */ \
+    bool out_of_turn;       /* an earlier request of its user still waited */ \
+    int64_t launched;       /* monotonic: when systemd was asked to start a submitted run */ \
+    int64_t left;           /* monotonic: since when other processes outlive its command */ \
+    const char *kept_by;    /* one of those processes, once its user has been told */ \
+    const char *shortage;   /* why the kernel has killed a process of it, if the node ran short */ \
+    bool preparing;         /* its supervisor has not been let start the command yet */ \
+    bool has_status;        /* the supervisor has reported the command's exit status */ \
+    int status;
+
+#define GRANT_MORE_FIELDS \
+    FIELD("WarnedOf", struct grant, warned_of), \
+    CHOICE("Cause", struct grant, cause, END_CAUSE_NAMES), \
+    FIELD("Reason", struct grant, reason), \
+    FIELD("Stuck", struct grant, stuck), \
+    FIELD("Failures", struct grant, failures), \
+    FIELD("Activity", struct grant, activity), \
+    FIELD("Partial", struct grant, partial), \
+    FIELD("Confirmed", struct grant, confirmed), \
+    FIELD("Exclusive", struct grant, exclusive), \
+    FIELD("Note", struct grant, note), \
+    FIELD("MaxTime", struct grant, max_time), \
+    FIELD("IdleTime", struct grant, idle_time), \
+    FIELD("LastUsed", struct grant, last_used), \
+    FIELD("IdleLoad", struct grant, idle_load), \
+    FIELD("Sampled", struct grant, sampled), \
+    FIELD("Cpu", struct grant, cpu), \
+    FIELD("Idle", struct grant, idle), \
+    FIELD("WarnedIdle", struct grant, warned_idle), \
+    FIELD("Asker", struct grant, asker.pid), \
+    FIELD("AskerStarted", struct grant, asker.started), \
+    FIELD("Token", struct grant, token), \
+    FIELD("Unbound", struct grant, unbound), \
+    FIELD("Terminated", struct grant, terminated), \
+    FIELD("Containers", struct grant, containers), \
+    FIELD("Signal", struct grant, signal), \
+    FIELD("SignalLead", struct grant, signal_lead), \
+    FIELD("SignalledOf", struct grant, signalled_of), \
+    FIELD("Passed", struct grant, passed), \
+    FIELD("OutOfTurn", struct grant, out_of_turn), \
+    FIELD("Launched", struct grant, launched), \
+    FIELD("Preparing", struct grant, preparing), \
+    FIELD("HasStatus", struct grant, has_status), \
+    FIELD("Status", struct grant, status), \
+    FIELD("Left", struct grant, left), \
+    FIELD("KeptBy", struct grant, kept_by), \
+    FIELD("Shortage", struct grant, shortage),
+
+#define SCOPE_MORE_MEMBERS \
+    bool guest;               /* it has entered a run's lease, and does not keep that going */ \
+    bool shell;               /* its command is gres shell's, whose other processes may stay */ \
+    bool outlived;            /* a login that stayed when its grants ended */ \
+    bool frozen;              /* by us, while its jobs are suspended */ \
+    struct process_id parent; /* if set, the scope ends with this process */ \
+    struct process_id leader; /* the command itself */ \
+    const char *lost;         /* the last of its grants that has ended */
+
+#define SCOPE_MORE_FIELDS \
+    FIELD("Guest", struct scope, guest), \
+    FIELD("Shell", struct scope, shell), \
+    FIELD("Outlived", struct scope, outlived), \
+    FIELD("Frozen", struct scope, frozen), \
+    FIELD("Parent", struct scope, parent.pid), \
+    FIELD("ParentStarted", struct scope, parent.started), \
+    FIELD("Leader", struct scope, leader.pid), \
+    FIELD("LeaderStarted", struct scope, leader.started), \
+    FIELD("Lost", struct scope, lost),
+/* clang-format on */
+
+/* The dates that grant_follow_clock() moves along. */
+#define GRANT_MORE_TIMES(grant) &(grant)->warned_of, &(grant)->last_used, &(grant)->signalled_of
+
+#define GRANT_READ_MORE_ROWS(record, grant, error) \
+    former_devices_read((record), &(grant)->former, &(grant)->n_former, (error))
+
+static inline int former_devices_read(const struct record *record, struct device **devices,
+                                      size_t *count, struct error *error)
+{
+    int r = record_list(record, &device_row, devices, count, error);
+
+    EACH (device, *devices, *count)
+        if (r >= 0 && (!device->path || !device->number))
+            return fail(error, EINVAL, "%s: the record is damaged", record->path);
+    return r;
+}

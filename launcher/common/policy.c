@@ -1,0 +1,20 @@
+#include "launcher/common/policy.h"
+
+const char *setting_text(const struct settings *settings, enum setting_id id)
+{
+    return settings->of[id].value ? settings->of[id].text : NULL;
+}
+
+int64_t settings_shared_memory(const struct settings *settings)
+{
+    int64_t value = settings->of[SET_SHARED_MEMORY].value;
+    return value >= 0 ? value : sysconf(_SC_PHYS_PAGES) * -value / 100 * sysconf(_SC_PAGESIZE);
+}
+
+int account_by_uid(struct pool *pool, uid_t uid, struct account *ret, struct error *error)
+{
+    int r = account_look_up(pool, NULL, uid, ret);
+    if (r == -ENOENT)
+        return fail(error, ENOENT, "there is no user with uid %u", uid);
+    return r < 0 ? fail_result(error, r, "cannot look up uid %u", uid) : 0;
+}
