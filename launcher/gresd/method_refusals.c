@@ -3,6 +3,7 @@
 #include <systemd/sd-journal.h>
 
 #include "launcher/gresd/methods.h"
+#include "launcher/records/write_tallies.h"
 #include "launcher/state/lasting.h"
 #include "launcher/state/tallies.h"
 #include "launcher/util/fatal_pool.h"

@@ -8,7 +8,9 @@
 #include "launcher/node/refresh_node.h"
 #include "launcher/node/renew_inventory.h"
 #include "launcher/records/lock.h"
+#include "launcher/records/renew_scheduler_drains.h"
 #include "launcher/records/renew_terms.h"
+#include "launcher/records/write_tallies.h"
 #include "launcher/state/scheduler_drains.h"
 #include "launcher/util/fatal_pool.h"
 

@@ -5,7 +5,7 @@
 #include "launcher/records/ended_jobs.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/lock.h"
-#include "launcher/state/tallies.h"
+#include "launcher/records/write_tallies.h"
 
 #define MOST_ATTEMPTS 3
 

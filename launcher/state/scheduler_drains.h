@@ -3,8 +3,15 @@
 
 #include "launcher/state/outages.h"
 
-/* Asks the scheduler, unless it has just been asked, and records its answer. Needs root. */
-void scheduler_drains_renew(struct view *view, int64_t patience_usec);
+struct drains_answer {
+    int64_t asked; /* monotonic */
+    const char *text;
+};
+
+extern const struct row_type drains_answer_row;
+
+/* The scheduler's last answer; empty if there is no record. */
+struct drains_answer drains_answer_load(const struct view *view);
 
 /* Adds those on record to what outages_find() has found. */
 void scheduler_drains_add(const struct view *view, struct outage *outages);

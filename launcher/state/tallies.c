@@ -15,10 +15,9 @@ static const struct field contact_fields[] = {
     FIELD("Failed", struct scheduler_contact, failed),
 };
 
-static const struct row_type refusals_row =
-    RECORD_TYPE("Refusals", 1, struct refusals, refusals_fields);
-static const struct row_type count_row = ROW_TYPE("ByCause", struct refusal_count, count_fields);
-static const struct row_type contact_row =
+const struct row_type refusals_row = RECORD_TYPE("Refusals", 1, struct refusals, refusals_fields);
+const struct row_type refusal_count_row = ROW_TYPE("ByCause", struct refusal_count, count_fields);
+const struct row_type contact_row =
     RECORD_TYPE("Contact", 1, struct scheduler_contact, contact_fields);
 
 struct refusals refusals_load(const struct view *view)
@@ -29,32 +28,10 @@ struct refusals refusals_load(const struct view *view)
 
     if (record_load(view->pool, state_path(view, "refusals"), &record, &error) < 0 ||
         record_get(&record, &refusals_row, &refusals, &error) < 0 ||
-        record_list(&record, &count_row, &refusals.by_cause, &refusals.n_causes, &error) < 0)
+        record_list(&record, &refusal_count_row, &refusals.by_cause, &refusals.n_causes, &error) <
+            0)
         return (struct refusals){0};
     return refusals;
-}
-
-void refusals_add(struct pool *pool, struct refusals *refusals, const char *cause)
-{
-    refusals->count++;
-    EACH (known, refusals->by_cause, refusals->n_causes) {
-        if (streq(known->cause, cause)) {
-            known->count++;
-            return;
-        }
-    }
-    if (cause)
-        *PUSH(pool, refusals->by_cause, refusals->n_causes) =
-            (struct refusal_count){pool_strdup(pool, cause), 1};
-}
-
-int refusals_save(struct view *view, const struct refusals *refusals)
-{
-    struct text body = {.pool = view->pool};
-
-    row_write(&body, &refusals_row, refusals);
-    rows_write(&body, &count_row, refusals->by_cause, refusals->n_causes);
-    return record_save(state_path(view, "refusals"), &body, &view->error);
 }
 
 struct scheduler_contact scheduler_contact_load(const struct view *view)
@@ -64,13 +41,4 @@ struct scheduler_contact scheduler_contact_load(const struct view *view)
                      &(struct error){0});
 
     return r < 0 ? (struct scheduler_contact){0} : contact;
-}
-
-void scheduler_contact_note(const struct view *view, bool answered)
-{
-    struct scheduler_contact contact = scheduler_contact_load(view);
-
-    *(answered ? &contact.answered : &contact.failed) = monotonic_usec();
-    (void)row_save(view->pool, state_path(view, "contact"), &contact_row, &contact,
-                   &(struct error){0});
 }

@@ -20,11 +20,8 @@ struct scheduler_contact {
     int64_t answered, failed;
 };
 
+extern const struct row_type refusals_row, refusal_count_row, contact_row;
+
 /* Both are empty if there is no record. */
 struct refusals refusals_load(const struct view *view);
 struct scheduler_contact scheduler_contact_load(const struct view *view);
-
-/* `cause` may be NULL. */
-void refusals_add(struct pool *pool, struct refusals *refusals, const char *cause);
-int refusals_save(struct view *view, const struct refusals *refusals);
-void scheduler_contact_note(const struct view *view, bool answered);

@@ -1,5 +1,6 @@
 /* The text of `gres metrics`. */
 #include "launcher/cli/metrics.h"
+#include "launcher/records/write_tallies.h"
 #include "launcher/show/prometheus.h"
 #include "tests/unit/support.h"
 
