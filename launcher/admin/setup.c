@@ -14,17 +14,6 @@
 #include "launcher/node/open.h"
 #include "launcher/util/fatal_pool.h"
 
-int setup_carry_out(struct setup *setup, const struct edits *edits)
-{
-    EACH (edit, edits->at, edits->n) {
-        int r = setup->dry_run ? 0 : edit_apply(setup->pool, edit, setup->error);
-        if (r < 0)
-            return r;
-        edits_add(setup->pool, &setup->done, *edit);
-    }
-    return 0;
-}
-
 static int view_result(struct setup *setup, int result)
 {
     if (result < 0)

@@ -21,6 +21,17 @@ static const struct edit drop_ins[] = {
               "[Unit]\nConditionPathExists=!" STATE_DIRECTORY "/users/%U/fence\n"},
 };
 
+int setup_carry_out(struct setup *setup, const struct edits *edits)
+{
+    EACH (edit, edits->at, edits->n) {
+        int r = setup->dry_run ? 0 : edit_apply(setup->pool, edit, setup->error);
+        if (r < 0)
+            return r;
+        edits_add(setup->pool, &setup->done, *edit);
+    }
+    return 0;
+}
+
 int setup_plan_files(struct setup *setup, const struct edit *files, size_t count,
                      struct edits *edits)
 {

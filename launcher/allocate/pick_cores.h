@@ -1,7 +1,7 @@
 /* Which cores a lease gets, and which stay shared. Pure. */
 #pragma once
 
-#include "launcher/allocate/allocate.h"
+#include "launcher/allocate/ledger.h"
 #include "pam_gres/policy/setting.h"
 
 /* The cores that SharedCores= keeps out of leases; none by default. */

@@ -8,7 +8,8 @@
 #include <sys/wait.h>
 
 #include "launcher/common/rows.h"
-#include "launcher/inventory/discover.h"
+#include "launcher/inventory/kfd.h"
+#include "launcher/inventory/nvidia.h"
 #include "launcher/inventory/nvml.h"
 #include "launcher/util/child.h"
 #include "launcher/util/fatal_pool.h"

@@ -2,7 +2,7 @@
 
 #include <sys/sysmacros.h>
 
-#include "launcher/inventory/discover.h"
+#include "launcher/inventory/driver_files.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 

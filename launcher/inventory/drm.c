@@ -1,9 +1,10 @@
-/* GPUs that are used through a DRM render node: AMD's and their partitions, Intel's, and others. */
+#include "launcher/inventory/drm.h"
+
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 
-#include "launcher/inventory/discover.h"
+#include "launcher/inventory/driver_files.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 

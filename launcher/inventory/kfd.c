@@ -1,6 +1,6 @@
-/* The loads and the contexts of AMD's GPUs, from sysfs. */
-#include "launcher/inventory/discover.h"
+#include "launcher/inventory/kfd.h"
 
+#include "launcher/inventory/driver_files.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 

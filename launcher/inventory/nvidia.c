@@ -1,35 +1,9 @@
-/* NVIDIA GPUs and MIG slices: /proc has the files and numbers, NVML the names of slices. */
-#include "launcher/inventory/discover.h"
+#include "launcher/inventory/nvidia.h"
+
+#include "launcher/inventory/driver_files.h"
 #include "launcher/inventory/nvml.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
-
-#define DRIVER "%s/proc/driver/nvidia"
-
-struct strv nvidia_instances(struct pool *pool, const char *root, const char *gpu)
-{
-    struct strv outer = names_in(pool, DRIVER "/capabilities/%s/mig", root, gpu), instances = {0};
-
-    EACH_STRING (gi, outer) {
-        struct strv inner = names_in(pool, DRIVER "/capabilities/%s/mig/%s", root, gpu, *gi);
-        EACH_STRING (ci, inner)
-            if (after_prefix(*gi, "gi") && after_prefix(*ci, "ci"))
-                strv_add(pool, &instances, pool_printf(pool, "%s/%s", *gi, *ci));
-    }
-    return instances;
-}
-
-const char *nvidia_capability(struct pool *pool, const char *root, unsigned gpu,
-                              const char *instance)
-{
-    const char *access =
-        file_value(pool, DRIVER "/capabilities/gpu%u/mig/%s/access", root, gpu, instance);
-    int64_t minor;
-
-    if (!parse_number(driver_field(pool, access, "DeviceFileMinor"), INT32_MAX, &minor))
-        return NULL;
-    return pool_printf(pool, "/dev/nvidia-caps/nvidia-cap%d", (int)minor);
-}
 
 static struct driver_gpu *find_file(const struct drivers *drivers, const char *file)
 {
@@ -94,7 +68,7 @@ static void add_card(struct discovery *discovery, const struct driver_gpu *card)
 static bool read_card(struct pool *pool, const char *root, const char *address,
                       struct driver_gpu *ret)
 {
-    const char *facts = file_value(pool, DRIVER "/gpus/%s/information", root, address);
+    const char *facts = file_value(pool, NVIDIA_PROC "/gpus/%s/information", root, address);
     const char *uuid = driver_field(pool, facts, "GPU UUID");
     int64_t minor;
 
@@ -131,7 +105,7 @@ static void add_unreached(struct pool *pool, const struct driver_gpu *card,
 void nvidia_query(struct pool *pool, const char *root, const char *library,
                   const struct drivers *last, struct drivers *drivers)
 {
-    struct strv addresses = names_in(pool, DRIVER "/gpus", root);
+    struct strv addresses = names_in(pool, NVIDIA_PROC "/gpus", root);
     struct driver_gpu card;
 
     /* Where the driver is not loaded, NVML would try to load it. */
@@ -153,7 +127,7 @@ void nvidia_query(struct pool *pool, const char *root, const char *library,
 
 void discover_nvidia(struct discovery *discovery)
 {
-    struct strv addresses = names_in(discovery->pool, DRIVER "/gpus", discovery->root);
+    struct strv addresses = names_in(discovery->pool, NVIDIA_PROC "/gpus", discovery->root);
 
     EACH_STRING (address, addresses) {
         struct driver_gpu card = {0};

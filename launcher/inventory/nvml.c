@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "launcher/inventory/discover.h"
+#include "launcher/inventory/driver_files.h"
 #include "launcher/util/process.h"
 
 #define TEXT_SIZE 96

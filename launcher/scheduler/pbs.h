@@ -1,30 +1,15 @@
-/* OpenPBS: its settings on this node, and a job as qstat and our hook describe it. */
+/* OpenPBS: a job as qstat and our hook describe it. */
 #pragma once
 
 #include <jansson.h>
 
 #include "launcher/scheduler/scheduler.h"
 
-#define PBS_CONF "/etc/pbs.conf"
 #define PBS_HOOK_NAME "pam_gres"
 #define PBS_HOOK_EVENTS \
     "execjob_begin,execjob_launch,execjob_attach,execjob_abort,execjob_end,exechost_periodic"
 #define PBS_HOOK_ALARM "120"
 
-struct pbs_conf {
-    const char *exec, *home;
-    const char *node; /* PBS_MOM_NODE_NAME, or NULL */
-    bool starts_mom;
-};
-
-/* Empty if the file does not read. */
-struct pbs_conf pbs_conf_read(struct pool *pool, const char *path);
-/* The name by which the server knows this node. */
-const char *pbs_node_name(struct pool *pool, const struct inventory *inventory);
-const char *pbs_mom_priv(struct pool *pool, const char *name);
-/* Runs one of OpenPBS's commands, which need not be on any PATH. */
-int pbs_run(const struct scheduler_context *context, const char *const *argv, struct outcome *ret,
-            struct error *error);
 /* The resource that counts a GRES: ngpus for gpu, and else its own name. */
 const char *pbs_resource_of(const char *gres_name);
 

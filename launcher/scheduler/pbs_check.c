@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "launcher/scheduler/pbs.h"
+#include "launcher/scheduler/pbs_conf.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 

@@ -1,6 +1,7 @@
 #include "launcher/state/usage.h"
 
 #include "launcher/common/rows.h"
+#include "launcher/inventory/driver_files.h"
 
 static const struct field driver_fields[] = {FIELD("Silence", struct usage, silence)};
 

@@ -156,30 +156,7 @@ static int enter_scope(struct login *login)
                : move_to_new_scope(login, slice, fresh);
 }
 
-/*
- * gresd marks a grant as ending before it lists the scopes, and we record the scope before we
- * read the grant again. So either it sees this scope or we see the mark, without a lock.
- */
-int login_check_grants_live(struct login *login)
-{
-    EACH_STRING (id, login->decision.scope.grants) {
-        const struct grant *decided = holdings_find(&login->holdings, *id);
-        struct grant now;
-        if (!decided || store_reload_grant(&login->store, decided, &now, &login->error) < 0 ||
-            now.state != GRANT_ACTIVE)
-            return refuse_for(login, "no_grant", ESTALE, "%s %s has just ended",
-                              grant_noun(&login->decision.grant),
-                              decided ? grant_name(decided) : *id);
-        if (now.suspended)
-            return refuse_for(login, "suspended", EAGAIN, "job %s has just been suspended",
-                              grant_name(&now));
-        if (!KIND(&now)->is_lease && !now.followed && scheduler_info(now.source)->picks_gres)
-            gresd_wake(&login->store);
-    }
-    return 0;
-}
-
-/* gresd makes a reservation active before it lists the scopes, so the same holds for a new one. */
+/* As login_check_grants_live(): gresd makes a reservation active before it lists the scopes. */
 static int check_reservations(struct login *login)
 {
     struct scope scope = login->decision.scope;

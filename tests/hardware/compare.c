@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "launcher/inventory/nvidia.h"
 #include "launcher/inventory/nvml.h"
 
 #define MIB (1 << 20)

@@ -1,6 +1,7 @@
 /* Which GRES and cores a request gets. Each core here is one CPU, with the same number. */
 #include "tests/unit/support.h"
 
+#include "launcher/allocate/allocate.h"
 #include "launcher/allocate/pick_cores.h"
 
 #define TWO_SOCKETS "pack:2 core:8 pu:1"

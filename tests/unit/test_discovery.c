@@ -6,6 +6,8 @@
 #include <sys/file.h>
 
 #include "launcher/inventory/discover.h"
+#include "launcher/inventory/kfd.h"
+#include "launcher/inventory/nvidia.h"
 #include "launcher/inventory/nvml.h"
 
 #define TOPOLOGY "pack:2 core:4 pu:2(indexes=2*8:1*2)"

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "launcher/allocate/allocate.h"
 #include "launcher/allocate/pick_cores.h"
 #include "launcher/ending/end_grant.h"
 #include "launcher/leases/forecast.h"

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "launcher/scheduler/pbs.h"
+#include "launcher/scheduler/pbs_conf.h"
 #include "tests/unit/reports.h"
 #include "tests/unit/support.h"
 
