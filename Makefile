@@ -184,7 +184,7 @@ $(GPU_STAND_INS): tests/gpu/driver.c tests/gpu/driver.h
 
 unit-programs: $(UNIT_TESTS) build/unit/pam_gres.so $(GPU_STAND_INS) $(PROGRAMS)
 unit:
-	@$(call prepare,build,unit-programs) && tests/tally tests/layers tests/unit/run
+	@$(call prepare,build,unit-programs) && tests/tally tests/layers tests/circles tests/unit/run
 
 # Fuzzing
 build/fuzz/%.o: %.c
@@ -245,7 +245,7 @@ NODE = env SUITE=$(SUITE) PYTHONPATH=tests/node python3 -B
 
 check:
 	@$(call prepare,build node $(if $(IS_ENTERPRISE),rpm fleet),unit-programs node-programs) && \
-		tests/tally tests/layers tests/unit/run "$(NODE) tests/node/run.py $(ONLY)"
+		tests/tally tests/layers tests/circles tests/unit/run "$(NODE) tests/node/run.py $(ONLY)"
 REPEATING = stress injected slurm_faults.gresd_killed
 stress:
 	@$(call prepare,build node,node-programs) && tests/tally "env STRESS=full $(NODE) tests/node/run.py $(REPEATING)"
