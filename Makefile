@@ -33,7 +33,7 @@ SEPARATE_ALLOCATIONS = -DPOOL_SHARED_BLOCK=0
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
 	$(SEPARATE_ALLOCATIONS)
 
-LAUNCHER_PACKAGES = libcap hwloc jansson expat
+LAUNCHER_PACKAGES = libcap hwloc jansson expat libseccomp
 MODULE_LIBS = -lpam $(shell pkg-config --libs libsystemd)
 LAUNCHER_LIBS = $(shell pkg-config --libs libsystemd $(LAUNCHER_PACKAGES)) -ldl -lhttp_parser
 

@@ -8,7 +8,7 @@ Source0:        pam-gres-%{version}.tar.gz
 
 BuildRequires:  gcc make gawk pam-devel http-parser-devel
 BuildRequires:  pkgconfig(libsystemd) pkgconfig(libcap) pkgconfig(hwloc)
-BuildRequires:  pkgconfig(jansson) pkgconfig(expat) pkgconfig(sqlite3)
+BuildRequires:  pkgconfig(jansson) pkgconfig(expat) pkgconfig(libseccomp) pkgconfig(sqlite3)
 Requires:       pam%{?_isa} >= 1.4
 Requires:       systemd >= 252
 Requires:       dbus

@@ -16,6 +16,9 @@ enum job_state {
 #define JOB_IS_OVER "the job is over"
 #define JOB_CANCELLED "the job was cancelled"
 #define JOB_PREEMPTED "the job was preempted"
+#define JOB_TIMED_OUT "the job reached its time limit"
+#define JOB_OUT_OF_MEMORY "the job ran out of memory"
+#define JOB_NODE_FAILED "a node of the job failed"
 #define JOB_REQUEUED "the job was requeued"
 
 struct job {

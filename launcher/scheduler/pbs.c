@@ -1,9 +1,11 @@
-#include "launcher/scheduler/pbs.h"
-
+/* OpenPBS as a source of grants. */
 #include <inttypes.h>
 
+#include "launcher/scheduler/answers.h"
 #include "launcher/scheduler/hook_scripts.h"
+#include "launcher/scheduler/pbs_check.h"
 #include "launcher/scheduler/pbs_conf.h"
+#include "launcher/scheduler/pbs_hook.h"
 #include "launcher/scheduler/peers.h"
 #include "launcher/util/fatal_pool.h"
 #include "launcher/util/process.h"
@@ -52,10 +54,12 @@ static int ask_job(const struct scheduler_context *context, const char *id, stru
     if (outcome.status)
         return program_fail(pool, "qstat", &outcome, error);
     /* qstat prints some of a job's variables, such as .001, in a way that spoils its JSON. */
-    r = pbs_parse_job(pool, outcome.output, id, &job, error);
+    r = answer_pbs_job(pool, (struct answer){.text = outcome.output, .is_json = true, .id = id},
+                       &job, error);
     if (r < 0 && pbs_run(context, ARGV("qstat", "-f", id), &outcome, &(struct error){0}) >= 0 &&
         !outcome.status &&
-        pbs_parse_listing(pool, outcome.output, id, &job, &(struct error){0}) >= 0)
+        answer_pbs_job(pool, (struct answer){.text = outcome.output, .id = id}, &job,
+                       &(struct error){0}) >= 0)
         r = 0;
     /* Queued, held, waiting, finished (X: a subjob) or moved. A suspended job keeps its GPUs. */
     if (r < 0 || strchr("QHWFXM", *job.state))

@@ -1,8 +1,10 @@
-/* What gres check looks at under OpenPBS. */
+#include "launcher/scheduler/pbs_check.h"
+
 #include <inttypes.h>
 
-#include "launcher/scheduler/pbs.h"
 #include "launcher/scheduler/pbs_conf.h"
+#include "launcher/scheduler/pbs_hook.h"
+#include "launcher/scheduler/pbs_job.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 

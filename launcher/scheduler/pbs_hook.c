@@ -1,9 +1,10 @@
-/* What conf/hooks/pbs_hook.py passes on: the job's id, its user, a pid, and on stdin the job as
- * JSON. */
+#include "launcher/scheduler/pbs_hook.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "launcher/scheduler/pbs.h"
+#include "launcher/scheduler/answers.h"
+#include "launcher/scheduler/pbs_job.h"
 #include "launcher/util/process.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/policy/account.h"
@@ -28,8 +29,10 @@ static int read_job(struct pool *pool, struct job_event *event, struct error *er
     char *text = NULL;
     size_t size = 0;
 
-    int r = pbs_parse_job(pool, getdelim(&text, &size, '\0', stdin) > 0 ? text : "", event->id, job,
-                          error);
+    struct answer answer = {.text = getdelim(&text, &size, '\0', stdin) > 0 ? text : "",
+                            .is_json = true,
+                            .id = event->id};
+    int r = answer_pbs_job(pool, answer, job, error);
     free(text);
     event->details = job;
     return r;

@@ -1,5 +1,5 @@
-/* Reads what OpenPBS says of a job. Pure. */
-#include "launcher/scheduler/pbs.h"
+#include "launcher/scheduler/pbs_job.h"
+
 #include "launcher/scheduler/peers.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"

@@ -1,6 +1,7 @@
 /* Slurm as a source of grants. It uses the clients, never libslurm, to serve every release. */
 #include <stdlib.h>
 
+#include "launcher/scheduler/answers.h"
 #include "launcher/scheduler/peers.h"
 #include "launcher/scheduler/slurm_cgroup.h"
 #include "launcher/scheduler/slurm_check.h"
@@ -28,7 +29,9 @@ static int ask_squeue(const struct scheduler_context *context, const char *filte
     if (r >= 0 && (outcome.status || strstr(outcome.errors, "Invalid user")))
         r = program_fail(context->pool, "squeue", &outcome, error);
     else if (r >= 0)
-        return squeue_parse(context->pool, outcome.output, context->inventory->node, ret, error);
+        return answer_slurm_jobs(
+            context->pool,
+            (struct answer){.text = outcome.output, .node = context->inventory->node}, ret, error);
     else
         outcome.errors = "";
     if (strstr(outcome.errors, NO_SUCH_JOB))
@@ -60,11 +63,11 @@ static int ask_job(const struct scheduler_context *context, const char *id, stru
 static int describe_job(const struct scheduler_context *context, const char *id, struct job *ret,
                         struct error *error)
 {
-    const char *output;
+    struct answer answer = {.id = id};
     int r = program_output(context->pool, &context->tools,
-                           ARGV("scontrol", "--local", "show", "job", id), &output, error);
+                           ARGV("scontrol", "--local", "show", "job", id), &answer.text, error);
 
-    if (r == -ETIMEDOUT || (r >= 0 && scontrol_parse_request(context->pool, output, id, ret)))
+    if (r == -ETIMEDOUT || (r >= 0 && answer_slurm_request(context->pool, answer, ret)))
         return r;
     return ask_job(context, id, ret, error);
 }
@@ -158,42 +161,44 @@ static int ask_scontrol(const struct scheduler_context *context, const struct jo
                         struct slurm_share *share, struct error *error)
 {
     struct pool *pool = context->pool;
-    const char *node = context->inventory->node, *output;
+    struct answer answer = {.is_json = true, .id = job->id, .node = context->inventory->node};
     /* A whole array or heterogeneous job has the id of one member, which only its name picks. */
     const char *part = job->name ? after_prefix(job->name, job->id) : NULL;
     const char *word = part && (*part == '_' || *part == '+') ? job->name : job->id;
 
     if (word[strspn(word, "0123456789_+")])
         return fail(error, EINVAL, "squeue calls job %s '%.40s'", job->id, word);
-    int r =
-        program_output(pool, &context->tools,
-                       ARGV("scontrol", "--local", "--json", "show", "job", word), &output, error);
-    if (r == -ETIMEDOUT ||
-        (r >= 0 && scontrol_parse_json(pool, output, job->id, node, share, error) >= 0))
+    int r = program_output(pool, &context->tools,
+                           ARGV("scontrol", "--local", "--json", "show", "job", word), &answer.text,
+                           error);
+    if (r == -ETIMEDOUT || (r >= 0 && answer_slurm_share(pool, answer, share, error) >= 0))
         return r;
+    answer.is_json = false;
     r = program_output(pool, &context->tools,
-                       ARGV("scontrol", "--local", "-d", "show", "job", word), &output, error);
-    return r < 0 ? r : scontrol_parse_text(pool, output, node, share, error);
+                       ARGV("scontrol", "--local", "-d", "show", "job", word), &answer.text, error);
+    return r < 0 ? r : answer_slurm_share(pool, answer, share, error);
 }
 
 /* Of Slurm's listings only the JSON has the state that COMPLETING hides. */
 static const char *ask_cause(const struct scheduler_context *context, const char *id)
 {
     struct pool *pool = context->pool;
-    const char *cgroup = job_cgroup(context, id), *output;
+    const char *cgroup = job_cgroup(context, id);
     bool script_runs =
         cgroup && access(pool_printf(pool, CGROUP_ROOT "%s/step_batch", cgroup), F_OK) == 0;
+    struct answer answer = {.is_json = true, .id = id, .script_runs = script_runs};
     struct error ignored;
 
-    int r =
-        program_output(pool, &context->tools,
-                       ARGV("scontrol", "--local", "--json", "show", "job", id), &output, &ignored);
+    int r = program_output(pool, &context->tools,
+                           ARGV("scontrol", "--local", "--json", "show", "job", id), &answer.text,
+                           &ignored);
     if (r >= 0)
-        r = scontrol_json_is_cancelled(pool, output, id);
+        r = answer_slurm_is_cancelled(pool, answer);
+    answer.is_json = false;
     if (r < 0 && r != -ETIMEDOUT &&
         program_output(pool, &context->tools, ARGV("scontrol", "--local", "show", "job", id),
-                       &output, &ignored) >= 0)
-        r = scontrol_text_is_cancelled(pool, output, id, script_runs);
+                       &answer.text, &ignored) >= 0)
+        r = answer_slurm_is_cancelled(pool, answer);
     return r > 0 ? JOB_CANCELLED : NULL;
 }
 

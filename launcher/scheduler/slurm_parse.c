@@ -43,17 +43,20 @@ static enum job_state state_of(const char *state)
     return word_index(over, state) >= 0 ? JOB_OVER : JOB_RUNS_HERE;
 }
 
+const char *const slurm_end_causes[] = {JOB_PREEMPTED,   JOB_TIMED_OUT, JOB_OUT_OF_MEMORY,
+                                        JOB_NODE_FAILED, JOB_CANCELLED, NULL};
+
 /* While a job's epilog runs its state is COMPLETING, whatever has ended it. */
 static const char *cause_of(const char *state, const char *reason, bool preempted)
 {
     if (preempted || streq(state, "PREEMPTED") || streq(reason, "Preempted"))
         return JOB_PREEMPTED;
     if (streq(state, "TIMEOUT") || streq(reason, "TimeLimit"))
-        return "the job reached its time limit";
+        return JOB_TIMED_OUT;
     if (streq(state, "OUT_OF_MEMORY") || streq(reason, "OutOfMemory"))
-        return "the job ran out of memory";
+        return JOB_OUT_OF_MEMORY;
     if (streq(state, "NODE_FAIL") || streq(reason, "NodeDown"))
-        return "a node of the job failed";
+        return JOB_NODE_FAILED;
     return streq(state, "CANCELLED") ? JOB_CANCELLED : NULL;
 }
 

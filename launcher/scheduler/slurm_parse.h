@@ -16,6 +16,9 @@ struct slurm_share {
     int64_t memory;       /* bytes; 0 for no limit */
 };
 
+/* All that squeue_parse() gives as a job's cause, ending with NULL. */
+extern const char *const slurm_end_causes[];
+
 int squeue_parse(struct pool *pool, const char *output, const char *node, struct jobs *ret,
                  struct error *error);
 

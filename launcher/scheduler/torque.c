@@ -1,5 +1,6 @@
 #include "launcher/scheduler/torque.h"
 
+#include "launcher/scheduler/answers.h"
 #include "launcher/scheduler/peers.h"
 #include "launcher/scheduler/torque_check.h"
 #include "launcher/scheduler/torque_hook.h"
@@ -23,7 +24,8 @@ static int torque_ask(const struct scheduler_context *context, const char *id,
         return fail(error, ESRCH, "Torque does not know job %s", id);
     if (outcome.status)
         return program_fail(context->pool, "qstat", &outcome, error);
-    return torque_parse(context->pool, outcome.output, id, ret, error);
+    return answer_torque_job(context->pool, (struct answer){.text = outcome.output, .id = id}, ret,
+                             error);
 }
 
 /* The numbers that a list such as node7/0-1+node8/0 gives this node; hosts end with `suffix`. */

@@ -1,7 +1,6 @@
-/* Picks one job's attributes out of `qstat -x`. */
-#include <expat.h>
+#include "launcher/scheduler/torque_xml.h"
 
-#include "launcher/scheduler/torque.h"
+#include <expat.h>
 
 #define DEPTH_LIMIT 8
 

@@ -1,6 +1,7 @@
 /* The JSON of OpenPBS's commands, and the demand that a job in it gives. */
 #include "launcher/allocate/allocate.h"
-#include "launcher/scheduler/pbs.h"
+#include "launcher/scheduler/pbs_check.h"
+#include "launcher/scheduler/pbs_job.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,8 +1,10 @@
 /* OpenPBS: its settings, a job's chunks, qstat's answers, and the findings. */
 #include <stdlib.h>
 
-#include "launcher/scheduler/pbs.h"
+#include "launcher/scheduler/pbs_check.h"
 #include "launcher/scheduler/pbs_conf.h"
+#include "launcher/scheduler/pbs_hook.h"
+#include "launcher/scheduler/pbs_job.h"
 #include "tests/unit/reports.h"
 #include "tests/unit/support.h"
 

@@ -5,11 +5,6 @@
 
 #include "launcher/scheduler/scheduler.h"
 
-#define PBS_HOOK_NAME "pam_gres"
-#define PBS_HOOK_EVENTS \
-    "execjob_begin,execjob_launch,execjob_attach,execjob_abort,execjob_end,exechost_periodic"
-#define PBS_HOOK_ALARM "120"
-
 /* The resource that counts a GRES: ngpus for gpu, and else its own name. */
 const char *pbs_resource_of(const char *gres_name);
 
@@ -33,16 +28,3 @@ int pbs_demand(struct pool *pool, const struct inventory *inventory, const char 
                struct error *error);
 /* The job's hosts as a comma list. */
 const char *pbs_hosts(struct pool *pool, const struct pbs_job *job);
-
-/* As the members of struct scheduler. */
-enum hook_phase pbs_hook_phase(char *const *argv, const char **ret_reason);
-int pbs_hook_read(const struct scheduler_context *context, char *const *argv,
-                  struct job_event *event, struct error *error);
-void pbs_check_server(struct findings *findings, const struct scheduler_context *context);
-/* `hooks` is the directory to which the server copies them, and `shipped` our own copy. */
-void pbs_check_hooks(struct findings *findings, const char *hooks, const char *shipped,
-                     enum severity unwired);
-/* Judge what `pbsnodes -F json` and `qstat -B -f -F json` print. Pure. */
-void pbs_check_counts(struct findings *findings, const struct inventory *inventory,
-                      const char *node, const json_t *answer);
-void pbs_check_suspension(struct findings *findings, const json_t *answer);
