@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "launcher/db/schema.h"
 #include "launcher/records/disk_lock.h"
 #include "launcher/state/lasting.h"
 

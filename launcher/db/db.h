@@ -9,6 +9,7 @@
 #include "launcher/state/view.h"
 
 #define DB_FILE "gres.db"
+#define SCHEMA_VERSION 1
 
 struct db {
     struct view *view;

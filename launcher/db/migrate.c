@@ -8,6 +8,7 @@
 #include "launcher/records/disk_lock.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/log.h"
+#include "launcher/state/drains.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/cgroup.h"

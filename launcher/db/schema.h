@@ -3,6 +3,4 @@
 
 #include "launcher/db/db.h"
 
-#define SCHEMA_VERSION 1
-
 void schema_create(struct db *db);

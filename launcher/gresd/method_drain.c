@@ -5,6 +5,7 @@
 #include "launcher/records/keep_lasting.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
+#include "launcher/state/drains.h"
 
 struct subject_gres {
     const char *name;

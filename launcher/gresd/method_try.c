@@ -2,7 +2,7 @@
 #include "launcher/db/store.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/jobs/sync.h"
-#include "launcher/state/tallies.h"
+#include "launcher/records/write_tallies.h"
 
 #define TRIAL_LIFE (30 * USEC_PER_SEC)
 

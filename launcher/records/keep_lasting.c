@@ -5,6 +5,7 @@
 
 #include "launcher/records/counter.h"
 #include "launcher/records/log.h"
+#include "launcher/state/drains.h"
 #include "launcher/state/kept_fences.h"
 
 #define ID_BLOCK 100 /* the disk is written once for so many ids, and a reboot skips the rest */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "launcher/common/rows.h"
 #include "launcher/util/fatal_pool.h"
 
 /*

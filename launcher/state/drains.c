@@ -1,6 +1,5 @@
 #include "launcher/state/drains.h"
 
-#include "launcher/state/lasting.h"
 #include "pam_gres/base/quantity.h"
 
 int gres_address_parse(struct pool *pool, const char *text, const char **ret_name, int *ret_index,

@@ -1,22 +1,7 @@
 /* The GRES that root has taken out of service. */
 #pragma once
 
-#include "launcher/state/view.h"
-
-struct drain {
-    const char *name;
-    int index; /* when it was drained */
-    const char *uuid, *pci;
-    struct strv files;
-    const char *reason;
-    int64_t since; /* seconds since the epoch */
-};
-
-struct drains {
-    struct drain *at;
-    size_t n;
-    const char *unknown; /* why the export does not read; any device may then be drained */
-};
+#include "launcher/state/lasting.h"
 
 struct drains drains_load(const struct view *view);
 /* Those of them whose GRES are no longer in the inventory. */

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "launcher/state/runs.h"
 #include "launcher/common/rows.h"
+#include "launcher/state/runs.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/grant/journal.h"

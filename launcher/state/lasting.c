@@ -16,7 +16,7 @@ static const struct field reservation_fields[] = {FIELD("Id", struct kept_reserv
 
 static const struct row_type lasting_row = RECORD_TYPE("Export", 1, struct lasting, lasting_fields);
 const struct row_type drain_row = ROW_TYPE("Drain", struct drain, drain_fields);
-static const struct row_type fence_row = ROW_TYPE("Kept", struct kept_fence, fence_fields);
+static const struct row_type kept_fence_row = ROW_TYPE("Kept", struct kept_fence, fence_fields);
 static const struct row_type reservation_row =
     ROW_TYPE("Reservation", struct kept_reservation, reservation_fields);
 
@@ -32,7 +32,7 @@ static int read_rows(const struct record *record, struct lasting *ret, struct er
     if (r >= 0)
         r = record_list(record, &drain_row, &ret->drains.at, &ret->drains.n, error);
     if (r >= 0)
-        r = record_list(record, &fence_row, &ret->fences, &ret->n_fences, error);
+        r = record_list(record, &kept_fence_row, &ret->fences, &ret->n_fences, error);
     if (r >= 0)
         r = record_list(record, &reservation_row, &ret->reservations, &ret->n_reservations, error);
     if (r < 0)
@@ -76,7 +76,7 @@ const char *lasting_format(struct pool *pool, const struct lasting *lasting)
 
     row_write(&body, &lasting_row, lasting);
     rows_write(&body, &drain_row, lasting->drains.at, lasting->drains.n);
-    rows_write(&body, &fence_row, lasting->fences, lasting->n_fences);
+    rows_write(&body, &kept_fence_row, lasting->fences, lasting->n_fences);
     rows_write(&body, &reservation_row, lasting->reservations, lasting->n_reservations);
     return record_seal(&body);
 }

@@ -4,7 +4,22 @@
  */
 #pragma once
 
-#include "launcher/state/drains.h"
+#include "launcher/state/view.h"
+
+struct drain {
+    const char *name;
+    int index; /* when it was drained */
+    const char *uuid, *pci;
+    struct strv files;
+    const char *reason;
+    int64_t since; /* seconds since the epoch */
+};
+
+struct drains {
+    struct drain *at;
+    size_t n;
+    const char *unknown; /* why the export does not read; any device may then be drained */
+};
 
 struct kept_fence {
     uid_t uid;

@@ -7,6 +7,7 @@
 #include "launcher/records/renew_terms.h"
 #include "launcher/runs/change.h"
 #include "launcher/runs/mend.h"
+#include "launcher/state/drains.h"
 #include "launcher/state/kept_fences.h"
 #include "launcher/state/turns.h"
 #include "launcher/upkeep/tick.h"

@@ -1,6 +1,7 @@
 /* What release 0.1.0 stored is whole afterwards, wherever the migration is cut off. */
 #include "launcher/records/keep_lasting.h"
 #include "launcher/runs/mend.h"
+#include "launcher/state/drains.h"
 #include "launcher/state/kept_fences.h"
 #include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"

@@ -11,7 +11,7 @@ DIRECT = "unix:///run/gres-docker/daemon.sock"
 def start(node, proxy=True):
     node.root("/opt/node/start-docker", seconds=400)
     node.defer("gres setup --undo --docker && docker ps -aq | xargs -r docker rm -f; "
-               "rm -rf /var/lib/gres/fences")
+               "sed -i '/^Kept /d' /var/lib/gres/export")
     if proxy:
         node.root("gres setup --docker", seconds=300)
 

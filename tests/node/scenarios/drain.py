@@ -10,7 +10,7 @@ LAST = True
 
 
 def test_drain_and_resume(node):
-    node.defer("rm -rf /var/lib/gres/drains")
+    node.defer("gres resume gpu:2; gres resume nic:1; true")
     lease = reserve(node, "alice", "-G tesla:1")
     refused(node, "alice", "drain gpu:2 --reason=mine", 1, "only root")
     refused(node, "root", "drain gpu:9 --reason=fan", 1, "no gpu with the index 9")
@@ -35,7 +35,7 @@ def test_drain_and_resume(node):
 
 @long
 def test_a_drain_outlasts_a_reboot(node):
-    node.defer("rm -rf /var/lib/gres/drains")
+    node.defer("gres resume gpu:2; gres resume nic:1; true")
     node.root("gres drain gpu:2 --reason=fan")
     node.reboot()
     refused(node, "bob", "run -I -G tesla:1 probe", 125, "gpu 2 is drained: fan")

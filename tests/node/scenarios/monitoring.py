@@ -42,7 +42,7 @@ def test_history(node):
 def test_metrics(node):
     load_driver(node, autodetect=False)
     node.policy("Match User=dave NoGrant=deny")
-    node.defer("rm -rf /var/lib/gres/drains")
+    node.defer("gres resume nic:1; true")
     before = metrics(node)['gres_refused_logins_total{reason="no_grant"}']
     reserve(node, "alice", "-G tesla:1")
     Command(node, "bob", "-G tesla:1").waits()

@@ -64,10 +64,15 @@ def test_runs_that_fail(node):
     refused(node, "alice", "submit --mem=100G true", 125, "can never be had")
     refused(node, "alice", "run --mem=1K true", 125, "4M")
     runs = {node.root("as-user alice gres submit -G1 no-such-command").strip(): (127, "status 127"),
-            submit(node, "alice", f"-G1 -o {SCRATCH}/open/bobs", "true"): (125, "another user"),
             submit(node, "alice", "-G1 --mem=20M", "exec tail /dev/zero"): (137, "out of memory")}
     for run, (status, words) in runs.items():
         refused(node, "alice", f"wait {run}", status, words)
+
+    run = submit(node, "alice", f"-G1 -o {SCRATCH}/open/bobs", "probe")
+    node.wait_until("as-user alice gres status | grep -q \"another user's file\"")
+    expect.equal(node.root(f"cat {SCRATCH}/open/bobs"), "", "bob's file")
+    node.root(f"rm {SCRATCH}/open/bobs")
+    expect.equal(gres(node, "alice", f"wait {run}").status, 0, "once the log can be written")
 
 
 def test_turns_and_releasing_many(node):
@@ -109,12 +114,10 @@ def test_a_run_that_cannot_start_waits_on(node):
     drop_in = "/run/systemd/system/gres-submit-.service.d"
     node.write(f"{drop_in}/fail.conf", "[Service]\nExecStartPre=/bin/false\n")
     node.root("systemctl daemon-reload")
-    node.defer("rm -f /run/gres/users/1001/start-failed")
     runs = [submit(node, "alice", "-G tesla:1", "probe") for _ in range(2)]
     node.wait_until("gres status | grep -q 'could not be started'")
     expect.equal([entry["id"] for entry in node.status()["queue"]], runs, "the queue")
-    node.root(f"rm {drop_in}/fail.conf; systemctl daemon-reload; "
-              "touch -d -1min /run/gres/users/1001/start-failed")
+    node.root(f"rm {drop_in}/fail.conf; systemctl daemon-reload")
     expect.equal(gres(node, "alice", f"wait {' '.join(runs)}").status, 0)
     View.of(gres(node, "alice", f"logs {runs[0]}").out).expect(TESLA)
 
