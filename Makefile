@@ -246,6 +246,8 @@ NODE = env SUITE=$(SUITE) PYTHONPATH=tests/node python3 -B
 check:
 	@$(call prepare,build node $(if $(IS_ENTERPRISE),rpm fleet),unit-programs node-programs) && \
 		tests/tally tests/layers tests/circles tests/unit/run "$(NODE) tests/node/run.py $(ONLY)"
+scenarios:
+	@$(call prepare,build node $(if $(IS_ENTERPRISE),rpm fleet),node-programs) && tests/tally "$(NODE) tests/node/run.py $(ONLY)"
 REPEATING = stress injected slurm_faults.gresd_killed
 stress:
 	@$(call prepare,build node,node-programs) && tests/tally "env STRESS=full $(NODE) tests/node/run.py $(REPEATING)"
@@ -283,7 +285,7 @@ format:
 clean:
 	rm -rf build
 
-.PHONY: all install deb rpm unit fuzz check check-all stress bench demo demo-shell lint format clean \
+.PHONY: all install deb rpm unit fuzz check scenarios check-all stress bench demo demo-shell lint format clean \
 	unit-programs fuzz-programs node-programs lint-sources
 .SECONDARY:
 .DELETE_ON_ERROR:

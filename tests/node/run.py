@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import itertools
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -16,12 +17,14 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 
 from harness import install  # noqa: E402
-from harness.image import SUITES  # noqa: E402
+from harness.image import SUITES, TREE  # noqa: E402
 from harness.layout import UIDS  # noqa: E402
 from harness.lifecycle import clean_node, hold_node  # noqa: E402
 from harness.machine import Machine, turn  # noqa: E402
 
 MODES = ("slurm", "none", "torque", "pbs")
+GROUPS = {"long", "hardest", "rotation"}
+ROTATION_DAYS = 21
 TRANSCRIPT_LINES = 25
 JOURNAL_LINES = 40
 ROUTINE = (r" systemd(-logind)?\[[0-9]+\]: (Start|Stopp|Reached|Listening|Closed|Created|Finished|"
@@ -29,12 +32,33 @@ ROUTINE = (r" systemd(-logind)?\[[0-9]+\]: (Start|Stopp|Reached|Listening|Closed
            r"task/affinity")
 
 
+def hardest_cases(known):
+    """The scenarios that SECURITY.md names as the hardest case of each promise."""
+    promises = re.split(r"^### (?=\d+\. )", (TREE / "SECURITY.md").read_text(), flags=re.M)[1:]
+    names = set()
+    for promise in promises:
+        sentence = re.search(r"^Hardest, in CI:(.*?)\n\n", promise, re.M | re.S)
+        cases = set(re.findall(r"`(.*?)`", sentence[1] if sentence else ""))
+        if not cases or cases - known:
+            sys.exit(f"SECURITY.md: promise {promise.split('.')[0]} needs a line 'Hardest, in CI:' "
+                     f"that names scenarios in full; unknown: {sorted(cases - known)}")
+        names |= cases
+    return names
+
+
+def share_of_the_day(names):
+    """By the date of the commit, so that a failure comes again until it is mended that day."""
+    seconds = subprocess.check_output(["git", "-C", TREE, "log", "-1", "--format=%ct"])
+    day = int(os.environ.get("DAY") or int(seconds) // 86400)
+    return set(sorted(names)[day % ROTATION_DAYS::ROTATION_DAYS])
+
+
 def find_tests(names):
     """(name, mode, function) for each test, in an order that changes the mode least."""
     files = {name.partition(".")[0] for name in names}
     tests = []
     for path in sorted(Path(__file__).parent.glob("scenarios/[!_]*.py")):
-        if names and not files & {path.stem, "long"}:
+        if names and not files & {path.stem, *GROUPS}:
             continue
         module = importlib.import_module(f"scenarios.{path.stem}")
         for key, function in vars(module).items():
@@ -45,16 +69,23 @@ def find_tests(names):
                 tests.append((order, f"{path.stem}.{key.removeprefix('test_')}", mode, function))
     tests = [test[1:] for test in sorted(tests, key=lambda test: test[0])]
 
+    machine = Machine.find()
+    suite = machine.suite if machine else os.environ.get("SUITE", "bookworm")
+    groups = {"long": {name for name, _, function in tests
+                       if hasattr(function, "long") and suite in function.suites}}
+    if {"hardest", "rotation"} & set(names):
+        hardest = hardest_cases({name for name, _, function in tests if suite in function.suites})
+        groups["hardest"] = hardest & groups["long"]
+        groups["rotation"] = share_of_the_day(groups["long"] - hardest)
+
     def matches(test, name):
-        if name == "long":
-            return hasattr(test[2], "long")
+        if name in groups:
+            return test[0] in groups[name]
         return test[0].startswith(name if "." in name else f"{name}.")
 
     for name in names:
         if not any(matches(test, name) for test in tests):
             sys.exit(f"There is no scenario '{name}'; see --list")
-    machine = Machine.find()
-    suite = machine.suite if machine else os.environ.get("SUITE", "bookworm")
     tests = [test for test in tests if suite in test[2].suites]
     if not names:
         return [test for test in tests if not matches(test, "long")]
@@ -108,7 +139,7 @@ def parse_arguments():
                                      "the release. Without --up, the node lasts for one run.")
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME",
-        help="FILE, FILE.START_OF_TEST_NAME, or long; default: all but the long tests")
+        help="FILE, FILE.START_OF_TEST_NAME, long, hardest or rotation; default: all but the long")
     add("-v", "--verbose", action="store_true", help="print the commands of passing tests too")
     add("--list", action="store_true", help="list the tests")
     add("--up", action="store_true", help="boot a node and keep it for later runs")

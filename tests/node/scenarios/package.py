@@ -4,6 +4,8 @@ from harness import expect, in_mode, long, slurm
 from harness.install import NODE_DEB
 from harness.layout import POLICY, TESLA
 
+from ._leases import gres, leases, reserve, submit
+
 MODE = "none"
 
 INSTALL = f"dpkg -i {NODE_DEB}"
@@ -33,7 +35,7 @@ def test_upgrade_purge_and_install(node):
     shell.probe().expect_unconfined()
     expect.equal(node.alive(holder), {holder}, "the work that was running")
     left = node.try_root(f"grep -rl pam_gres /etc/pam.d; pidof gresd; ls -d /run/gres {POLICY} "
-                         "/var/lib/pam-gres /etc/systemd/logind.conf.d/*gres*")
+                         "/var/lib/{pam-,}gres /etc/systemd/logind.conf.d/*gres*")
     expect.equal(left.out, "", "what a purge leaves")
     # slurm.conf names its hook, though Slurm is stopped; gres.conf is the admin's.
     expect.equal(node.root("ls /etc/gres").split(), ["gres.conf", "slurm-hook"], "/etc/gres")
@@ -44,6 +46,20 @@ def test_upgrade_purge_and_install(node):
                  sorted(["gres.conf", "pbs-hook", "torque-starter", *HOOKS]), "/etc/gres")
     node.probe("bob").expect_unconfined()
     shell.probe().expect_unconfined()
+
+
+@long
+def test_removing_keeps_the_store(node):
+    node.defer(f"{INSTALL}; /opt/node/mode none")
+    lease = reserve(node, "bob", "-G tesla:1 -t 1h")
+    waiting = submit(node, "alice", "-G tesla:1", "exit 5")
+
+    node.root(f"dpkg --remove pam-gres && [ ! -e /run/gres ] && {INSTALL} && "
+              "gres setup --exempt hpcadmin")
+    expect.eventually(lambda: list(leases(node)) == [lease], "the reservation is back")
+    node.probe("bob").expect(TESLA)
+    node.root(f"gres release {lease}")
+    expect.equal(gres(node, "alice", f"wait {waiting}").status, 5, "the run that waited")
 
 
 @in_mode("slurm")

@@ -5,6 +5,7 @@ from harness.layout import TESLA
 from harness.view import View
 
 from ._leases import gres, leases, refused, reserve, submit
+from ._store import sql
 
 MODE = "none"
 LAST = True
@@ -48,7 +49,8 @@ def test_a_cut_at_each_step_of_a_run(node):
         waited = gres(node, "alice", "wait")
         runs = len(node.try_root(f"cat {marks}").out)
         assert runs == 1 or (runs == 0 and waited.status != 0), (step, outcome, runs, waited)
-        expect.equal((leases(node), node.root("ls /var/lib/gres/runs")), ({}, ""), "what is left")
+        expect.equal((leases(node), sql(node, "SELECT id FROM runs WHERE state != 'ended'")),
+                     ({}, ""), "what is left")
         if "killed" not in outcome:
             break
     assert 8 < step < 39, f"a run took {step - 1} steps"

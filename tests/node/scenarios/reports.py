@@ -96,7 +96,8 @@ def test_report(node):
     # The repeat counts once, and what a user sent not at all.
     for sender, grant in (("root", "T1"), ("root", "T1"), ("dave", "T2")):
         send_end(sender, grant)
-    node.root("journalctl --sync")
+    # As after a boot, when the store takes from the journal what it has missed.
+    node.root("journalctl --sync; rm /run/gres/stored")
 
     everyone = sums("root", f"--since @{now}")
     assert 2 <= everyone["alice", "tesla"]["gpu_hours"] * 3600 + 0.01 < 60, everyone

@@ -1,14 +1,19 @@
 """What each released version made is whole after an upgrade to this tree."""
 
+import json
+
 from harness import expect, in_mode, install, long, slurm
 from harness.image import TREE
-from harness.layout import GPUS, TESLA
+from harness.layout import GPUS, SCRATCH, TESLA
+from harness.view import View
 
 from . import torque
 from ._common import QUICK_KILL, Work, grant_ids
-from ._leases import Command, await_no_lease, leases, reserve
+from ._leases import Command, await_no_lease, gres, leases, refused, reserve, submit
+from ._store import STORE, sql
 
 MODE = "none"
+LAST = True
 
 FIRST_RELEASE, LAST_RELEASE = "371c45a", "19b50c6"
 INSTALL = "dpkg -i --force-confnew"
@@ -20,8 +25,8 @@ def install_release(node, commit):
     old = '[ "$(gres --version)" = "gres 0.1.0" ]'
     install.upload(node, {"/opt/node/released.deb": TREE / f"build/released/{commit}.deb"})
     node.defer(f"! {old} || {INSTALL} {install.NODE_DEB}")
-    node.root(f"{INSTALL} /opt/node/released.deb && systemctl stop gresd && rm -r /run/gres && "
-              f"systemctl start gresd && {old}")
+    node.root(f"{INSTALL} /opt/node/released.deb && systemctl stop gresd && "
+              f"rm -rf /run/gres {STORE} && systemctl start gresd && {old}")
 
 
 def upgrade(node):
@@ -91,6 +96,80 @@ def a_torque_job(node, commit):
     expect.equal(node.alive(job.pid), {job.pid}, "the job's processes")
     job.end()
     expect.equal(node.alive(job.pid), set(), "the job's processes")
+
+
+class Stored:
+    """One of each thing that the last release kept on the disk or in the journal."""
+
+    def __init__(self, node):
+        self.node = node
+        install_release(node, LAST_RELEASE)
+        node.defer(f"gres resume gpu:0; sed -i '/^Kept /d' {STORE}/export")
+        self.since = node.root("sleep 1; date +@%s").strip()
+        node.root("gres drain gpu:0 --reason='the fan'; as-user dave gres run -G tesla:1 sleep 2")
+        # That release writes this for a user's first Docker container.
+        node.root(f"install -Dm 644 /dev/stdin {STORE}/fences/1003",
+                  stdin="Version=1\nKept Since=7\nEnd\n")
+        self.reservation = reserve(node, "bob", "-G a100:1 -t 8h --note=thesis")
+        self.end = leases(node)[self.reservation]["end"]
+        self.ended = submit(node, "alice", "-G tesla:1", "echo three; exit 3")
+        refused(node, "alice", f"wait {self.ended}", 3)
+        self.running = submit(node, "alice", "-G tesla:1",
+                              f"echo up; await 600 '[ -e {SCRATCH}/go ]'; exit 7")
+        self.waiting = node.root("ulimit -Sn 777; as-user alice env SECRET=hunter2 gres submit "
+                                 "-G tesla:1 sh -c 'probe; echo $SECRET $(ulimit -Sn)'").strip()
+        node.wait_until(f"as-user alice gres logs {self.running} | grep -q up")
+        self.hours = self.hours_of_dave()
+
+    def hours_of_dave(self):
+        self.node.root("journalctl --sync")
+        hours, = json.loads(self.node.root(
+            f"as-user dave gres report --json --since {self.since}"))["usage"]
+        return hours
+
+    def expect_whole(self):
+        node = self.node
+        expect.equal(gres(node, "alice", f"wait {self.waiting}").status, 0, "the run that waited")
+        output = gres(node, "alice", f"logs {self.waiting}").out
+        View.of(output).expect(TESLA)
+        expect.contains(output, "hunter2 777")
+        refused(node, "alice", f"wait {self.ended}", 3)
+        expect.equal({name: (lease["end"], lease["note"]) for name, lease in leases(node).items()},
+                     {self.reservation: (self.end, "thesis")}, "the leases")
+        node.probe("bob").expect(GPUS[1])
+        refused(node, "dave", "run -I --index=0 probe", 125, "the fan")
+        node.wait_until("grep -q . /run/gres/users/1003/fence")
+        node.root("journalctl -q --rotate --vacuum-time=1s; sleep 1; journalctl -q --vacuum-time=1s")
+        expect.equal(self.hours_of_dave(), self.hours, "dave's hours")
+        expect.equal(sql(node, "SELECT uid FROM kept_fences"), "1003", "the kept fences")
+        expect.equal(node.root(f"ls {STORE} | grep -v journal").split(), ["export", "gres.db"])
+        node.root(f"! grep -rq hunter2 {STORE}")
+
+
+def test_the_store_of_the_last_release(node):
+    stored = Stored(node)
+    node.root(f"(as-user alice gres wait {stored.running}; echo $? >{SCRATCH}/waited) "
+              ">/dev/null 2>&1 </dev/null &")
+    upgrade(node)
+    node.root(f"touch {SCRATCH}/go")
+    refused(node, "alice", f"wait {stored.running}", 7)
+    node.wait_until(f"grep -qx 7 {SCRATCH}/waited")
+    stored.expect_whole()
+
+
+@long
+def test_a_power_cut_during_the_migration(node):
+    """strace holds gresd at the sync that comes before the new database's first commit."""
+    drop_in = "/run/systemd/system/gresd.service.d/hold.conf"
+    stored = Stored(node)
+    node.root(f"install -Dm 644 /dev/stdin {drop_in}", stdin=(
+        f"[Service]\nNotifyAccess=all\nExecStart=\nExecStart=strace -f -o /dev/null -P {STORE}/gres.db "
+        "-e inject=fsync,fdatasync:delay_enter=600s gresd\n"))
+    node.root(f"sync; {INSTALL} {install.NODE_DEB}; await 60 '[ -s {STORE}/gres.db ]'; "
+              f"ls {STORE}/gres.db-journal {STORE}/runs/*")
+    node.reboot()
+    refused(node, "alice", f"wait {stored.running}", 125, "the node went down")
+    stored.expect_whole()
 
 
 def test_leases_from_the_last_release(node):

@@ -1,7 +1,7 @@
 /*
  * Runs a command, and kills gresd with all its workers when they change their Nth record.
  * It prints "killed after NAME", or "finished" if alice's lease came and went in fewer steps.
- * Usage: kill_at_step [--disk] N COMMAND...      --disk counts the records of submitted runs too
+ * Usage: kill_at_step [--disk] N COMMAND...      --disk counts the commits and the tickets
  */
 #include <err.h>
 #include <fcntl.h>
@@ -56,12 +56,12 @@ int main(int argc, char **argv)
         errx(2, "usage: kill_at_step N COMMAND...");
     (void)mkdir(USER_RECORDS, 0755);
     if (killer < 0 ||
-        inotify_add_watch(inotify, on_disk ? "/var/lib/gres/runs" : "/run/gres",
+        inotify_add_watch(inotify, on_disk ? "/var/lib/gres" : "/run/gres",
                           IN_MOVED_TO | IN_DELETE) < 0 ||
         inotify_add_watch(inotify, USER_RECORDS, IN_MOVED_TO | IN_DELETE) < 0)
         err(2, "cannot watch gresd");
-    if (on_disk && inotify_add_watch(inotify, "/var/lib/gres/ended/1001", IN_MOVED_TO) < 0)
-        err(2, "cannot watch the runs that have ended");
+    if (on_disk && inotify_add_watch(inotify, "/run/gres/queue", IN_MOVED_TO | IN_DELETE) < 0)
+        err(2, "cannot watch the queue");
     if (fork() == 0) {
         execvp(argv[2], argv + 2);
         err(2, "%s", argv[2]);
