@@ -72,7 +72,7 @@ static struct strv ids_present(struct view *view, const struct all_records *reco
     return ids;
 }
 
-static void take_end(struct db *db, const struct ended *ended)
+void catch_up_with_end(struct db *db, const struct ended *ended)
 {
     const struct grant *grant = &ended->grant;
     struct history_entry entry = history_entry_of(db->view->pool, grant, ended->at);
@@ -142,10 +142,16 @@ void catch_up(struct db *db, struct outbox *ret)
     close_lost_grants(db, &present, has_rebooted, last_alive);
     runs_close_lost(db, &present, last_alive);
     EACH (ended, ret->at, ret->n)
-        take_end(db, ended);
-    EACH_GRANT (grant, &records)
-        if (grant_has_history(grant) && !outbox_has(ret, grant))
+        catch_up_with_end(db, ended);
+    EACH_GRANT (grant, &records) {
+        if (outbox_has(ret, grant))
+            continue;
+        /* A shutdown can stop gresd between a supervisor's last word and the end of its lease. */
+        if (grant->state == GRANT_ENDING && (grant->has_status || lease_is_preparing(grant)))
+            catch_up_with_end(db, &(struct ended){.grant = *grant, .at = time(NULL)});
+        else if (grant_has_history(grant))
             live_row_add(db, grant);
+    }
 
     if (view->policy.everyone.of[SET_QUEUE].value != QUEUE_FAIR)
         return;

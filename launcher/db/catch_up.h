@@ -11,6 +11,8 @@
  */
 void catch_up(struct db *db, struct outbox *ret);
 
+void catch_up_with_end(struct db *db, const struct ended *ended);
+
 /* For a lease that is about to have its first line in the history. */
 void live_row_add(struct db *db, const struct grant *grant);
 

@@ -5,6 +5,8 @@
 
 #include "launcher/records/disk_lock.h"
 #include "launcher/state/lasting.h"
+#include "pam_gres/base/patience.h"
+#include "pam_gres/confine/cgroup.h"
 
 static void note_failure(struct db *db, int code)
 {
@@ -60,7 +62,7 @@ static int begin(struct db *db, int64_t patience_usec, const char *sql)
     if (db->result >= 0)
         note_failure(db, sqlite3_open_v2(path, &db->handle, SQLITE_OPEN_READWRITE, NULL));
     if (db->result >= 0)
-        (void)sqlite3_busy_timeout(db->handle, (int)(patience_usec / 2000));
+        (void)sqlite3_busy_timeout(db->handle, (int)(patience_usec / 1000));
     db_script(db, sql);
     int64_t version = db_version(db);
     if (version > SCHEMA_VERSION)
@@ -78,17 +80,41 @@ int db_open_to_read(struct view *view, struct db *ret)
     *ret = (struct db){.view = view, .lock = -1};
     if (access(path, F_OK) < 0)
         return ret->result = fail_errno(&view->error, "cannot read the store %s", path);
-    if (begin(ret, DISK_PATIENCE, "PRAGMA temp_store = MEMORY; BEGIN") >= 0 && !db_version(ret))
+    if (begin(ret, DISK_PATIENCE / 2, "PRAGMA temp_store = MEMORY; BEGIN") >= 0 && !db_version(ret))
         db_note(ret, fail(&view->error, ENOENT, "the store %s is not ready yet", path));
     return ret->result;
+}
+
+/* Closing this descriptor would drop the locks of a connection, so the caller must have none. */
+static bool is_locked_by_another_program(struct pool *pool, const char *path)
+{
+    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct flock lock = {.l_type = F_WRLCK};
+
+    if (fd < 0 || fcntl(fd, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
+        return false;
+    return !streq(cgroup_of_process(pool, lock.l_pid), cgroup_of_process(pool, getpid()));
+}
+
+/* Before our own lock, so that writers do not sit out such a program one after another. */
+static void await_other_programs(struct db *db, int64_t patience_usec)
+{
+    struct patience patience = patience_start(NULL, patience_usec);
+
+    while (db->result >= 0 &&
+           is_locked_by_another_program(db->view->pool, lasting_path(db->view, DB_FILE)))
+        if (!patience_pause(&patience))
+            note_failure(db, SQLITE_BUSY);
 }
 
 int db_open_to_write(struct view *view, int64_t patience_usec, struct db *ret)
 {
     const char *path = lasting_path(view, DB_FILE);
 
-    *ret = (struct db){.view = view, .lock = disk_lock(view, "store", patience_usec)};
-    db_note(ret, ret->lock);
+    *ret = (struct db){.view = view, .lock = -1};
+    await_other_programs(ret, patience_usec / 2);
+    if (ret->result >= 0)
+        db_note(ret, ret->lock = disk_lock(view, "store", patience_usec));
     /* SQLite would let everyone read a file that it creates. Its journal gets the same mode. */
     if (ret->result >= 0 && mknod(path, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
         db_note(ret, fail_errno(&view->error, "cannot create the store %s", path));

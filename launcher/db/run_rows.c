@@ -51,16 +51,16 @@ bool run_row_get(struct db *db, const char *id, bool with_launch, struct run *re
 {
     struct view *view = db->view;
     struct record record;
-    AUTO_ROWS row = db_query(
-        db,
-        "SELECT ticket, log, start, boot, gres, status, until, reason, limits,"
-        " CASE WHEN ?2 THEN record END FROM runs LEFT JOIN launches ON run = id WHERE id = ?1",
-        VALUES(ID(id), NUMBER(with_launch)));
+    AUTO_ROWS row = db_query(db,
+                             "SELECT ticket, log, start, boot, gres, status, until, reason, limits,"
+                             " CASE WHEN ?2 THEN record END, uid, user FROM runs LEFT JOIN "
+                             "launches ON run = id WHERE id = ?1",
+                             VALUES(ID(id), NUMBER(with_launch)));
 
     *ret = (struct run){0};
     if (!db_next(db, row))
         return false;
-    *ret = (struct run){.log = db_text(db, row, 1),
+    *ret = (struct run){.log = or_else(db_text(db, row, 1), ""),
                         .start = sqlite3_column_int64(row, 2),
                         .boot = db_text(db, row, 3),
                         .gres = db_text(db, row, 4),
@@ -73,10 +73,13 @@ bool run_row_get(struct db *db, const char *id, bool with_launch, struct run *re
     int r = record_parse(view->pool, id, or_else(db_text(db, row, 0), ""), &record, &view->error);
     if (r >= 0)
         r = record_get(&record, &ticket_row, &ret->ticket, &view->error);
-    if (r < 0 || !streq(ret->ticket.id, id) || !ret->ticket.user || !ret->log)
-        db_note(db, fail(&view->error, EUCLEAN, "the store %s is damaged at run %s",
-                         lasting_path(view, DB_FILE), id));
-    return db->result >= 0;
+    /* Such a run asks for nothing. It can still be ended, and holds up no other. */
+    if (r < 0 || !streq(ret->ticket.id, id) || !ret->ticket.user)
+        ret->ticket = (struct ticket){.id = id,
+                                      .uid = (uid_t)sqlite3_column_int64(row, 10),
+                                      .user = or_else(db_text(db, row, 11), "?"),
+                                      .kind = GRANT_SUBMIT};
+    return true;
 }
 
 static const char *id_or_null(struct db *db, int64_t number)

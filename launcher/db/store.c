@@ -4,6 +4,7 @@
 #include "launcher/db/export_rows.h"
 #include "launcher/db/migrate.h"
 #include "launcher/db/replay.h"
+#include "launcher/db/run_rows.h"
 #include "launcher/db/schema.h"
 #include "launcher/records/keep_lasting.h"
 #include "launcher/records/log.h"
@@ -61,6 +62,24 @@ int store_mend_export(struct view *view)
                  : lasting_commit(view, &lasting);
 }
 
+/* For a backup that is restored without a boot: /run knows who waits, even if the journal does not.
+ */
+static void forget_runs_that_left(struct db *db)
+{
+    struct view *view = db->view;
+    struct strv waiting = runs_waiting(db, NULL);
+    struct all_records records;
+
+    (void)all_records_load(&view->store, &records, &(struct error){0});
+    EACH_STRING (id, waiting) {
+        const struct grant *lease = all_records_find(&records, *id);
+        if (lease && !lease_is_preparing(lease))
+            (void)run_row_start(db, lease);
+        else if (!lease && access(ticket_path(&view->store, *id), F_OK) < 0)
+            (void)run_row_cancel(db, *id, "its outcome was lost with the store", time(NULL));
+    }
+}
+
 static int begin(struct view *view, int64_t patience_usec, struct db *db, struct outbox *ret_outbox)
 {
     /* The export comes first: once there is a database, old files no longer go into it. */
@@ -74,6 +93,7 @@ static int begin(struct view *view, int64_t patience_usec, struct db *db, struct
     bool is_new = !db_version(db);
     if (is_new)
         schema_create(db);
+    bool is_restored = !is_new && noted_serial(view) && is_behind(db);
     if (is_new || is_behind(db)) {
         journal_replay(
             db, is_new ? 0 : db_number(db, "SELECT alive FROM meta", NO_VALUES) - REPLAY_OVERLAP);
@@ -82,6 +102,8 @@ static int begin(struct view *view, int64_t patience_usec, struct db *db, struct
         db->was_behind = true;
     }
     catch_up(db, ret_outbox);
+    if (is_restored)
+        forget_runs_that_left(db);
     return db->result;
 }
 
@@ -103,6 +125,7 @@ int store_commit(struct db *db)
         return db->result;
     if (db->was_behind)
         migrate_remove_files(view);
+    db->was_behind = false;
     (void)row_save(view->pool, state_path(view, "stored"), &serial_row, &serial,
                    &(struct error){0});
     return 0;

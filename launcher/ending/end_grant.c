@@ -74,8 +74,7 @@ static void settle_ticket(struct view *view, const struct grant *lease)
     if (!lease_is_preparing(lease) || end_cancels_run(lease->cause))
         waiter_remove(&view->store, number);
     else if (!stalls_find(&stalls, &waiter))
-        stall_put(view, (struct stall){lease->uid, 0, lease->asker.pid ? number : 0},
-                  lease->reason);
+        stall_put(view, stall_for(&waiter, !lease->asker.pid), lease->reason);
 }
 
 /* A reservation whose time ran out while the node was off was held only until then. */

@@ -83,9 +83,9 @@ static int on_mending_due(sd_event_source *source, uint64_t usec, void *data)
 
 void keeper_follow_tick(struct keeper *keeper, const struct wakeups *wakeups)
 {
-    if (wakeups->has_outbox || wakeups->grants_stamp != keeper->grants_stamp)
+    if (wakeups->has_outbox || wakeups->store_stamp != keeper->store_stamp)
         chore_schedule(&keeper->keeping, KEEPING_DELAY);
-    keeper->grants_stamp = wakeups->grants_stamp;
+    keeper->store_stamp = wakeups->store_stamp;
     if (wakeups->has_fresh_stalls)
         chore_schedule(&keeper->mending, STALL_DELAY);
 }

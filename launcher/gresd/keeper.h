@@ -6,7 +6,7 @@
 
 struct keeper {
     struct chore keeping, mending;
-    unsigned grants_stamp;
+    unsigned store_stamp;
     uint32_t last_problem; /* a hash, so that a lasting fault is logged once */
 };
 

@@ -66,6 +66,7 @@ static int extend_ticket(struct view *view, const struct ticket *ticket)
         ticket_load(&view->store, ticket->id, &now, &view->error) < 0)
         return 1;
     now.request.time = ticket->request.time;
+    now.extended_by_root = ticket->extended_by_root;
     return waiter_add(&view->store, &now, &view->error);
 }
 
@@ -76,9 +77,9 @@ static int extend_request(struct exchange *exchange, struct ticket *ticket, int6
 
     int r = check_room(view, ticket->id, ticket->request.time, more, longest);
     ticket->request.time += more;
+    ticket->extended_by_root |= exchange->caller->uid == 0;
     if (r >= 0)
-        r = KIND(ticket)->supervised ? run_set_time(view, ticket->id, ticket->request.time)
-                                     : extend_ticket(view, ticket);
+        r = KIND(ticket)->supervised ? run_extend(view, ticket) : extend_ticket(view, ticket);
     exchange->reply.id = ticket->id;
     exchange->reply.notice =
         pool_printf(view->pool, "request %s still waits, and now asks for %s", ticket->id,
@@ -137,7 +138,8 @@ int method_extend(struct exchange *exchange)
 
     if (!exchange->call.id || !exchange->call.request.time)
         return fail(&view->error, EINVAL, "extending takes a lease and a time");
-    if (ticket_load(&view->store, exchange->call.id, &ticket, &view->error) >= 0) {
+    if (ticket_load(&view->store, exchange->call.id, &ticket, &view->error) >= 0 &&
+        store_load_grant(&view->store, ticket.uid, ticket.id, &lease, &view->error) < 0) {
         if (!exchange_may_change(exchange, ticket.uid))
             return fail(&view->error, EPERM, "request %s is %s's, not yours", ticket.id,
                         ticket.user);

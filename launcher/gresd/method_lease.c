@@ -10,6 +10,8 @@
 #include "launcher/state/user_settings.h"
 #include "pam_gres/base/quantity.h"
 
+#define LONGEST_HAND_OVER (120 * USEC_PER_SEC)
+
 static int check_node(struct view *view, const struct call *call, const char *instead)
 {
 
@@ -90,8 +92,11 @@ static int hand_over(struct exchange *exchange, struct lease_request *request)
     if (r >= 0 && KIND(lease)->has_command)
         r = enter_grant(exchange, &request->settings, lease);
     if (r < 0) {
+        /* A caller can repeat its request long after it has had the use of the lease. */
+        bool is_new = monotonic_usec() < lease->recorded + LONGEST_HAND_OVER;
         struct error reason = view->error;
-        (void)grant_mark_ending(view, lease, BECAUSE(END_NOT_BEGUN, reason.text));
+        (void)grant_mark_ending(view, lease,
+                                BECAUSE(is_new ? END_NOT_BEGUN : END_UNSTATED, reason.text));
         view->error = reason;
     }
     return r;

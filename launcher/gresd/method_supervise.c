@@ -1,4 +1,5 @@
 /* The methods of a submitted run's supervisor, in their order: Fetch, Begin and Finish. */
+#include "launcher/db/store.h"
 #include "launcher/fence/fence.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/records/grant_records.h"
@@ -53,6 +54,8 @@ int method_fetch(struct exchange *exchange)
                       exchange->caller->process.id, &run);
     if (r < 0)
         return r;
+    if (run.ticket.uid != exchange->caller->uid)
+        return fail(&view->error, EPERM, "run %s is not the caller's", exchange->call.id);
     const char *launch = or_else(run.launch, "");
     if (pwrite(exchange->caller->proof, launch, strlen(launch), 0) != (ssize_t)strlen(launch))
         return fail_errno(&view->error, "cannot hand over the command");
@@ -120,6 +123,16 @@ int method_begin(struct exchange *exchange)
     return r < 0 ? r : run_begin(view, &lease);
 }
 
+/* At a shutdown gresd is the next to stop. The lease's end does not wait for this. */
+static void keep_outcome(struct view *view)
+{
+    AUTO_DB(db);
+
+    gresd_wake(&view->store);
+    (void)store_begin(view, BRIEF_DISK_PATIENCE, &db);
+    (void)store_commit(&db);
+}
+
 int method_finish(struct exchange *exchange)
 {
     const struct call *call = &exchange->call;
@@ -135,6 +148,8 @@ int method_finish(struct exchange *exchange)
     r = call->fault ? run_fail(view, &lease, call->fault, reason)
                     : run_finish(view, &lease, call->status, reason);
     exchange->reply.notice = lease.shortage;
+    if (r >= 0)
+        keep_outcome(view);
     /* The outcome is worth waiting for room in /run. A time limit or a release still ends it. */
     if (r < 0 && r != -ENOENT)
         return fail(&view->error, -r, "%s" TRY_AGAIN, pool_strdup(view->pool, view->error.text));

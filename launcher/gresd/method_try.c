@@ -57,10 +57,11 @@ int method_try_scheduler(struct exchange *exchange)
 
 static int use_store(struct exchange *exchange)
 {
-    return store_try(exchange->view, exchange->call.all);
+    /* Writers wait while all of it is read, so that is for root alone. */
+    return store_try(exchange->view, exchange->call.all && exchange->caller->uid == 0);
 }
 
 int method_try_store(struct exchange *exchange)
 {
-    return try_seldom(exchange, exchange->call.all ? "trial.store-read" : "trial.store", use_store);
+    return try_seldom(exchange, "trial.store", use_store);
 }

@@ -290,7 +290,8 @@ static void apply_terms(struct ticket *ticket, const struct terms *terms)
     ticket->max_time = terms->max_time;
     ticket->idle_time = terms->idle_time;
     ticket->idle_load = terms->idle_load;
-    request->time = lower_limit(request->time, terms->max_time);
+    if (!ticket->extended_by_root)
+        request->time = lower_limit(request->time, terms->max_time);
     if (request->signal_lead >= request->time)
         request->signal_lead = request->time / 2;
 }

@@ -1,12 +1,23 @@
 #include "launcher/records/outbox.h"
 
 #include <inttypes.h>
+#include <sys/statvfs.h>
 
 #include "launcher/records/log.h"
 #include "launcher/util/fatal_pool.h"
 
+#define RUN_RESERVE (UINT64_C(64) << 20)
+
 static const struct field ended_fields[] = {{"At", FIELD_INT64, 0, NULL}};
 static const struct row_type ended_row = ROW_TYPE("Ended", int64_t, ended_fields);
+
+bool run_directory_is_short(const struct view *view)
+{
+    struct statvfs room;
+
+    return statvfs(view->store.directory, &room) == 0 && room.f_bavail < room.f_blocks / 16 &&
+           room.f_bavail * room.f_frsize < RUN_RESERVE;
+}
 
 int outbox_put(struct view *view, const struct grant *grant, int64_t at)
 {
@@ -15,6 +26,10 @@ int outbox_put(struct view *view, const struct grant *grant, int64_t at)
         pool_printf(view->pool, "%s/%" PRId64 ".%s", directory, grant->recorded, grant->id);
     struct text body = {.pool = view->pool};
 
+    /* While the database is down, ends must not fill /run. Only a run has more at stake than a line
+     * of history. */
+    if (!KIND(grant)->supervised && run_directory_is_short(view))
+        return fail(&view->error, ENOSPC, "%s is nearly full", view->store.directory);
     if (mkdir(directory, 0700) < 0 && errno != EEXIST)
         return fail_errno(&view->error, "cannot create %s", directory);
     grant_write(&body, grant);
@@ -39,9 +54,9 @@ int outbox_load(struct view *view, struct outbox *ret)
             r = record_get(&record, &ended_row, &ended.at, &view->error);
         if (r >= 0)
             *PUSH(view->pool, ret->at, ret->n) = ended;
-        else if (r == -EINVAL)
+        else if (r == -EINVAL && unlink(ended.path) == 0)
             log_problem("the history lacks an end: %s", view->error.text);
-        else if (r != -ENOENT)
+        else if (r != -ENOENT && r != -EINVAL)
             return r;
     }
     return listed == -ENOENT ? 0 : listed;

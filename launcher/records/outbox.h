@@ -17,6 +17,9 @@ struct outbox {
     size_t n;
 };
 
+/* Whether /run has only the room left that is kept for logins. */
+bool run_directory_is_short(const struct view *view);
+
 /* It may be repeated. */
 int outbox_put(struct view *view, const struct grant *grant, int64_t at);
 

@@ -6,10 +6,16 @@
 #include "launcher/records/mark_ending.h"
 #include "launcher/records/queue_index.h"
 
+#define BATCH 200
+
 static bool is_meant(const struct cancellation *cancellation, uid_t uid, const char *user)
 {
-    return (!cancellation->uid && !cancellation->user) ||
-           (cancellation->uid && *cancellation->uid == uid) || streq(cancellation->user, user);
+    bool has_uid = cancellation->uid && *cancellation->uid == uid,
+         has_name = streq(cancellation->user, user);
+
+    if (cancellation->needs_both)
+        return has_uid && has_name;
+    return has_uid || has_name || (!cancellation->uid && !cancellation->user);
 }
 
 static struct strv candidates(struct db *db, const struct cancellation *cancellation)
@@ -40,30 +46,45 @@ static void drop_ticket(struct view *view, const struct ticket *ticket, const ch
                         ticket->user, reason);
 }
 
-int runs_cancel(struct view *view, const struct cancellation *cancellation, struct strv *ret)
+static void cancel_batch(struct db *db, const struct cancellation *cancellation, struct strv ids,
+                         struct strv *ret)
 {
+    struct view *view = db->view;
     struct ticket *cancelled = NULL;
     size_t count = 0;
     struct run run;
+
+    EACH_STRING (id, ids)
+        if (run_row_get(db, *id, false, &run) &&
+            is_meant(cancellation, run.ticket.uid, run.ticket.user) &&
+            run_row_cancel(db, *id, cancellation->reason, time(NULL)))
+            *PUSH(view->pool, cancelled, count) = run.ticket;
+    if (store_commit(db) < 0)
+        return;
+    EACH (ticket, cancelled, count) {
+        drop_ticket(view, ticket, cancellation->reason);
+        strv_add(view->pool, ret, ticket->id);
+    }
+    disk_lock_renew(db->lock);
+}
+
+/* In batches, as erasing needs as much room on the disk as it frees. No run can begin meanwhile. */
+int runs_cancel(struct view *view, const struct cancellation *cancellation, struct strv *ret)
+{
     AUTO_DB(db);
 
-    (void)store_begin(view, DISK_PATIENCE, &db);
-    struct strv ids = db.result < 0 ? (struct strv){0} : candidates(&db, cancellation);
-    EACH_STRING (id, ids) {
-        if (run_row_get(&db, *id, false, &run) &&
-            is_meant(cancellation, run.ticket.uid, run.ticket.user) &&
-            run_row_cancel(&db, *id, cancellation->reason, time(NULL)))
-            *PUSH(view->pool, cancelled, count) = run.ticket;
-        disk_lock_renew(db.lock);
-    }
-    if (store_commit(&db) < 0)
+    if (store_begin(view, DISK_PATIENCE, &db) < 0)
         return db.result;
+    struct strv ids = candidates(&db, cancellation);
     /* The last first, so that the queue does not move up into the gaps. */
-    for (size_t i = count; i-- > 0; disk_lock_renew(db.lock))
-        drop_ticket(view, &cancelled[i], cancellation->reason);
-    EACH (ticket, cancelled, count)
-        strv_add(view->pool, ret, ticket->id);
-    return 0;
+    for (size_t left = ids.n; left && db.result >= 0;) {
+        size_t count = (size_t)min_of((int64_t)left, BATCH);
+        left -= count;
+        cancel_batch(&db, cancellation, (struct strv){ids.at + left, count}, ret);
+        if (left)
+            (void)db_begin_again(&db);
+    }
+    return db.result;
 }
 
 /* The queue may have booked it while the database was written. */
@@ -79,15 +100,16 @@ static int follow_time(struct view *view, const struct ticket *ticket)
                        lease.state != GRANT_ENDING;
 }
 
-int run_set_time(struct view *view, const char *id, int64_t seconds)
+int run_extend(struct view *view, const struct ticket *extended)
 {
     struct run run;
     AUTO_DB(db);
 
     (void)store_begin(view, DISK_PATIENCE, &db);
-    bool is_known = run_row_get(&db, id, false, &run);
+    bool is_known = run_row_get(&db, extended->id, false, &run);
     struct ticket before = run.ticket;
-    run.ticket.request.time = seconds;
+    run.ticket.request.time = extended->request.time;
+    run.ticket.extended_by_root |= extended->extended_by_root;
     if (!is_known || !run_row_set_ticket(&db, &run.ticket))
         return db.result < 0 ? db.result : 1;
     if (store_commit(&db) < 0)

@@ -9,13 +9,15 @@ struct cancellation {
     const uid_t *uid;
     const char *user;
     const char *reason;
+    bool needs_both; /* of the owner's marks */
 };
 
-/* `ret` gets the runs that were waiting. One that has a lease already will not begin in it. */
+/* `ret` gets the runs that are cancelled, also after a failure. One that has a lease already will
+ * not begin in it. */
 int runs_cancel(struct view *view, const struct cancellation *cancellation, struct strv *ret);
 
-/* Gives a waiting run another time limit. Returns 1 if it has got a lease meanwhile. */
-int run_set_time(struct view *view, const char *id, int64_t seconds);
+/* Gives a waiting run this ticket's time limit. Returns 1 if it has got a lease meanwhile. */
+int run_extend(struct view *view, const struct ticket *extended);
 
 /* A run of the user's as it stands now; by default the newest. */
 int run_describe(struct view *view, const struct run_owner *owner, const char *id, struct run *ret);

@@ -48,6 +48,8 @@ static int add_ticket(struct db *db, const char *id)
 
     if (!run_row_get(db, id, false, &run))
         return db->result;
+    if (!request_asks(&run.ticket.request))
+        return run_row_cancel(db, id, "its record is damaged", time(NULL)) ? 0 : db->result;
     AUTO_FD int lock = lock_take(view, LOCK_NODE, 0);
     return lock < 0 ? lock : waiter_add(&view->store, &run.ticket, &view->error);
 }
@@ -93,7 +95,8 @@ static bool check_owner(struct view *view, const struct run_owner *owner)
     int r = run_account_check(view, owner);
 
     if (r == -EIDRM) {
-        struct cancellation all = {.user = owner->user, .reason = USER_DELETED};
+        struct cancellation all = {
+            .uid = &owner->uid, .user = owner->user, .reason = USER_DELETED, .needs_both = true};
         r = runs_cancel(view, &all, &(struct strv){0});
     }
     if (r < 0)

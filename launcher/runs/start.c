@@ -13,6 +13,8 @@
 #include "launcher/runs/account.h"
 #include "launcher/runs/service.h"
 
+#define LONGEST_FALSE_START 30 /* seconds */
+
 /* Ends the lease with the failure that view->error has, and keeps that for the caller. */
 static int give_up(struct view *view, struct grant *lease, struct stall stall, int result)
 {
@@ -103,6 +105,26 @@ static int note_begun(struct view *view, struct grant *lease, const struct grant
     return grant_save(view, lease);
 }
 
+static bool is_live(struct view *view, struct grant *lease)
+{
+    AUTO_FD int lock = grant_lock(view, lease);
+
+    return lock >= 0;
+}
+
+/* For a start that was committed, and that the lease's record could not follow. */
+static void undo_start(struct db *db, const struct grant *lease)
+{
+    struct ended ended = {.grant = *lease, .at = time(NULL)};
+    struct error cause = db->view->error;
+
+    ended.grant.preparing = true;
+    (void)db_begin_again(db);
+    catch_up_with_end(db, &ended);
+    (void)store_commit(db);
+    db->view->error = cause;
+}
+
 int run_begin(struct view *view, struct grant *lease)
 {
     struct grant begun = *lease;
@@ -110,7 +132,9 @@ int run_begin(struct view *view, struct grant *lease)
 
     if (!lease_is_preparing(lease))
         return 0;
-    (void)store_begin(view, DISK_PATIENCE, &db);
+    /* The lease can have ended while this waited for its turn. */
+    if (store_begin(view, DISK_PATIENCE, &db) >= 0 && !is_live(view, lease))
+        return -ESTALE;
     /* The wait so far is not the run's: its time starts now. */
     begun.start = grant_now(lease);
     bool was_waiting = run_row_start(&db, &begun);
@@ -121,6 +145,8 @@ int run_begin(struct view *view, struct grant *lease)
 
     int r = was_waiting ? note_begun(view, lease, &begun)
                         : fail(&view->error, ENOENT, "run %s no longer waits", lease->id);
+    if (r < 0 && was_waiting)
+        undo_start(&db, lease);
     if (r < 0)
         return give_up(view, lease, own_stall(lease), r);
 
@@ -163,13 +189,6 @@ int run_finish(struct view *view, struct grant *lease, int status, const char *r
     return save_as_ending(view, lease, BECAUSE(END_WORK_OVER, reason));
 }
 
-static struct stall stall_for(const struct waiter *waiter, enum run_fault fault)
-{
-    if (fault == FAULT_OF_SITE && waiter->site)
-        return (struct stall){waiter->uid, waiter->site, 0};
-    return (struct stall){waiter->uid, 0, waiter->number};
-}
-
 int run_fail(struct view *view, struct grant *lease, enum run_fault fault, const char *reason)
 {
     struct waiter waiter = {.number = lease_number(lease->id), .uid = lease->uid};
@@ -180,10 +199,14 @@ int run_fail(struct view *view, struct grant *lease, enum run_fault fault, const
     AUTO_FD int lock = lock_even_if_ending(view, lease);
     if (lock < 0)
         return lock;
+    /* A supervisor runs as its user, who must not be able to disown hours of work. */
+    if (!lease_is_preparing(lease) && grant_now(lease) > lease->start + LONGEST_FALSE_START)
+        return save_as_ending(view, lease, BECAUSE(END_WORK_OVER, reason));
     if (lease->state != GRANT_ENDING)
-        stall_put(view, stall_for(&waiter, fault), reason);
+        stall_put(view, stall_for(&waiter, fault == FAULT_OF_SITE), reason);
     lease->preparing = true;
-    return save_as_ending(view, lease, BECAUSE(END_NOT_BEGUN, reason));
+    /* Everyone can read a lease's reason, and this one can name a directory. */
+    return save_as_ending(view, lease, BECAUSE(END_NOT_BEGUN, NOT_STARTED));
 }
 
 int run_tried(struct view *view, const char *id, enum run_fault fault, const char *reason)
@@ -194,9 +217,9 @@ int run_tried(struct view *view, const char *id, enum run_fault fault, const cha
     if (r < 0)
         return r;
     struct waiter waiter = waiter_of(&ticket);
-    struct stall next = stall_for(&waiter, fault), covering[] = {{.uid = waiter.uid},
-                                                                 stall_for(&waiter, FAULT_OF_SITE),
-                                                                 stall_for(&waiter, FAULT_OF_RUN)};
+    struct stall next = stall_for(&waiter, fault == FAULT_OF_SITE),
+                 covering[] = {
+                     {.uid = waiter.uid}, stall_for(&waiter, true), stall_for(&waiter, false)};
     if (fault)
         stall_put(view, next, reason);
     EACH (stall, covering, ARRAY_SIZE(covering))

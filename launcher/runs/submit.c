@@ -10,6 +10,7 @@
 #include "launcher/records/queue_index.h"
 #include "launcher/records/terms.h"
 
+#define DISK_RESERVE (INT64_C(256) << 20)
 #define USER_BYTES_LIMIT (INT64_C(1) << 30)
 
 /* One user's queue must fill neither the disk nor /run, which logins need. */
@@ -21,9 +22,14 @@ static int check_room(struct db *db, uid_t uid, const struct run *run)
     if (runs_waiting_size(db, uid) + (int64_t)strlen(run->launch) > USER_BYTES_LIMIT)
         return fail(&view->error, EDQUOT,
                     "the commands and environments of your waiting runs are at the limit of 1 GiB");
-    if (statvfs(view->store.directory, &room) == 0 && room.f_bavail < room.f_blocks / 16)
+    if (run_directory_is_short(view))
         return fail(&view->error, ENOSPC, "%s is nearly full, so no more runs can wait",
                     view->store.directory);
+    /* Runs cannot begin, or be cancelled, on a full disk. */
+    if (statvfs(view->lasting, &room) == 0 &&
+        (int64_t)(room.f_bfree * room.f_frsize) <
+            min_of((int64_t)(room.f_blocks * room.f_frsize / 16), DISK_RESERVE))
+        return fail(&view->error, ENOSPC, "the disk of %s is full, or nearly", view->lasting);
     return db->result;
 }
 

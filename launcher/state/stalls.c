@@ -42,6 +42,12 @@ const char *stall_path(const struct store *store, const struct stall *stall)
                        stall->site, stall->number);
 }
 
+struct stall stall_for(const struct waiter *waiter, bool whole_site)
+{
+    return whole_site && waiter->site ? (struct stall){waiter->uid, waiter->site, 0}
+                                      : (struct stall){waiter->uid, 0, waiter->number};
+}
+
 const struct stall *stalls_find(const struct stalls *stalls, const struct waiter *waiter)
 {
     const struct stall keys[] = {{.uid = STALL_OF_EVERYONE},
@@ -63,7 +69,7 @@ const char *stall_reason(const struct store *store, const struct stall *stall)
             0 &&
         note.reason)
         return note.reason;
-    return stall->site ? "its directory or its log cannot be reached" : "it could not be started";
+    return NOT_STARTED;
 }
 
 bool stalls_explain(const struct store *store, const struct stalls *stalls, struct ticket *ticket)

@@ -7,6 +7,7 @@
 #include "launcher/state/waiters.h"
 
 #define STALL_OF_EVERYONE ((uid_t)-1)
+#define NOT_STARTED "it could not be started"
 
 /* With neither a site nor a number, it covers all of the user's runs. */
 struct stall {
@@ -29,6 +30,8 @@ extern const struct row_type stall_row;
 struct stalls stalls_list(const struct store *store);
 const char *stall_path(const struct store *store, const struct stall *stall);
 
+/* A stall of this run alone, or of all its user's runs in the same directories. */
+struct stall stall_for(const struct waiter *waiter, bool whole_site);
 /* The widest stall that covers the waiter, or NULL. */
 const struct stall *stalls_find(const struct stalls *stalls, const struct waiter *waiter);
 

@@ -20,6 +20,7 @@ static const struct field ticket_fields[] = {
     FIELD("MaxTime", struct ticket, max_time),
     FIELD("IdleTime", struct ticket, idle_time),
     FIELD("IdleLoad", struct ticket, idle_load),
+    FIELD("ExtendedByRoot", struct ticket, extended_by_root),
     FIELD("Place", struct ticket, place),
     FIELD("WaitsFor", struct ticket, waits_for),
     FIELD("Estimate", struct ticket, estimate),

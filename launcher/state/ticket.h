@@ -18,6 +18,7 @@ struct ticket {
     const char *quota; /* MaxGRES=, or NULL */
     int64_t max_time, idle_time;
     int idle_load;
+    bool extended_by_root; /* so MaxTime= does not cut it */
 
     /* These three are kept up only in the first of a user's like requests. */
     int place;             /* 1 is the head of the queue */

@@ -19,6 +19,7 @@
 #include "launcher/records/stall_runs.h"
 #include "launcher/records/systemd.h"
 #include "launcher/records/terminal.h"
+#include "launcher/state/lasting.h"
 #include "launcher/state/places.h"
 #include "launcher/state/runs.h"
 #include "launcher/upkeep/watch_spared.h"
@@ -104,8 +105,8 @@ static void visit_grant(struct visit *visit, struct grant *grant)
     if (!reason && outlook.launch)
         *PUSH(view->pool, visit->others.at, visit->others.n) =
             (struct errand){grant->uid, grant->id, ERRAND_LAUNCH};
-    visit->wakeups->grants_stamp =
-        hash_text(visit->wakeups->grants_stamp,
+    visit->wakeups->store_stamp =
+        hash_text(visit->wakeups->store_stamp,
                   pool_printf(view->pool, "%s %" PRId64 " %d", grant->id, grant->end, live));
     if (!reason && outlook.witness)
         watch(visit, outlook.witness);
@@ -250,6 +251,7 @@ void tick(struct view *view, struct wakeups *wakeups)
 {
     struct visit visit = {.view = view, .wakeups = wakeups};
     struct all_records records;
+    struct stat export;
 
     queue_ask_drivers(view, NULL);
     /* Leases must still end when nothing can be booked. */
@@ -262,6 +264,8 @@ void tick(struct view *view, struct wakeups *wakeups)
         visit_user(&visit, holdings);
     EACH (errand, visit.others.at, visit.others.n)
         *PUSH(view->pool, wakeups->errands.at, wakeups->errands.n) = *errand;
+    if (stat(lasting_path(view, "export"), &export) == 0)
+        wakeups->store_stamp ^= file_stamp(&export);
     wakeups->has_outbox = !outbox_is_empty(view);
     wakeups->has_fresh_stalls = stalls_are_fresh(view);
 }

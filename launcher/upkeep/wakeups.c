@@ -5,7 +5,7 @@
 static const struct field wakeups_fields[] = {
     FIELD("Wake", struct wakeups, wake),
     FIELD("Ask", struct wakeups, ask),
-    FIELD("GrantsStamp", struct wakeups, grants_stamp),
+    FIELD("StoreStamp", struct wakeups, store_stamp),
     FIELD("HasOutbox", struct wakeups, has_outbox),
     FIELD("HasFreshStalls", struct wakeups, has_fresh_stalls),
     FIELD("Paths", struct wakeups, paths),

@@ -18,9 +18,9 @@ struct errands {
 };
 
 struct wakeups {
-    int64_t wake;          /* monotonic microseconds; 0 if nothing is due */
-    bool ask;              /* the scheduler has to be asked about a job */
-    unsigned grants_stamp; /* changes with what the store keeps of the live grants */
+    int64_t wake;         /* monotonic microseconds; 0 if nothing is due */
+    bool ask;             /* the scheduler has to be asked about a job */
+    unsigned store_stamp; /* changes with the live grants and the export */
     bool has_outbox, has_fresh_stalls;
     struct pids pids; /* tick again when one of these exits */
     struct errands errands;

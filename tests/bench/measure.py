@@ -9,7 +9,9 @@ GRESD_STATUS = "/proc/$(systemctl show -P MainPID gresd)/status"
 
 
 def report(what, value, target=None, detail="", unit=""):
-    verdict = "" if target is None else f"{'ok' if value <= target else 'MISSED'} (at most {target})"
+    verdict = ""
+    if target is not None:
+        verdict = f"{'ok' if value <= target else 'MISSED'} (at most {target})"
     print(f"{what:<62}{value:7.2f}{unit:<7}{verdict:<23}{detail}", flush=True)
 
 
@@ -33,8 +35,8 @@ def stack(node, name, session="pam_permit.so", account="pam_permit.so"):
     """Writes a PAM service, and returns the command that times a login of alice's through it."""
     node.write("/etc/pam.bench/other", "")
     # Every stack loads pam_permit, as the one that is subtracted does.
-    node.write(f"/etc/pam.bench/{name}",
-               f"auth required pam_permit.so\naccount required {account}\nsession required {session}\n")
+    node.write(f"/etc/pam.bench/{name}", "auth required pam_permit.so\n"
+               f"account required {account}\nsession required {session}\n")
     # logind makes no session for a process that is in one, as ours is.
     return ("mkdir -p /sys/fs/cgroup/bench; echo $$ >/sys/fs/cgroup/bench/cgroup.procs; "
             f"echo 4294967295 >/proc/self/loginuid; stopwatch --pam {name} alice")

@@ -16,18 +16,20 @@ def fresh_store(node):
     """The node's own comes back after the test."""
     node.defer(f"systemctl stop gresd; rm -rf {STORE} /run/gres; mv {STORE}.kept {STORE}; "
                "systemctl start gresd")
-    node.root(f"systemctl stop gresd; mv {STORE} {STORE}.kept; systemctl start gresd; gres check -q")
+    node.root(f"systemctl stop gresd; mv {STORE} {STORE}.kept; systemctl start gresd; "
+              "gres check -q")
 
 
 def fill_queue(node, model, count):
-    """Copies a real run, for each user in turn and each with another time limit, and reboots gresd."""
+    """Copies a real run for the users in turn, each time with another time limit."""
     number = int(model[1:])
     node.root("systemctl stop gresd; rm -r /run/gres/queue /run/gres/counter")
     sql(node, f"""BEGIN; DELETE FROM runs WHERE id != {number}; DELETE FROM launches;
         {COUNT.format(count)} INSERT INTO runs (id, uid, user, is_local, state, ticket, log, size)
         SELECT 1000 + i, {USERS[0]} + i % 10, 'u' || ({USERS[0]} + i % 10), 1, 'waiting',
             replace(replace(ticket, 'Id={model} Uid=1001 User=alice',
-                            printf('Id=L%d Uid=%d User=u%d', 1000 + i, {USERS[0]} + i % 10, {USERS[0]} + i % 10)),
+                            printf('Id=L%d Uid=%d User=u%d', 1000 + i,
+                                   {USERS[0]} + i % 10, {USERS[0]} + i % 10)),
                     'Time=60', 'Time=' || (3600 + i)), log, size FROM runs, n;
         INSERT INTO launches SELECT id, limits, record FROM runs, model WHERE state = 'waiting';
         COMMIT""", seconds=600)
@@ -39,8 +41,8 @@ def fill_queue(node, model, count):
 def hand_over_ms(node, count=20):
     """Lets runs through one GPU, and times from the first one's start to the last one's."""
     node.root(f"rm -f /tmp/scratch/starts; install -m 666 /dev/null /tmp/scratch/starts; "
-              f"gres resume gpu:2; until [ $(wc -l </tmp/scratch/starts) -gt {count} ]; do sleep 3; "
-              "done; gres drain gpu:2 --reason=bench; "
+              f"gres resume gpu:2; until [ $(wc -l </tmp/scratch/starts) -gt {count} ]; "
+              "do sleep 3; done; gres drain gpu:2 --reason=bench; "
               "await 60 \"! compgen -G '/run/gres/users/200*/grant.*'\"", seconds=900)
     starts = [int(line) / 1e6 for line in node.root("cat /tmp/scratch/starts").split()]
     return statistics.median(later - earlier for earlier, later in zip(starts, starts[1:]))
@@ -84,7 +86,8 @@ def add_grants(node, count, first, last):
     """Of 20 users, from a second to a week long, starting evenly between two times."""
     sql(node, f"""{COUNT.format(count)} INSERT INTO history
         SELECT 'H' || i, 3000 + i % 20, 'h' || (i % 20), NULL, 'gpu 0 (a100)', 'a100:1/1',
-            {first} + i * {last - first} / {count}, {first} + i * {last - first} / {count} + (1 << i % 20),
+            {first} + i * {last - first} / {count},
+            {first} + i * {last - first} / {count} + (1 << i % 20),
             'ended', 'its last process exited', NULL, i % 20 + 1 FROM n""", seconds=3000)
 
 

@@ -179,7 +179,7 @@ TEST(a_store_of_a_later_version_is_left_alone)
     expect(file_value(scratch, "lasting/export"), "Version=2\nExport\nEnd");
 }
 
-static void restore_after_some_work(bool with_reboot)
+static void restore_after_some_work(bool with_reboot, bool with_journal)
 {
     fake_boot("Name=gpu File=/dev/nvidia0", "");
     for (int i = 0; i < 4; i++)
@@ -197,6 +197,7 @@ static void restore_after_some_work(bool with_reboot)
     expect_done(store_keep(view, false));
 
     assert_int_equal(rename("backup", "lasting/gres.db"), 0);
+    fake.n_logged = with_journal ? fake.n_logged : 0;
     if (with_reboot)
         fake_reboot();
     expect_done(runs_mend(view));
@@ -206,7 +207,7 @@ static void restore_after_some_work(bool with_reboot)
 
 TEST(a_restored_backup_repeats_no_run_and_names_what_it_lacks)
 {
-    restore_after_some_work(false);
+    restore_after_some_work(false, true);
     fake_exit(ANA, "L3", 0);
     expect(after_a_tick(), "L4:active");
     expect_done(store_keep(view, false));
@@ -215,9 +216,16 @@ TEST(a_restored_backup_repeats_no_run_and_names_what_it_lacks)
            "4 waiting - -; 5 ended - its command was lost with the store");
 }
 
+TEST(nor_does_one_that_is_restored_after_the_journal_was_emptied)
+{
+    restore_after_some_work(false, false);
+    expect(stored("SELECT id, state FROM runs ORDER BY id"),
+           "1 ended; 2 ended; 3 running; 4 waiting; 5 ended");
+}
+
 TEST(nor_does_one_that_is_restored_across_a_reboot)
 {
-    restore_after_some_work(true);
+    restore_after_some_work(true, true);
     expect(after_a_tick(), "L4:active");
     expect(
         stored(RUNS),

@@ -2,6 +2,7 @@
 #include "launcher/db/store.h"
 #include "launcher/ending/end_grant.h"
 #include "launcher/records/queue_index.h"
+#include "launcher/records/renew_terms.h"
 #include "launcher/runs/change.h"
 #include "launcher/runs/mend.h"
 #include "launcher/runs/start.h"
@@ -219,15 +220,68 @@ TEST(nothing_is_accepted_for_a_submitter_that_has_gone)
     expect(format("%s|%s", after_a_tick(), stored("SELECT id FROM runs")), "|");
 }
 
-TEST(a_longer_time_for_a_waiting_run_outlasts_a_reboot_or_is_refused)
+TEST(a_run_that_has_worked_cannot_be_disowned)
 {
     fake_boot(ONE_GPU, "");
+    fake_submit(ANA, GPU);
+    after_a_tick();
+    (void)fake_begin(ANA, "L1");
+    fake_wait(3600);
+    fail_to_start("L1", FAULT_OF_RUN);
+    after_a_tick();
+    expect_done(runs_mend(view));
+    expect(stored("SELECT until - start FROM history UNION ALL SELECT state FROM runs"),
+           "3600; ended");
+}
+
+TEST(a_damaged_row_costs_only_its_own_run)
+{
+    fake_boot(ONE_GPU, "");
+    fake_submit(ANA, GPU);
+    fake_submit(BEN, GPU);
+    (void)stored("UPDATE runs SET ticket = 'rubbish' WHERE id = 1");
+    fake_reboot();
+    expect_done(runs_mend(view));
+    expect(after_a_tick(), "L2:active");
+    expect(run_of(ANA, "L1").reason, "its record is damaged");
+}
+
+TEST(a_new_account_with_a_deleted_ones_name_keeps_its_runs)
+{
+    fake_boot(ONE_GPU, "");
+    fake_submit(ANA, GPU);
+    fake.names[0] = "other";
+    fake.names[BEN - ANA] = "ana";
+    fake_submit(BEN, GPU);
+    expect_done(runs_mend(view));
+    expect(stored("SELECT id, state FROM runs ORDER BY id"), "1 ended; 2 waiting");
+}
+
+TEST(a_status_outlasts_a_shutdown_before_the_leases_end)
+{
+    fake_boot(ONE_GPU, "");
+    fake_submit(ANA, GPU);
+    after_a_tick();
+    struct grant lease = fake_begin(ANA, "L1");
+    expect_done(run_finish(view, &lease, 3, "it saved"));
+    expect_done(store_keep(view, false));
+    fake_reboot();
+    expect_done(runs_mend(view));
+    expect(stored("SELECT status, reason FROM history UNION ALL SELECT status, reason FROM runs"),
+           "3 it saved; 3 it saved");
+}
+
+TEST(roots_longer_time_for_a_waiting_run_outlasts_a_reboot_or_is_refused)
+{
+    fake_boot(ONE_GPU, "MaxTime=2m");
     fake_submit(ANA, (struct request){.gres = "gpu", .time = 60});
-    assert_int_equal(run_set_time(view, "L1", 600), 0);
+    assert_int_equal(
+        run_extend(view, &(struct ticket){"L1", .request.time = 600, .extended_by_root = true}), 0);
     fake.disk_problem = "it is full";
-    expect_refusal(run_set_time(view, "L1", 6000), "it is full");
+    expect_refusal(run_extend(view, &(struct ticket){"L1", .request.time = 6000}), "it is full");
     fake.disk_problem = NULL;
     fake_reboot();
+    expect_done(terms_renew(view, ANA));
     expect_done(runs_mend(view));
     after_a_tick();
     assert_int_equal(recorded(ANA, "L1").end - recorded(ANA, "L1").start, 600);

@@ -31,3 +31,8 @@ def sql(node, statement, **how):
 def await_stored(node):
     """Until the database has taken in every end."""
     node.wait_until("! compgen -G '/run/gres/outbox/*'")
+
+
+def empty_journal(node):
+    node.root("journalctl -q --rotate; sleep 2; journalctl -q --vacuum-time=1s; "
+              "! journalctl -q GRES_EVENT=end | grep .")

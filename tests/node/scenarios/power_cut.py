@@ -33,6 +33,22 @@ def test_a_reboot_without_warning(node):
     assert int(reserve(node, "carol", "--gres=tape:1")[1:]) > int(last[1:]), "an id came again"
 
 
+@long
+def test_a_shutdown_keeps_the_status_of_a_run_that_saves(node):
+    run = submit(node, "alice", "-G tesla:1", "trap 'exit 3' TERM; echo up; sleep 999 & wait")
+    node.wait_until(f"as-user alice gres logs {run} | grep -q up")
+    boot = node.root("cat /proc/sys/kernel/random/boot_id")
+    node.try_root("systemctl reboot")
+
+    def has_booted():
+        node.machine.disconnect()
+        node.machine.await_ssh()
+        return node.try_root("cat /proc/sys/kernel/random/boot_id").out not in ("", boot)
+
+    expect.eventually(has_booted, "the node is back", 300)
+    refused(node, "alice", f"wait {run}", 3, "shutdown")
+
+
 # What a power cut leaves is the disk as it is at that step, and nothing of /run or of any process.
 CUT = ("systemctl stop gresd 'gres-submit-*'; rm -rf /run/gres; systemctl reset-failed; "
        "systemctl start gresd")

@@ -34,7 +34,7 @@ def test_a_directory_that_is_away(node):
     own, public = waits_for(node, "alice"), waits_for(node, "bob")
     expect.equal(list(own), runs, "the queue")
     expect.contains(own[runs[-1]], f"cannot reach its directory {SCRATCH}/home")
-    assert "cannot be reached" in public[runs[0]] and SCRATCH not in public[runs[0]], public
+    assert "could not be started" in public[runs[0]] and SCRATCH not in public[runs[0]], public
     expect.contains(gres(node, "alice", f"logs {runs[0]}").err, f"{SCRATCH}/home")
 
     node.root(f"mv {SCRATCH}/away {SCRATCH}/home")
@@ -51,9 +51,9 @@ def test_a_directory_that_hangs(node):
     node.root(f"as-user alice mkdir {SCRATCH}/home")
     runs = submit_in(node, f"{SCRATCH}/home", 2, "probe")
     node.defer(f"systemctl stop hang; umount -l {SCRATCH}/home; true")
-    node.root(f"systemd-run -qu hang sh -c 'exec 3<>/dev/fuse; mount -i -t fuse hang {SCRATCH}/home "
-              "-o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other; exec sleep 999'; "
-              f"await 20 'grep -q ^hang /proc/mounts'; gres release {held}")
+    node.root("systemd-run -qu hang sh -c 'exec 3<>/dev/fuse; mount -i -t fuse hang "
+              f"{SCRATCH}/home -o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other; "
+              f"sleep 999'; await 20 'grep -q ^hang /proc/mounts'; gres release {held}")
     node.wait_until("as-user alice gres status | grep -q 'did not answer in time'", 60)
     node.wait_until("! compgen -G '/run/gres/users/1001/grant.*'")
     run(node, "bob", "-I -G tesla:1").expect(TESLA)
@@ -75,7 +75,7 @@ def test_an_account_that_expires_or_is_deleted(node):
     node.wait_until("gres status | grep -q 'account of alice has expired'")
     run(node, "bob", "-I -G tesla:1").expect(TESLA)
     expect.contains(node.root("gres history --user erin"), "its user was deleted")
-    expect.equal(json.loads(node.root("as-user frank gres history --json"))["grants"], [], "frank's")
+    expect.equal(json.loads(node.root("as-user frank gres history --json"))["grants"], [])
     refused(node, "frank", f"logs {erins}", 1, "no submitted run")
     expect.equal(node.try_root(f"cat {SCRATCH}/erin").out, "", "the output of erin's run")
 

@@ -11,7 +11,7 @@ from harness.view import View
 
 from ._common import QUICK_KILL
 from ._leases import Command, await_no_lease, gres, leases, refused, reserve, run, submit
-from ._store import DATABASE, STORE, await_stored, own_disk, sql
+from ._store import DATABASE, STORE, await_stored, empty_journal, own_disk, sql
 
 MODE = "none"
 
@@ -114,7 +114,7 @@ def test_locked_full_and_damaged_in_turn(node):
     node.root(recipe(".backup"))
     node.root(f"sleep 2; dd if=/dev/urandom of={DATABASE} bs=4k count=8 conv=notrunc 2>/dev/null")
     lab.expect_work_goes_on("is damaged")
-    node.root(recipe("install -m"))
+    node.root(recipe("600 /var/backups"))
     lab.expect_nothing_is_missing()
 
 
@@ -153,7 +153,7 @@ def test_a_damaged_database_without_a_backup(node):
     node.root(f"sleep 2; dd if=/dev/urandom of={DATABASE} bs=4k seek={page} count=1 conv=notrunc")
     expect.contains(node.try_root("gres check").out, "is damaged")
 
-    node.root(recipe(".recover"))
+    node.root(recipe(".dump") + f"rm {STORE}/damaged.db")
     node.root(f"gres check && gres release {held}")
     expect.equal(gres(node, "alice", f"wait {waiting}").status, 0, "the run that waited")
 
@@ -164,8 +164,7 @@ def test_history_outlasts_the_journal(node):
     await_no_lease(node)
     report = node.root(f"gres report --csv --since {since}")
     expect.contains(report, "alice,tesla,1,0.00")
-    node.root("journalctl -q --rotate --vacuum-time=1s; sleep 1; journalctl -q --vacuum-time=1s")
-    await_stored(node)
+    empty_journal(node)
     node.root("systemctl restart gresd")
     expect.equal(node.root(f"gres report --csv --since {since}"), report, "the report")
 

@@ -10,7 +10,7 @@ from harness.view import View
 from . import torque
 from ._common import QUICK_KILL, Work, grant_ids
 from ._leases import Command, await_no_lease, gres, leases, refused, reserve, submit
-from ._store import STORE, sql
+from ._store import STORE, empty_journal, sql
 
 MODE = "none"
 LAST = True
@@ -139,7 +139,7 @@ class Stored:
         node.probe("bob").expect(GPUS[1])
         refused(node, "dave", "run -I --index=0 probe", 125, "the fan")
         node.wait_until("grep -q . /run/gres/users/1003/fence")
-        node.root("journalctl -q --rotate --vacuum-time=1s; sleep 1; journalctl -q --vacuum-time=1s")
+        empty_journal(node)
         expect.equal(self.hours_of_dave(), self.hours, "dave's hours")
         expect.equal(sql(node, "SELECT uid FROM kept_fences"), "1003", "the kept fences")
         expect.equal(node.root(f"ls {STORE} | grep -v journal").split(), ["export", "gres.db"])
@@ -163,8 +163,8 @@ def test_a_power_cut_during_the_migration(node):
     drop_in = "/run/systemd/system/gresd.service.d/hold.conf"
     stored = Stored(node)
     node.root(f"install -Dm 644 /dev/stdin {drop_in}", stdin=(
-        f"[Service]\nNotifyAccess=all\nExecStart=\nExecStart=strace -f -o /dev/null -P {STORE}/gres.db "
-        "-e inject=fsync,fdatasync:delay_enter=600s gresd\n"))
+        "[Service]\nNotifyAccess=all\nExecStart=\nExecStart=strace -f -o /dev/null "
+        f"-P {STORE}/gres.db -e inject=fsync,fdatasync:delay_enter=600s gresd\n"))
     node.root(f"sync; {INSTALL} {install.NODE_DEB}; await 60 '[ -s {STORE}/gres.db ]'; "
               f"ls {STORE}/gres.db-journal {STORE}/runs/*")
     node.reboot()
