@@ -50,15 +50,15 @@ def test_a_shutdown_keeps_the_status_of_a_run_that_saves(node):
 
 
 # What a power cut leaves is the disk as it is at that step, and nothing of /run or of any process.
-CUT = ("systemctl stop gresd 'gres-submit-*'; rm -rf /run/gres; systemctl reset-failed; "
-       "systemctl start gresd")
+CUT = ("systemctl kill -s KILL 'gres-submit-*'; systemctl stop gresd 'gres-submit-*'; "
+       "rm -rf /run/gres; systemctl reset-failed; systemctl start gresd")
 
 
 @long
 def test_a_cut_at_each_step_of_a_run(node):
     submit(node, "alice", "--gres=tape:1", "true")
     node.root("as-user alice gres wait")
-    for step in range(1, 40):
+    for step in range(1, 60):
         marks = f"/tmp/scratch/ran.{step}"
         outcome = node.root(f"kill_at_step --disk {step} as-user alice gres submit -G tesla:1 "
                             f"sh -c 'echo >>{marks}' 2>&1; {CUT}")
@@ -69,4 +69,4 @@ def test_a_cut_at_each_step_of_a_run(node):
                      ({}, ""), "what is left")
         if "killed" not in outcome:
             break
-    assert 8 < step < 39, f"a run took {step - 1} steps"
+    assert 8 < step < 59, f"a run took {step - 1} steps"

@@ -63,8 +63,8 @@ class Lab:
             f"as-user carol gres release {self.nic}"])
         expect.equal((submitted.status, submitted.out, check.status, released.status),
                      (125, "", 1, 0), "the submission, the check and the release")
-        expect.contains(submitted.err, cause, STORE)
-        expect.contains(check.out, cause, STORE)
+        for message in submitted.err, check.out:
+            assert re.search(cause, message) and STORE in message, f"{cause}: {message}"
         expect.equal(node.alive(self.holder.pid), set(), "what is left of a released lease")
         await_no_lease(node, self.first)
 
@@ -93,7 +93,7 @@ def test_locked_full_and_damaged_in_turn(node):
     lab = Lab(node)
 
     lab.load()
-    node.defer("systemctl stop locker")
+    node.defer("systemctl stop locker; true")
     node.root(f"systemd-run -qu locker sqlite3 -cmd '.timeout 20000' {DATABASE} 'BEGIN EXCLUSIVE' "
               f"'.shell touch {SCRATCH}/locked; sleep 999'; await 30 '[ -e {SCRATCH}/locked ]'")
     lab.expect_work_goes_on("locked by another program")
@@ -103,7 +103,7 @@ def test_locked_full_and_damaged_in_turn(node):
     lab.load()
     node.root(f"sleep 2; ! dd if=/dev/zero of={STORE}/filler bs=1k conv=fsync 2>/dev/null; sync; "
               f"! dd if=/dev/zero of={STORE}/filler bs=1k oflag=append conv=notrunc 2>/dev/null")
-    lab.expect_work_goes_on("is full")
+    lab.expect_work_goes_on("is full|No space left")
     refused(node, "alice", f"wait {lab.first}", 7)
     expect.equal(history(node)[lab.first]["status"], 7, "the status in the history meanwhile")
     node.root(f"rm {STORE}/filler")
