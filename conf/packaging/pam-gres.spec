@@ -75,6 +75,7 @@ fi
 %license LICENSE
 %doc /usr/share/doc/pam-gres
 %config(noreplace) /etc/profile.d/pam-gres.sh
+%config(noreplace) /etc/needrestart/conf.d/pam-gres.conf
 /usr/bin/gres
 /usr/sbin/gresd
 %{pamdir}/pam_gres.so
