@@ -87,7 +87,7 @@ build/gres-admin: build/obj/launcher/admin/main.o build/obj/library.a
 build/gresd: build/obj/launcher/gresd/main.o build/obj/library.a
 build/gres-docker: build/obj/launcher/docker/main.o build/obj/readers.a
 # gresd alone links SQLite: the link fails if a hook comes to need the database.
-build/gresd $(UNIT_TESTS) $(FUZZERS): private LAUNCHER_LIBS += -lsqlite3
+build/gresd $(UNIT_TESTS) $(FUZZERS): private LAUNCHER_LIBS += -lsqlite3 -lpam
 build/gres build/gresd build/gres-admin build/gres-docker:
 	$(CC) $(CFLAGS) -pie $(LINK) $^ $(LAUNCHER_LIBS) -o $@
 

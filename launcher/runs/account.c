@@ -3,6 +3,7 @@
 #include <shadow.h>
 
 #include "launcher/records/renew_terms.h"
+#include "launcher/runs/cron_rules.h"
 #include "launcher/util/child.h"
 
 #define LOOKUP_PATIENCE (10 * USEC_PER_SEC)
@@ -32,6 +33,9 @@ static const char *judge(void *data)
     const struct spwd *shadow = getspnam(account.name);
     if (shadow && shadow->sp_expire >= 0 && time(NULL) / DAY >= shadow->sp_expire)
         return pool_printf(view->pool, "the account of %s has expired", owner->user);
+    if (cron_rules_refuse(view->pool, account.name))
+        return pool_printf(view->pool, "the account rules of PAM's cron service refuse %s",
+                           owner->user);
     return "";
 }
 

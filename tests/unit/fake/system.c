@@ -12,6 +12,7 @@
 #include "launcher/inventory/devices.h"
 #include "launcher/records/log.h"
 #include "launcher/records/systemd.h"
+#include "launcher/runs/cron_rules.h"
 #include "launcher/state/lasting.h"
 #include "launcher/util/cgroup_tree.h"
 #include "launcher/util/child.h"
@@ -381,6 +382,12 @@ FAKE(struct spwd *, getspnam)(const char *name)
     static struct spwd expired = {.sp_expire = 1};
 
     return fake.account_has_expired && streq(name, "ana") ? &expired : NULL;
+}
+
+FAKE(bool, cron_rules_refuse)(struct pool *pool, const char *user)
+{
+    (void)pool, (void)user;
+    return false;
 }
 
 /* In this process, which has the fake node. */
