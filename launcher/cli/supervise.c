@@ -8,6 +8,7 @@
 
 #include "launcher/cli/become.h"
 #include "launcher/cli/launch.h"
+#include "launcher/cli/log_relay.h"
 #include "launcher/cli/site.h"
 #include "launcher/state/places.h"
 #include "launcher/util/cgroup_tree.h"
@@ -19,6 +20,7 @@ struct supervisor {
     const char *id;
     struct run run;
     bool is_trial; /* it has no lease, and only tries whether the run could start */
+    int relay;
     sigset_t signals;
     bool stopped_from_outside;
 };
@@ -76,6 +78,7 @@ static int begin(struct supervisor *supervisor, struct launch *launch)
     /* All of them, as a script may signal its whole process group. */
     sigfillset(&supervisor->signals);
     (void)sigprocmask(SIG_BLOCK, &supervisor->signals, NULL);
+    supervisor->relay = log_relay_start();
     (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     int r = call_until_answered(cli, "Begin", &(struct call){.id = supervisor->id}, &reply, NULL);
@@ -213,7 +216,7 @@ static struct call run_command_of(struct supervisor *supervisor)
 
 int supervise(struct cli *cli, const char *id)
 {
-    struct supervisor supervisor = {.cli = cli, .id = id};
+    struct supervisor supervisor = {.cli = cli, .id = id, .relay = -1};
     struct reply reply;
 
     cli->command = &submit_command;
@@ -225,5 +228,6 @@ int supervise(struct cli *cli, const char *id)
     /* If this process went first, systemd would send a second SIGTERM to those that are saving. */
     while (!outcome.fault && wait(NULL) > 0)
         continue;
+    log_relay_finish(supervisor.relay);
     return 0;
 }
