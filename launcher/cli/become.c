@@ -2,9 +2,12 @@
 
 #include <stdlib.h>
 #include <sys/capability.h>
+#include <sys/resource.h>
 
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/verify.h"
+
+#define EXTRA_STACK (64 << 10)
 
 enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
 
@@ -55,11 +58,24 @@ static int drop_inherited_capabilities(struct error *error)
     return r;
 }
 
+/* execve() takes a quarter of the stack's limit, which the lease's variables may have passed. */
+static bool make_room_for_variables(void)
+{
+    struct rlimit stack;
+
+    if (getrlimit(RLIMIT_STACK, &stack) < 0 || stack.rlim_max - stack.rlim_cur < EXTRA_STACK)
+        return false;
+    stack.rlim_cur += EXTRA_STACK;
+    return setrlimit(RLIMIT_STACK, &stack) == 0;
+}
+
 int become_command(struct cli *cli, char *const *command)
 {
     if (drop_inherited_capabilities(&cli->error) < 0)
         return cli_fail(cli);
     execvp(command[0], command);
+    if (errno == E2BIG && make_room_for_variables())
+        execvp(command[0], command);
 
     int code = errno;
     cli_say("cannot run %.200s: %s", command[0], strerror(code));
