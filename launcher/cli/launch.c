@@ -3,8 +3,17 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-static const struct field launch_fields[] = {FIELD("Directory", struct launch, directory),
-                                             FIELD("Umask", struct launch, umask)};
+static const struct field launch_fields[] = {
+    FIELD("Directory", struct launch, directory),
+    FIELD("Umask", struct launch, umask),
+    FIELD("IgnoredSignals", struct launch, traits.ignored_signals),
+    FIELD("BlockedSignals", struct launch, traits.blocked_signals),
+    FIELD("Personality", struct launch, traits.personality),
+    FIELD("TimerSlack", struct launch, traits.timer_slack),
+    FIELD("NoHugePages", struct launch, traits.no_huge_pages),
+    FIELD("MemoryPolicy", struct launch, traits.memory_policy),
+    FIELD("MemoryNodes", struct launch, traits.memory_nodes),
+};
 /* A row for each, as a list in a field could not hold an empty word. */
 static const struct field text_fields[] = {{"Text", FIELD_STRING, 0, NULL}};
 

@@ -1,12 +1,14 @@
 /* What a submitted run executes, as gres submit writes it and its supervisor reads it. Pure. */
 #pragma once
 
+#include "launcher/cli/traits.h"
 #include "launcher/state/runs.h"
 
 struct launch {
     const char *directory;
     unsigned umask;
     struct strv command, environment;
+    struct traits traits;
 };
 
 const char *launch_format(struct pool *pool, const struct launch *launch);

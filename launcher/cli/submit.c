@@ -68,7 +68,8 @@ static int submit(struct cli *cli)
     char *directory = getcwd(NULL, 0);
     struct launch launch = {
         pool_strdup(cli->pool, or_else(directory, "")), umask(0077),
-        .command = {(const char **)cli->argv + optind, (size_t)(cli->argc - optind)}};
+        .command = {(const char **)cli->argv + optind, (size_t)(cli->argc - optind)},
+        .traits = traits_of_self()};
     struct reply reply;
 
     free(directory);

@@ -21,6 +21,7 @@ struct supervisor {
     struct run run;
     bool is_trial; /* it has no lease, and only tries whether the run could start */
     int relay;
+    struct strv variables; /* of the lease */
     sigset_t signals;
     bool stopped_from_outside;
 };
@@ -70,7 +71,7 @@ static int fetch(struct supervisor *supervisor, struct launch *ret)
 }
 
 /* Until this succeeds the run has not begun, and any signal may end this process. */
-static int begin(struct supervisor *supervisor, struct launch *launch)
+static int begin(struct supervisor *supervisor)
 {
     struct cli *cli = supervisor->cli;
     struct reply reply;
@@ -86,20 +87,20 @@ static int begin(struct supervisor *supervisor, struct launch *launch)
         r = read_back(cli);
     if (r < 0)
         return r;
-    EACH_STRING (variable, reply.variables)
-        strv_add(cli->pool, &launch->environment, *variable);
+    supervisor->variables = reply.variables;
     return is_told_to_stop() ? fail(&cli->error, ECANCELED, "it was stopped as it began") : 0;
 }
 
-static int become(struct cli *cli, struct launch *launch)
+static int become(const struct supervisor *supervisor, struct launch *launch)
 {
-    sigset_t none;
+    struct cli *cli = supervisor->cli;
 
-    sigemptyset(&none);
-    (void)sigprocmask(SIG_SETMASK, &none, NULL);
+    traits_adopt(&launch->traits);
     (void)umask(launch->umask);
-    (void)clearenv();
-    export_variables(cli->pool, &launch->environment);
+    /* putenv() would lose an entry that has no '=' or whose name comes twice. */
+    *PUSH(cli->pool, launch->environment.at, launch->environment.n) = NULL;
+    environ = (char **)launch->environment.at;
+    export_variables(cli->pool, &supervisor->variables);
     *PUSH(cli->pool, launch->command.at, launch->command.n) = NULL;
     return become_command(cli, (char *const *)launch->command.at);
 }
@@ -196,10 +197,10 @@ static struct call run_command_of(struct supervisor *supervisor)
     if (supervisor->is_trial)
         return outcome;
 
-    int r = begin(supervisor, &launch);
+    int r = begin(supervisor);
     pid_t command = r < 0 ? -1 : fork();
     if (command == 0)
-        _exit(become(cli, &launch));
+        _exit(become(supervisor, &launch));
     if (r >= 0 && command < 0)
         r = fail_errno(&cli->error, "cannot start its command");
     if (r < 0)

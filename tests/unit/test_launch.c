@@ -2,18 +2,61 @@
 #include <sys/wait.h>
 
 #include "launcher/cli/launch.h"
+#include "pam_gres/grant/protocol.h"
 #include "tests/unit/support.h"
 
 TEST(a_command_and_its_environment_come_back_whole)
 {
     const char *words[] = {"a b", "", "\n#\"%41\xff", "End"}, *variables[] = {"F=() { :;\n}", "E="};
-    struct launch sent = {"/a dir", 027, {words, 4}, {variables, 2}}, got;
+    struct launch sent = {"/a dir", 027, {words, 4}, .environment = {variables, 2}}, got;
 
     expect_ok(launch_parse(scratch, launch_format(scratch, &sent), &got, &problem));
     expect(strv_join(scratch, &got.command, "|"), "a b||\n#\"%41\xff|End");
     expect(format("%s %o %s", got.directory, got.umask, joined(got.environment)),
            "/a dir 27 F=() { :;\n} E=");
     expect(log_path(scratch, "/%j/%d-%j", "L3"), "/L3/%d-L3");
+}
+
+TEST(a_launch_without_traits_still_reads)
+{
+    struct launch got;
+
+    expect_ok(launch_parse(scratch, "Version=1\nLaunch Directory=/ Umask=18\nWord Text=true\nEnd\n",
+                           &got, &problem));
+    expect(joined(got.command), "true");
+    assert_true(idset_empty(&got.traits.blocked_signals) && !got.traits.personality);
+}
+
+TEST(signals_come_back_as_they_were)
+{
+    struct launch sent = {"/", .command = {(const char *[]){"true"}, 1}}, got;
+    struct traits before = traits_of_self();
+
+    idset_add(&sent.traits.ignored_signals, SIGHUP);
+    idset_add(&sent.traits.blocked_signals, SIGRTMAX);
+    expect_ok(launch_parse(scratch, launch_format(scratch, &sent), &got, &problem));
+    traits_adopt(&got.traits);
+    struct traits now = traits_of_self();
+    (void)signal(SIGHUP, SIG_DFL);
+    traits_adopt(&before);
+    assert_true(idset_has(&now.ignored_signals, SIGHUP));
+    assert_true(idset_equal(&now.blocked_signals, &sent.traits.blocked_signals));
+}
+
+/* Linux takes at most 6 MiB, in words of at most 128 KiB. Each of these bytes is written as three.
+ */
+TEST(the_longest_command_fits_into_a_request)
+{
+    enum { WORD = 128 << 10, WORDS = (6 << 20) / WORD };
+    char *word = memset(pool_alloc(scratch, WORD, 1), 0xff, WORD - 1);
+    struct launch sent = {.directory = "/"}, got;
+
+    while (sent.command.n < WORDS)
+        strv_add(scratch, &sent.command, word);
+    const char *text = launch_format(scratch, &sent);
+    assert_true(strlen(text) <= ATTACHMENT_LIMIT);
+    expect_ok(launch_parse(scratch, text, &got, &problem));
+    assert_true(got.command.n == WORDS && streq(got.command.at[WORDS - 1], word));
 }
 
 TEST(an_exit_is_told_as_a_shell_would)
