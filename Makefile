@@ -108,6 +108,7 @@ install: all
 	install -D -m 755 -t $(DESTDIR)$(libexecdir)/pam-gres build/gres-slurm-hook build/gres-docker conf/systemd/docker-socket
 	$(foreach unit,gresd.service gres-metrics.service gres-metrics.timer gres-docker.service gres-docker.socket,\
 		$(call fill,conf/systemd/$(unit),$(DESTDIR)$(unitdir)/$(unit),644) &&) true
+	install -D -m 644 conf/packaging/gres-session.pam $(DESTDIR)/usr/lib/pam.d/gres-session
 	install -D -m 644 conf/packaging/needrestart.conf $(DESTDIR)/etc/needrestart/conf.d/pam-gres.conf
 	install -D -m 644 -t $(DESTDIR)/usr/share/selinux/packages conf/packaging/pam_gres.cil
 	install -D -m 644 -t $(DESTDIR)$(dbusdir)/system.d conf/dbus/org.pam_gres.Broker1.conf

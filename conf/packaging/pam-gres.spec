@@ -77,6 +77,7 @@ fi
 %config(noreplace) /etc/profile.d/pam-gres.sh
 %config(noreplace) /etc/needrestart/conf.d/pam-gres.conf
 /usr/bin/gres
+/usr/lib/pam.d/gres-session
 /usr/sbin/gresd
 %{pamdir}/pam_gres.so
 %{steps}

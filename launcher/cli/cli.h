@@ -41,6 +41,8 @@ extern const struct command run_command, shell_command, reserve_command, extend_
 
 /* What systemd runs for a submitted run. Returns the exit status. */
 int supervise(struct cli *cli, const char *id);
+/* gres --keep-session ID, which gresd starts too. */
+int keep_session(struct cli *cli, const char *id);
 
 /* The next of the command's own options, or -1. It exits on --help and on bad usage. */
 int cli_option(struct cli *cli);

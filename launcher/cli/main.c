@@ -50,6 +50,8 @@ static int run(struct cli *cli)
     }
     if (streq(name, "--supervise") && cli->argc == 2)
         return supervise(cli, cli->argv[1]);
+    if (streq(name, "--keep-session") && cli->argc == 2)
+        return keep_session(cli, cli->argv[1]);
     cli->command = find_command(name);
     if (!cli->command) {
         cli_say("'%.60s' is not a command; see gres --help", name);

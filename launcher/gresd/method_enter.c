@@ -7,6 +7,7 @@
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
 #include "launcher/records/systemd.h"
+#include "launcher/runs/session.h"
 #include "launcher/state/places.h"
 #include "launcher/state/user_settings.h"
 #include "launcher/util/fatal_pool.h"
@@ -118,6 +119,9 @@ int enter_grant(struct exchange *exchange, const struct settings *settings,
         r = fence_sync(view, grant->uid, 0);
     if (r < 0)
         return r;
+    if (has_leases(view->node.source) && ids.n &&
+        user_has_runtime_directory(view->pool, grant->uid))
+        session_start(view, grant->uid, ids.at[0]);
 
     struct event event = grant_event(view, "admit", grant, "gres run");
     event.service = "gres";

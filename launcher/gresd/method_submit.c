@@ -3,6 +3,7 @@
 
 #include "launcher/gresd/methods.h"
 #include "launcher/runs/change.h"
+#include "launcher/runs/inherit.h"
 #include "launcher/runs/submit.h"
 #include "launcher/util/fatal_pool.h"
 
@@ -23,30 +24,17 @@ static int read_launch(struct exchange *exchange, const char **ret)
     return 0;
 }
 
-/* A service has no PAM session, so the limits of limits.conf come along from the caller's. */
-static int read_rlimits(struct exchange *exchange, struct strv *limits)
+static int read_limits(struct exchange *exchange, struct strv *limits)
 {
     struct view *view = exchange->view;
-    const char *table = file_value(view->pool, "/proc/%d/limits", exchange->caller->pid);
-    struct strv lines = split(view->pool, table, "\n");
-    uid_t uid;
-    bool only;
+    const struct caller *caller = exchange->caller;
+    struct account account;
 
-    /* By now it could be a setuid program, which has raised its own. */
-    if (lines.n < 2 || !process_uid(exchange->caller->pid, &uid, &only) ||
-        uid != exchange->caller->uid || !only || process_await(exchange->caller->pidfd, 0))
+    int r = account_by_uid(view->pool, caller->uid, &account, &view->error);
+    if (r >= 0 && (!inherit_from(view->pool, caller->pid, &account, limits) ||
+                   process_await(caller->pidfd, 0)))
         return fail(&view->error, ESRCH, "the caller has exited, or is another program now");
-    /* A heading, then a line for each by its number. The values start in column 26. */
-    for (size_t i = 1; i < lines.n; i++) {
-        struct strv values =
-            split(view->pool, strlen(lines.at[i]) > 26 ? lines.at[i] + 26 : "", " ");
-        if (values.n >= 2)
-            strv_add(view->pool, limits,
-                     pool_printf(view->pool, "%zu:%s:%s", i - 1,
-                                 streq(values.at[0], "unlimited") ? "-1" : values.at[0],
-                                 streq(values.at[1], "unlimited") ? "-1" : values.at[1]));
-    }
-    return 0;
+    return r;
 }
 
 int method_submit(struct exchange *exchange)
@@ -69,7 +57,7 @@ int method_submit(struct exchange *exchange)
     if (r >= 0)
         r = read_launch(exchange, &run.launch);
     if (r >= 0)
-        r = read_rlimits(exchange, &run.limits);
+        r = read_limits(exchange, &run.limits);
     request.ticket.asker = (struct process_id){0};
     request.ticket.site = exchange->call.site;
     if (r >= 0)

@@ -3,6 +3,9 @@
 
 #include "launcher/state/view.h"
 
+/* An oom_score_adj that nothing else uses, so that it can be taken back. */
+#define FIRST_TO_GO_MARK 999
+
 struct first_to_go {
     struct strv grants; /* the leases of that work */
     const char *why;

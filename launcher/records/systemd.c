@@ -6,6 +6,7 @@
 
 #include "pam_gres/confine/scope.h"
 
+#define SESSION_PATIENCE (20 * USEC_PER_SEC)
 #define NO_SUCH_UNIT "org.freedesktop.systemd1.NoSuchUnit"
 #define UNIT_EXISTS "org.freedesktop.systemd1.UnitExists"
 
@@ -203,15 +204,18 @@ static int append_rlimits(sd_bus_message *call, struct pool *pool, const struct 
 {
 #define NAMED(name) [RLIMIT_##name] = "Limit" #name
     static const char *const names[RLIM_NLIMITS] = {
-        NAMED(CPU),    NAMED(FSIZE),   NAMED(DATA), NAMED(STACK), NAMED(CORE),  NAMED(NPROC),
-        NAMED(NOFILE), NAMED(MEMLOCK), NAMED(AS),   NAMED(NICE),  NAMED(RTPRIO)};
+        NAMED(CPU),   NAMED(FSIZE),      NAMED(DATA),     NAMED(STACK),
+        NAMED(CORE),  NAMED(NPROC),      NAMED(NOFILE),   NAMED(MEMLOCK),
+        NAMED(AS),    NAMED(NICE),       NAMED(RTPRIO),   NAMED(RSS),
+        NAMED(LOCKS), NAMED(SIGPENDING), NAMED(MSGQUEUE), NAMED(RTTIME)};
     int r = 0;
 
     EACH_STRING (limit, *limits) {
         char *rest;
         unsigned long number = strtoul(*limit, &rest, 10);
-        uint64_t soft = strtoull(rest + !!*rest, &rest, 10),
-                 hard = strtoull(rest + !!*rest, NULL, 10);
+        if (*rest != ':')
+            continue;
+        uint64_t soft = strtoull(rest + 1, &rest, 10), hard = strtoull(rest + !!*rest, NULL, 10);
         if (r >= 0 && number < RLIM_NLIMITS && names[number])
             r = sd_bus_message_append(call, "(sv)(sv)", names[number], "t", hard,
                                       pool_printf(pool, "%sSoft", names[number]), "t", soft);
@@ -219,24 +223,61 @@ static int append_rlimits(sd_bus_message *call, struct pool *pool, const struct 
     return r;
 }
 
+/* Leaves out an rlimit, and a name that only a later release knows. */
+static int append_inherited(sd_bus_message *call, struct pool *pool, const char *limit)
+{
+    static const char *const integers[] = {"Nice",
+                                           "CPUSchedulingPolicy",
+                                           "IOSchedulingClass",
+                                           "IOSchedulingPriority",
+                                           "OOMScoreAdjust",
+                                           NULL};
+    const char *name = pool_strndup(pool, limit, strcspn(limit, "="));
+    long long value = strtoll(or_else(after_prefix(limit + strlen(name), "="), ""), NULL, 10);
+
+    if (word_index(integers, name) >= 0)
+        return sd_bus_message_append(call, "(sv)", name, "i", (int32_t)value);
+    if (streq(name, "NoNewPrivileges"))
+        return sd_bus_message_append(call, "(sv)", name, "b", value != 0);
+    if (streq(name, "CapabilityBoundingSet"))
+        return sd_bus_message_append(call, "(sv)", name, "t", (uint64_t)value);
+    if (streq(name, "Group"))
+        return sd_bus_message_append(call, "(sv)", name, "s", pool_printf(pool, "%lld", value));
+    if (streq(name, "SupplementaryGroups"))
+        return sd_bus_message_append(call, "(sv)", name, "as", 1, pool_printf(pool, "%lld", value));
+    return 0;
+}
+
 static int append_service(sd_bus_message *call, struct pool *pool,
                           const struct user_service *service)
 {
     const char *const *argv = service->argv;
+    /* logind opens no session for a process in a user's slice. It moves the process there itself.
+     */
+    const char *slice = service->pam_service ? "system.slice" : unit_slice_name(pool, service->uid);
     /*
      * At shutdown the service stops before gresd and the file systems, so it can save and report.
      */
     int r = sd_bus_message_append(
         call, "(sv)(sv)(sv)(sv)(sv)(sv)(sv)(sv)(sv)", "Description", "s", service->description,
-        "Slice", "s", unit_slice_name(pool, service->uid), "User", "s",
-        pool_printf(pool, "%u", service->uid), "CollectMode", "s", "inactive-or-failed", "TasksMax",
-        "t", UINT64_MAX, "OOMPolicy", "s", "continue", "TimeoutStopUSec", "t",
-        (uint64_t)service->stop_usec, "After", "as", 2, "gresd.service", "remote-fs.target",
-        "IgnoreSIGPIPE", "b", false);
+        "Slice", "s", slice, "User", "s", pool_printf(pool, "%u", service->uid), "CollectMode", "s",
+        "inactive-or-failed", "TasksMax", "t", UINT64_MAX, "OOMPolicy", "s", "continue",
+        "TimeoutStopUSec", "t", (uint64_t)service->stop_usec, "After", "as", 2, "gresd.service",
+        "remote-fs.target", "IgnoreSIGPIPE", "b", false);
 
     if (r >= 0)
         r = sd_bus_message_append(call, "(sv)", "ExecStart", "a(sasb)", 1, argv[0], 3, argv[0],
                                   argv[1], argv[2], false);
+    if (r >= 0 && service->pam_service)
+        r = sd_bus_message_append(call, "(sv)(sv)(sv)(sv)", "PAMName", "s", service->pam_service,
+                                  "Type", "s", "notify", "TimeoutStartUSec", "t",
+                                  (uint64_t)SESSION_PATIENCE, "DevicePolicy", "s", "closed");
+    /* At shutdown, the user's runtime directory then outlasts the service. */
+    if (r >= 0 && service->after)
+        r = sd_bus_message_append(call, "(sv)", "After", "as", 2, service->after,
+                                  pool_printf(pool, "user-runtime-dir@%u.service", service->uid));
+    EACH_STRING (limit, service->limits)
+        r = r < 0 ? r : append_inherited(call, pool, *limit);
     return r < 0 ? r : append_rlimits(call, pool, &service->limits);
 }
 

@@ -50,7 +50,9 @@ struct user_service {
     const char *unit, *description;
     uid_t uid;
     const char *argv[3];
-    struct strv limits; /* as in struct run */
+    struct strv limits;      /* as in struct run */
+    const char *pam_service; /* to open a session with, or NULL; it must then call sd_notify() */
+    const char *after;       /* a unit whose start it waits for, or NULL */
     int64_t stop_usec;
 };
 

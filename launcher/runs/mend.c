@@ -9,6 +9,7 @@
 #include "launcher/records/stall_runs.h"
 #include "launcher/runs/account.h"
 #include "launcher/runs/change.h"
+#include "launcher/runs/inherit.h"
 #include "launcher/runs/service.h"
 #include "launcher/util/fatal_pool.h"
 
@@ -113,7 +114,8 @@ static void start_trial(struct view *view, int64_t number)
 
     bool is_known = db_open_to_read(view, &db) >= 0 && run_row_get(&db, id, false, &run);
     db_close(&db);
-    if (is_known && (fence_sync(view, run.ticket.uid, FENCE_NEEDED) < 0 ||
+    if (is_known && (inherit_drop_lost_groups(view, &run) < 0 ||
+                     fence_sync(view, run.ticket.uid, FENCE_NEEDED) < 0 ||
                      run_service_start(view, &run, run_trial_unit(view->pool, id)) < 0))
         log_problem("cannot try run %s: %s", id, view->error.text);
 }

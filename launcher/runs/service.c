@@ -4,6 +4,7 @@
 
 #include "launcher/records/systemd.h"
 #include "launcher/records/terms.h"
+#include "launcher/runs/session.h"
 
 #define REPORTING_TIME (5 * USEC_PER_SEC)
 
@@ -19,5 +20,10 @@ int run_service_start(struct view *view, const struct run *run, const char *unit
         .stop_usec = terms_load(view, ticket->uid).grace * USEC_PER_SEC + REPORTING_TIME,
     };
 
+    /* A trial has no lease for a session to last for. */
+    if (strv_has(&run->limits, WITH_SESSION) && streq(unit, run_unit(view->pool, ticket->id))) {
+        session_start(view, ticket->uid, ticket->id);
+        service.after = session_unit(view->pool, ticket->id);
+    }
     return systemd_start_service(view, &service);
 }

@@ -11,6 +11,7 @@
 #include "launcher/records/renew_terms.h"
 #include "launcher/records/stall_runs.h"
 #include "launcher/runs/account.h"
+#include "launcher/runs/inherit.h"
 #include "launcher/runs/service.h"
 
 #define LONGEST_FALSE_START 30 /* seconds */
@@ -73,6 +74,8 @@ int run_launch(struct view *view, struct grant *lease)
     if (r < 0)
         return r;
     r = run_account_check(view, &owner);
+    if (r >= 0)
+        r = inherit_drop_lost_groups(view, &run);
     if (r >= 0)
         r = start_service(view, lease, &run);
     return r < 0 ? give_up(view, lease, (struct stall){.uid = lease->uid}, r) : 0;

@@ -4,11 +4,17 @@
 #include "launcher/state/ticket.h"
 #include "launcher/state/view.h"
 
+#define WITH_SESSION "session"
+
 struct run {
     struct ticket ticket;
     const char *log;
     const char *launch; /* its command, directory and environment; only gres reads this */
-    struct strv limits; /* the caller's rlimits, as NUMBER:SOFT:HARD with -1 for none */
+    /*
+     * The caller's rlimits, as NUMBER:SOFT:HARD with -1 for none; other properties of the run's
+     * service, as NAME=NUMBER; and WITH_SESSION if the user had a runtime directory.
+     */
+    struct strv limits;
 
     int64_t start;           /* when its command was let start; it never is again */
     const char *boot, *gres; /* as of then */

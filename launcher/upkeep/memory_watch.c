@@ -27,7 +27,6 @@
 #define MARKING_INTERVAL (2 * USEC_PER_SEC)
 #define WATCHING_TIME (60 * USEC_PER_SEC)
 #define LOCK_PATIENCE (USEC_PER_SEC / 10)
-#define MARK 999 /* an oom_score_adj that nothing else uses, so that it can be taken back */
 #define KIB 1024
 
 struct room {
@@ -184,7 +183,7 @@ static void choose(struct view *view, struct room room, struct choice *ret)
 static void set_marks(const char *cgroup, const struct strv *except, bool marks)
 {
     FATAL_POOL(pool);
-    const char *text = marks ? pool_printf(&pool, "%d", MARK) : "0";
+    const char *text = marks ? pool_printf(&pool, "%d", FIRST_TO_GO_MARK) : "0";
     struct pids pids = {0};
 
     (void)pids_in_cgroup(&pool, cgroup, except, &pids);
@@ -195,7 +194,7 @@ static void set_marks(const char *cgroup, const struct strv *except, bool marks)
         const char *cursor = old;
         int64_t score;
         if (fd >= 0 && read(fd, old, sizeof(old) - 1) > 0 && scan_number(&cursor, &score) &&
-            (marks ? score < MARK : score == MARK) &&
+            (marks ? score < FIRST_TO_GO_MARK : score == FIRST_TO_GO_MARK) &&
             cgroup_within(cgroup_of_process(&pool, *pid), cgroup))
             (void)dprintf(fd, "%s", text);
     }
