@@ -252,8 +252,7 @@ static int append_service(sd_bus_message *call, struct pool *pool,
                           const struct user_service *service)
 {
     const char *const *argv = service->argv;
-    /* logind opens no session for a process in a user's slice. It moves the process there itself.
-     */
+    /* logind opens no session for a process that is in a user's slice already. */
     const char *slice = service->pam_service ? "system.slice" : unit_slice_name(pool, service->uid);
     /*
      * At shutdown the service stops before gresd and the file systems, so it can save and report.

@@ -31,11 +31,9 @@ static const char *judge(void *data)
         return pool_printf(view->pool, "the name service does not know %s", owner->user);
 
     const struct spwd *shadow = getspnam(account.name);
-    if (shadow && shadow->sp_expire >= 0 && time(NULL) / DAY >= shadow->sp_expire)
+    if ((shadow && shadow->sp_expire >= 0 && time(NULL) / DAY >= shadow->sp_expire) ||
+        cron_rules_say_expired(view->pool, account.name))
         return pool_printf(view->pool, "the account of %s has expired", owner->user);
-    if (cron_rules_refuse(view->pool, account.name))
-        return pool_printf(view->pool, "the account rules of PAM's cron service refuse %s",
-                           owner->user);
     return "";
 }
 

@@ -36,7 +36,7 @@ static bool only_judges(const struct pam_stack *stack)
     return true;
 }
 
-bool cron_rules_refuse(struct pool *pool, const char *user)
+bool cron_rules_say_expired(struct pool *pool, const char *user)
 {
     static const char *const services[] = {"cron", "crond"};
     struct pam_stack stack;
@@ -45,8 +45,6 @@ bool cron_rules_refuse(struct pool *pool, const char *user)
         if (pam_stack_of_service(pool, &pam_directories, *service, "account", &stack,
                                  &(struct error){0}) >= 0 &&
             stack.n)
-            /* Rules that refuse root too are taken not to work in gresd's sandbox. */
-            return only_judges(&stack) && ask(*service, user) != PAM_SUCCESS &&
-                   ask(*service, "root") == PAM_SUCCESS;
+            return only_judges(&stack) && ask(*service, user) == PAM_ACCT_EXPIRED;
     return false;
 }

@@ -1,7 +1,10 @@
-/* The account rules of cron's PAM service, which know of a directory's locks and of pam_access. */
+/* The account rules of cron's PAM service, which know when a directory's account has expired. */
 #pragma once
 
 #include "pam_gres/base/pool.h"
 
-/* Whether they would stop a cron job of the user. It can hang, so call it in a child. */
-bool cron_rules_refuse(struct pool *pool, const char *user);
+/*
+ * Other refusals do not count, as many sites bar their users from cron alone. It can hang, so call
+ * it in a child.
+ */
+bool cron_rules_say_expired(struct pool *pool, const char *user);

@@ -193,15 +193,18 @@ def test_the_longest_command_that_linux_can_take(node):
 
 
 @long
-def test_the_account_rules_of_cron_hold_a_run(node):
-    node.write("/etc/security/access.conf", "-:alice:cron\n-:bob:ALL EXCEPT cron\n")
-    node.write("/etc/pam.d/cron", "account required pam_access.so\n"
-               + node.root("cat /etc/pam.d/cron"))
+def test_an_account_that_pam_calls_expired_holds_its_runs(node):
+    """pam_debug answers for alice as pam_sss does. bob is only barred from cron."""
+    rules = node.root("cat /etc/pam.d/cron")
+    node.write("/etc/security/access.conf", "-:bob:cron\n")
+    node.write("/etc/pam.d/cron", "account [success=1 default=ignore] pam_succeed_if.so quiet "
+               "user != alice\naccount requisite pam_debug.so acct=acct_expired\n"
+               f"account required pam_access.so\n{rules}")
     run = submit(node, "alice", "-G1", f"touch {SCRATCH}/ran")
     expect.equal(gres(node, "bob", f"wait {submit(node, 'bob', '-G1', 'true')}").status, 0)
-    node.wait_until("gres status | grep -q 'cron service refuse alice'")
-    node.root(f"[ ! -e {SCRATCH}/ran ] && : >/etc/security/access.conf")
-    expect.equal(gres(node, "alice", f"wait {run}").status, 0, "once the rule is gone")
+    node.wait_until("gres status | grep -q 'account of alice has expired'")
+    node.root(f"[ ! -e {SCRATCH}/ran ] && sed -i 1,2d /etc/pam.d/cron")
+    expect.equal(gres(node, "alice", f"wait {run}").status, 0, "once the account is back")
 
 
 @long

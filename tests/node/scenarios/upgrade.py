@@ -26,7 +26,8 @@ def install_release(node, commit):
     install.upload(node, {"/opt/node/released.deb": TREE / f"build/released/{commit}.deb"})
     node.defer(f"! {old} || {INSTALL} {install.NODE_DEB}")
     node.root(f"{INSTALL} /opt/node/released.deb && systemctl stop gresd && "
-              f"rm -rf /run/gres {STORE} && systemctl start gresd && {old}")
+              f"rm -rf /run/gres {STORE} /home/*/.local/state/gres && "
+              f"systemctl start gresd && {old}")
 
 
 def upgrade(node):

@@ -384,7 +384,7 @@ FAKE(struct spwd *, getspnam)(const char *name)
     return fake.account_has_expired && streq(name, "ana") ? &expired : NULL;
 }
 
-FAKE(bool, cron_rules_refuse)(struct pool *pool, const char *user)
+FAKE(bool, cron_rules_say_expired)(struct pool *pool, const char *user)
 {
     (void)pool, (void)user;
     return false;
