@@ -8,8 +8,8 @@
 /* Whether the scheduler's own commands would take the word for this grant. */
 bool grant_is_called(const struct grant *grant, const char *word);
 /*
- * The present on the clock of the grant's own times. A job's are its scheduler's. A lease's run
- * with the monotonic clock, so that setting the date neither ends nor lengthens it.
+ * The present, on the clock that the grant's times use. For a job that is the date. For a lease it
+ * follows the monotonic clock, so that setting the date neither ends nor lengthens the lease.
  */
 int64_t grant_now(const struct grant *grant);
 /* The monotonic time at which that clock will show these seconds. */

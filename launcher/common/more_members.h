@@ -38,7 +38,7 @@ struct process_id {
     const char *reason;     /* the same in words */ \
     bool stuck;             /* a holder has outlived the grace and SIGKILL */ \
     int64_t terminated;     /* monotonic: when SIGTERM went out, if anything has outlived that */ \
-    struct strv containers; /* the cgroups of those that have had it, and are to end as a whole */ \
+    struct strv containers; /* the cgroups of containers that have had SIGTERM, to end whole */ \
     \
     /* Jobs */ \
     int failures;      /* how many questions in a row have left it incomplete */ \
@@ -65,7 +65,7 @@ struct process_id {
     int64_t left;           /* monotonic: since when other processes outlive its command */ \
     const char *kept_by;    /* one of those processes, once its user has been told */ \
     const char *shortage;   /* why the kernel has killed a process of it, if the node ran short */ \
-    bool preparing;         /* its supervisor has not been let start the command yet */ \
+    bool preparing;         /* its supervisor may not start the command yet */ \
     bool has_status;        /* the supervisor has reported the command's exit status */ \
     int status;
 

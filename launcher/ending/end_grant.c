@@ -101,7 +101,7 @@ static void tell_of_end(struct view *view, const struct grant *grant)
         job_note_ended(view, grant->uid, grant->id);
     else if (!event.cause)
         past_use_charge(view, grant);
-    /* The GPU is taken back all the same. */
+    /* A full /run must not keep the GPU from being taken back. */
     if (outbox_put(view, grant, time_of_end(grant)) < 0)
         log_problem("the history lacks the end of %s: %s", grant->id, view->error.text);
 }
@@ -112,7 +112,7 @@ static void remove_record(struct view *view, struct grant grant)
     struct places places;
     struct grant now;
 
-    /* Its supervisor has had its say by now. */
+    /* The supervisor has exited by now, and may have added a status to the record. */
     if (KIND(&grant)->supervised &&
         store_reload_grant(&view->store, &grant, &now, &view->error) >= 0) {
         now.cause = now.cause ? now.cause : grant.cause;

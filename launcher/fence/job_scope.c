@@ -39,7 +39,7 @@ struct scope job_scope_describe(struct view *view, const struct grant *job, pid_
     return scope;
 }
 
-/* For a slice that has outlived a change of Mode=. */
+/* Sets or lifts the slice's memory limit, as Mode= can change while the job runs. */
 static int limit_slice(struct view *view, const struct grant *job)
 {
     const char *slice = slice_of_job(view->pool, job);
@@ -78,7 +78,7 @@ void job_slices_tidy(struct view *view)
     struct strv names = {0}, in_use = {0};
     struct all_records records;
 
-    /* In this order, as a job has its record before its slice. */
+    /* List the slices first, as a job gets its record before its slice. */
     (void)cgroup_children(view->pool, JOB_SLICES, &names);
     if (!names.n || all_records_load(&view->store, &records, &view->error) < 0)
         return;

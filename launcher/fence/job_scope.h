@@ -6,7 +6,7 @@
 
 /*
  * Moves a process that is to become the job, or one of its tasks, into a new scope, and records
- * that. Unless it `is_only` one, the scope's name has its pid. Fails if the job is ending.
+ * the scope. Without `is_only`, the scope's name has the pid. Fails if the job is ending.
  */
 int job_scope_start(struct view *view, const struct grant *job, pid_t process, bool is_only);
 /* What that scope's record has. `task` is 0 for the job's only scope. */

@@ -30,7 +30,7 @@ int grant_save(struct view *view, const struct grant *grant)
     int r = user_directory_make(view, grant->uid);
     if (r >= 0)
         r = store_save_grant(&view->store, grant, &view->error);
-    /* A reported job has nothing that its scheduler cannot tell again. */
+    /* A job that is only reported needs no copy: its scheduler can describe it again. */
     if (r < 0 || grant->state == GRANT_REPORTED ||
         store_save_user_record(&view->store, grant->uid, "copy.", grant->id, &body, &ignored) < 0)
         store_remove(&view->store, grant->uid, "copy.", grant->id);

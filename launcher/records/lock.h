@@ -1,12 +1,12 @@
-/* How root's programs, which share only files, take turns. */
+/* The locks between root's programs, which share only files. */
 #pragma once
 
 #include "launcher/state/view.h"
 
 /*
- * In the order in which they may be nested. Only the first two are held while something can hang,
- * and the end of a grant waits for neither without a deadline. The numbers place them in the file
- * that all releases share.
+ * Locks nest in this order. Only the first two are held while something can hang, and the end of a
+ * grant waits for those two only with a deadline. Each number is the lock's place in a file that
+ * all releases share, so it must not change.
  */
 enum lock {
     LOCK_ASK = 0,       /* by uid: one question to the scheduler at a time */

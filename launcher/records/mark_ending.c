@@ -23,7 +23,7 @@ static int mark_in_place(struct view *view, const struct grant *grant)
                                    grant_state_names[GRANT_ENDING]);
     if (pwrite(fd, mark, strlen(mark), state - file.data) < 0)
         return fail_errno(&view->error, "cannot write %s", path);
-    /* A login between its phases goes by the directory: see store_stamp(). */
+    /* Between its phases, a login sees changes by the directory's time: see store_stamp(). */
     (void)utimensat(AT_FDCWD, store_user_path(&view->store, grant->uid, "", ""), NULL, 0);
     return 0;
 }

@@ -24,7 +24,10 @@ static bool passwd_is_settled(void)
            llabs(time(NULL) - status.st_mtime) >= SETTLED_SECONDS;
 }
 
-/* A directory that is down also knows no user, so only a uid's new owner or /etc/passwd tells. */
+/*
+ * A directory that is down knows no user either. So an account counts as deleted only if its uid
+ * has a new owner, or if it has left /etc/passwd.
+ */
 bool owner_is_deleted(struct view *view, uid_t uid, const char *user, const char *name_of_uid,
                       bool was_local)
 {
@@ -76,7 +79,7 @@ int terms_renew(struct view *view, uid_t uid)
                 : end_leases_of_deleted(view, uid, account.name, old.local);
     if (r >= 0)
         r = user_settings_of_uid(view, uid, &settings);
-    /* An exemption that cannot be confirmed must not keep a login from its fence. */
+    /* Drop an exemption that cannot be confirmed, or the login would get no fence. */
     if (r < 0 && old.exempt)
         store_remove(&view->store, uid, "terms", "");
     if (r < 0 || policy_is_outdated(view))

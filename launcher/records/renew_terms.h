@@ -11,8 +11,7 @@ int terms_renew(struct view *view, uid_t uid);
 
 #define USER_DELETED "its user was deleted"
 
-/* Whether the account that had this uid and name is gone. `name_of_uid` is NULL if none has it now.
- */
+/* Whether the account with this uid and name is gone. `name_of_uid` is NULL for a free uid. */
 bool owner_is_deleted(struct view *view, uid_t uid, const char *user, const char *name_of_uid,
                       bool was_local);
 

@@ -1,6 +1,6 @@
 /*
- * What the policy last said about a user, on record, so that moving a fence and taking a device
- * back never wait for the name service.
+ * What the policy last said about a user. It is kept on record, so that moving a fence and taking a
+ * device back never wait for the name service.
  */
 #pragma once
 
@@ -22,5 +22,5 @@ struct terms {
 };
 
 struct terms terms_load(struct view *view, uid_t uid);
-/* Writes them if they have changed. */
+/* Writes the terms if they have changed. */
 int terms_save(struct view *view, uid_t uid, const struct terms *terms);
