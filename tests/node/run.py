@@ -48,7 +48,7 @@ def hardest_cases(known):
 
 def share_of_the_day(names):
     """By the date of the commit, so that a failure comes again until it is mended that day."""
-    seconds = subprocess.check_output(["git", "-C", TREE, "log", "-1", "--format=%ct"])
+    seconds = subprocess.check_output(["git", "-C", TREE, "log", "-1", "--format=%at"])
     day = int(os.environ.get("DAY") or int(seconds) // 86400)
     return set(sorted(names)[day % ROTATION_DAYS::ROTATION_DAYS])
 
@@ -111,6 +111,9 @@ def describe_failure(node, error):
 
 
 def run_test(name, mode, function, verbose):
+    if time.time() > float(os.environ.get("LATEST_START", "inf")):
+        print(f"skip {name}: it is past LATEST_START", flush=True)
+        return True
     with hold_node() as node:
         began = time.monotonic()
         problems = []

@@ -31,7 +31,9 @@ def logins(node, numbers):
 
 
 def fail_each_call(node, job):
-    (_, status, listing), = logins(node, [0])
+    # Now and then a login asks gresd for the time limit. The one right after that does not.
+    listings = [logins(node, [0])[0] for _ in range(2)]
+    _, status, listing = min(listings, key=lambda login: len(login[2]))
     expect.equal(status, 0, "the status with no fault")
     View.of(listing).expect_like(job)
     calls = re.findall(r"^call (\d+) (\w+)$", listing, re.M)
