@@ -54,6 +54,7 @@ static void print_csv(struct pool *pool, const struct history *history)
                 end_of(pool, entry), history_state_names[entry->state], entry->status,
                 entry->reason);
     (void)fputs(text_get(&csv), stdout);
+    period_warn_of_beginning(pool, history->since, history->begins);
 }
 
 static void print_text(struct pool *pool, const struct history *history)

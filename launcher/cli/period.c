@@ -35,9 +35,16 @@ struct call period_call(struct cli *cli, const struct period *period)
     return (struct call){.since = since, .until = until < now ? until : 0};
 }
 
+#define BEGINNING "history begins at %s; grants that ended before are missing"
+
+void period_warn_of_beginning(struct pool *pool, int64_t since, int64_t begins)
+{
+    if (begins > since)
+        cli_say("the " BEGINNING, moment_format(pool, begins));
+}
+
 void period_note_beginning(struct screen *screen, int64_t since, int64_t begins)
 {
     if (begins > since)
-        screen_line(screen, DIM, "The history begins at %s; grants that ended before are missing.",
-                    moment_format(screen->text.pool, begins));
+        screen_line(screen, DIM, "The " BEGINNING ".", moment_format(screen->text.pool, begins));
 }

@@ -32,5 +32,7 @@ int period_option(struct cli *cli, struct period *period);
 /* After the options: a call with the period. It exits on bad usage. */
 struct call period_call(struct cli *cli, const struct period *period);
 
-/* Says so if the journal does not reach back to `since`. */
+/* Says so if the history does not reach back to `since`. */
 void period_note_beginning(struct screen *screen, int64_t since, int64_t begins);
+/* The same on standard error, as CSV has no place for it. */
+void period_warn_of_beginning(struct pool *pool, int64_t since, int64_t begins);

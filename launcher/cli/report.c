@@ -99,6 +99,7 @@ static void print_csv(struct pool *pool, const struct report *report)
                 pool_printf(pool, "%.4f", hours(total->milliseconds)),
                 pool_printf(pool, "%.4f", hours(total->estimated)));
     (void)fputs(text_get(&csv), stdout);
+    period_warn_of_beginning(pool, report->since, report->begins);
 }
 
 static int run_report(struct cli *cli)

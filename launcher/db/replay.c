@@ -18,6 +18,15 @@ void replay_begin(struct db *db)
                   "UNIQUE (id, uid, boot))");
 }
 
+static void replay_false_start(struct db *db, const struct logged *logged)
+{
+    db_run(db,
+           "UPDATE runs SET state = 'waiting', start = NULL, gres = NULL WHERE id = ? AND "
+           "state = 'running' AND start = ? AND boot = ?",
+           VALUES(NUMBER(lease_number(logged->entry.id)), NUMBER(logged->entry.start),
+                  TEXT(logged->boot)));
+}
+
 static void replay_end(struct db *db, const struct logged *logged)
 {
     struct history_entry entry = logged->entry;
@@ -38,10 +47,7 @@ static void replay_end(struct db *db, const struct logged *logged)
                VALUES(NUMBER(lease_number(entry.id)), NUMBER(entry.uid), NUMBER(entry.end),
                       TEXT(entry.reason), TEXT(entry.status)));
     else
-        db_run(db,
-               "UPDATE runs SET state = 'waiting', start = NULL, gres = NULL WHERE id = ? AND "
-               "state = 'running' AND start = ? AND boot = ?",
-               VALUES(NUMBER(lease_number(entry.id)), NUMBER(entry.start), TEXT(logged->boot)));
+        replay_false_start(db, logged);
 }
 
 void replay_entry(struct db *db, const struct logged *logged)
@@ -61,6 +67,8 @@ void replay_entry(struct db *db, const struct logged *logged)
                "AND uid = ?2 AND state = 'waiting'",
                VALUES(NUMBER(lease_number(entry->id)), NUMBER(entry->uid), NUMBER(entry->start),
                       TEXT(logged->boot), TEXT(entry->gres)));
+    else if (streq(logged->event, "stall"))
+        replay_false_start(db, logged);
     else if (streq(logged->event, "cancel"))
         (void)run_row_cancel(db, entry->id, entry->reason, logged->time);
 }
@@ -144,8 +152,9 @@ static int64_t ask_end_of_boot(void *journal, const char *boot)
 void journal_replay(struct db *db, int64_t since)
 {
     /* Anyone can send such fields, but journald has _UID from the kernel. */
-    static const char *const matches[] = {"_UID=0", "GRES_EVENT=end", "GRES_EVENT=begin",
-                                          "GRES_EVENT=cancel", "GRES_EVENT=grant"};
+    static const char *const matches[] = {
+        "_UID=0",           "GRES_EVENT=end",    "GRES_EVENT=begin",
+        "GRES_EVENT=stall", "GRES_EVENT=cancel", "GRES_EVENT=grant"};
     AUTO_JOURNAL sd_journal *journal = NULL;
     uint64_t oldest;
 

@@ -62,8 +62,7 @@ int store_mend_export(struct view *view)
                  : lasting_commit(view, &lasting);
 }
 
-/* For a backup that is restored without a boot: /run knows who waits, even if the journal does not.
- */
+/* After a restore without a boot, /run knows who waits even if the journal does not. */
 static void forget_runs_that_left(struct db *db)
 {
     struct view *view = db->view;

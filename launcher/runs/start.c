@@ -208,6 +208,10 @@ int run_fail(struct view *view, struct grant *lease, enum run_fault fault, const
     if (lease->state != GRANT_ENDING)
         stall_put(view, stall_for(&waiter, fault == FAULT_OF_SITE), reason);
     lease->preparing = true;
+    /* This entry undoes that of the start, for a boot that comes before the lease has ended. */
+    struct event event = grant_event(view, "stall", lease, reason);
+    (void)journal_event(view->pool, &event, "run %s of %s waits on: %s", lease->id, lease->user,
+                        reason);
     /* Everyone can read a lease's reason, and this one can name a directory. */
     return save_as_ending(view, lease, BECAUSE(END_NOT_BEGUN, NOT_STARTED));
 }

@@ -271,6 +271,19 @@ TEST(a_status_outlasts_a_shutdown_before_the_leases_end)
            "3 it saved; 3 it saved");
 }
 
+TEST(a_run_that_a_shutdown_stops_as_it_begins_waits_on)
+{
+    fake_boot(ONE_GPU, "");
+    fake_submit(ANA, GPU);
+    after_a_tick();
+    (void)fake_begin(ANA, "L1");
+    fail_to_start("L1", FAULT_OF_RUN);
+    expect_done(store_keep(view, false));
+    fake_reboot();
+    expect_done(runs_mend(view));
+    expect(after_a_tick(), "L1:active");
+}
+
 TEST(roots_longer_time_for_a_waiting_run_outlasts_a_reboot_or_is_refused)
 {
     fake_boot(ONE_GPU, "MaxTime=2m");

@@ -167,6 +167,7 @@ def test_history_outlasts_the_journal(node):
     empty_journal(node)
     node.root("systemctl restart gresd")
     expect.equal(node.root(f"gres report --csv --since {since}"), report, "the report")
+    expect.contains(node.try_root("gres report --csv --since @1").err, "the history begins at")
 
 
 @long
