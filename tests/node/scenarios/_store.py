@@ -19,7 +19,7 @@ def own_disk(node):
     node.defer(f"fsfreeze -u {STORE}; systemctl stop gresd; cp -a {STORE} /var/tmp/store; "
                f"umount -l {STORE}; rm -rf /var/tmp/store/{{lost+found,filler}} {STORE} "
                f"/var/tmp/store.img; mv /var/tmp/store {STORE}; systemctl start gresd")
-    node.root(f"systemctl stop gresd && cp -a {STORE} /var/tmp/store && "
+    node.root(f"modprobe loop && systemctl stop gresd && cp -a {STORE} /var/tmp/store && "
               f"mount -o loop /var/tmp/store.img {STORE} && mv /var/tmp/store/* {STORE} && "
               "rmdir /var/tmp/store && systemctl start gresd")
 
