@@ -101,12 +101,6 @@ static int read_run(struct view *view, const char *path, struct run *ret)
     return r < 0 ? r : run_read(&record, ret, &view->error);
 }
 
-/* Whether the fault lies with the file. After any other, the migration is tried again later. */
-static bool is_unreadable(int result)
-{
-    return result == -EINVAL || result == -EPERM || result == -EFBIG;
-}
-
 static int add_file(struct view *view, const char *path, struct lasting *lasting)
 {
     const char *name = basename(path), *relative = path + strlen(view->lasting) + 1;
@@ -137,9 +131,9 @@ static int add_file(struct view *view, const char *path, struct lasting *lasting
         lasting->last_id = max_of(lasting->last_id, number);
     }
     lasting->last_id = max_of(lasting->last_id, lease_number(name));
-    if (is_unreadable(r))
+    if (is_damage(r))
         log_problem("%s stays where it is: %s", path, view->error.text);
-    return is_unreadable(r) ? 0 : r;
+    return is_damage(r) ? 0 : r;
 }
 
 int migrate_read_lasting(struct view *view, struct lasting *ret)
@@ -163,7 +157,7 @@ static void migrate_run(struct db *db, const char *path)
     int r = read_run(&view, path, &run);
     if (r >= 0)
         (void)run_row_add(db, &run, uid_is_local(run.ticket.uid));
-    else if (is_unreadable(r))
+    else if (is_damage(r))
         log_problem("%s stays where it is: %s", path, view.error.text);
     else
         db_note(db, fail(&db->view->error, -r, "%s", view.error.text));

@@ -10,6 +10,7 @@
 
 #include "launcher/records/log.h"
 #include "launcher/util/fatal_pool.h"
+#include "pam_gres/grant/protocol.h"
 
 struct worker {
     struct work work;
@@ -62,8 +63,8 @@ static int on_exit_of_worker(sd_event_source *source, const siginfo_t *info, voi
     const char *text = output;
     if (!exited || !whole || (info->si_status != EXIT_SUCCESS && !*output)) {
         text = !exited && info->si_status == SIGALRM
-                   ? "gresd's worker took too long; try again"
-                   : pool_printf(&pool, "gresd's worker died (%s %d); try again",
+                   ? "gresd's worker took too long" TRY_AGAIN
+                   : pool_printf(&pool, "gresd's worker died (%s %d)" TRY_AGAIN,
                                  exited ? "status" : "signal", info->si_status);
         log_from_gresd("%s", text);
     }
