@@ -11,13 +11,14 @@ from pathlib import Path
 TREE = Path(__file__).resolve().parents[3]
 RECIPE = TREE / "tests/node/image"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pam_gres"
-SUITES = ("bookworm", "trixie", "forky", "enterprise", "containers")
+SUITES = ("bookworm", "trixie", "forky", "bullseye", "enterprise", "containers", "desktop")
 
 
-def recipe_hash():
+def recipe_hash(suite):
     digest = hashlib.sha256()
     for path in sorted(RECIPE.iterdir()):
-        digest.update(path.name.encode() + path.read_bytes())
+        if path.suffix in ("", f".{suite}"):
+            digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()[:12]
 
 
@@ -41,7 +42,7 @@ def ensure(suite):
     if suite not in SUITES:
         sys.exit(f"SUITE must be one of {', '.join(SUITES)}, not '{suite}'")
     CACHE.mkdir(parents=True, exist_ok=True)
-    directory = CACHE / f"{suite}-{recipe_hash()}"
+    directory = CACHE / f"{suite}-{recipe_hash(suite)}"
     with (CACHE / f"{suite}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (directory / "disk").exists():
