@@ -178,7 +178,7 @@ build/unit/pam_gres.so: $(call objects,asan-module,$(MODULE) $(CORE))
 
 # Stand-ins for NVIDIA's libraries, for the unit tests and the node.
 GPU_STAND_INS = build/tools/libnvidia-ml.so.1 build/tools/libcuda.so.1
-build/tools/libnvidia-ml.so.1: tests/gpu/nvml.c
+build/tools/libnvidia-ml.so.1: $(wildcard tests/gpu/nvml*)
 build/tools/libcuda.so.1: tests/gpu/cuda.c
 $(GPU_STAND_INS): tests/gpu/driver.c tests/gpu/driver.h
 	@mkdir -p $(@D)

@@ -1,10 +1,5 @@
 #include "launcher/allocate/ledger.h"
 
-int64_t node_memory(void)
-{
-    return (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-}
-
 struct ledger ledger_new(struct pool *pool, const struct inventory *inventory)
 {
     return (struct ledger){
@@ -12,7 +7,7 @@ struct ledger ledger_new(struct pool *pool, const struct inventory *inventory)
         .used = pool_alloc(pool, inventory->gres.n, sizeof(int64_t)),
         .closed = pool_alloc(pool, inventory->gres.n, sizeof(bool)),
         .core_users = pool_alloc(pool, inventory->topology.n_cores, sizeof(int)),
-        .memory_free = node_memory(),
+        .memory_free = node_memory(inventory),
     };
 }
 

@@ -1,7 +1,7 @@
 /* What is taken on a node, and what a request demands of it. Pure. */
 #pragma once
 
-#include "launcher/inventory/inventory.h"
+#include "launcher/inventory/gpu_memory.h"
 #include "pam_gres/grant/request.h"
 
 /* What is taken. Each array runs parallel to the inventory's GRES, or to its cores. */
@@ -33,9 +33,6 @@ struct allocation {
     struct idset cores;
     bool unbound; /* some cores are not those that the GRES are bound to */
 };
-
-/* In bytes. */
-int64_t node_memory(void);
 
 struct ledger ledger_new(struct pool *pool, const struct inventory *inventory);
 

@@ -73,7 +73,7 @@ int64_t fence_memory(const struct inventory *inventory, const struct holdings *h
         int64_t own = memory_of_grant(grant, scopes, terms.login);
         if (!own && KIND(grant)->is_lease) {
             has_shared = true;
-            sum += memory_share(inventory, grant, node_memory());
+            sum += memory_share(inventory, grant, node_memory(inventory));
         } else {
             unlimited |= !own || __builtin_add_overflow(sum, own, &sum);
         }

@@ -150,11 +150,27 @@ static struct candidate candidate_at(const struct attempt *attempt, const struct
     return candidate;
 }
 
-/* Lower is better: whole before a slice, then cores to run on, one socket, and most links. */
+/* Lower is better: whole before a slice, then cores to run on, a link, one socket, most links. */
 static int64_t cost(const struct candidate *candidate, int socket)
 {
     return ((int64_t)candidate->rank << 48) + ((int64_t)candidate->lacking << 36) +
-           ((int64_t)(candidate->socket != socket) << 24) - candidate->affinity;
+           ((int64_t)!candidate->affinity << 32) + ((int64_t)(candidate->socket != socket) << 24) -
+           (candidate->affinity << 8);
+}
+
+/* All else being equal, a set leaves linked GPUs together for a later request. */
+static int64_t count_cut_links(const struct attempt *attempt, const struct candidate *candidates,
+                               size_t n)
+{
+    int64_t cut = 0;
+
+    EACH (taken, candidates, n) {
+        EACH (left, candidates, taken->chosen && taken->n_links ? n : 0) {
+            size_t index = (size_t)attempt->list->at[left->position].index;
+            cut += !left->chosen && index < taken->n_links && taken->links[index] > 0;
+        }
+    }
+    return min_of(cut, 255);
 }
 
 /* Grows a set from the seed, greedily. Returns its cost, or INT64_MAX if it stays too small. */
@@ -185,7 +201,7 @@ static int64_t grow_set(const struct attempt *attempt, struct candidate *candida
                 next = &candidates[i];
         }
     }
-    return count ? INT64_MAX : total;
+    return count ? INT64_MAX : total + count_cut_links(attempt, candidates, n);
 }
 
 static bool take_devices(struct attempt *attempt, const struct want *want,

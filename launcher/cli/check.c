@@ -174,8 +174,11 @@ static void inspect(struct inspection *inspection)
     bool here = target_is_here(&inspection->target);
 
     inspection->findings.pool = inspection->cli->pool;
-    if (read_files(inspection))
+    /* What is left of an inventory without its driver would only give false errors. */
+    if (read_files(inspection) && !view->inventory.awaits)
         check_inventory(inspection, here);
+    if (here)
+        check_drivers(&inspection->findings, view);
     check_policy(&inspection->findings, &view->policy);
 
     enum severity unwired = here ? check_machine(inspection) : SEVERITY_NOTE;
@@ -196,9 +199,10 @@ struct findings check_before_setup(struct cli *cli, const struct strv *exempt_gr
     return inspection.findings;
 }
 
-struct findings check_health(struct cli *cli)
+struct findings check_health(struct cli *cli, bool wakes_no_gpu)
 {
-    struct inspection inspection = {.cli = cli, .target.quick = true};
+    struct inspection inspection = {.cli = cli,
+                                    .target = {.quick = true, .wakes_no_gpu = wakes_no_gpu}};
     struct findings errors = {.pool = cli->pool};
 
     inspect(&inspection);
@@ -270,7 +274,7 @@ static int run_check(struct cli *cli)
                   !target_is_here(&inspection.target)))
         cli_usage(cli, "--quiet goes with no other option");
     if (quiet) {
-        struct findings errors = check_health(cli);
+        struct findings errors = check_health(cli, /* wakes_no_gpu = */ false);
         print_errors(&errors);
         return errors.n ? EXIT_REFUSED : 0;
     }

@@ -9,4 +9,4 @@ struct findings check_before_setup(struct cli *cli, const struct strv *exempt_gr
                                    const struct policy *policy, bool with_docker);
 
 /* The errors that can be found at once, without the scheduler, the GPU driver or the directory. */
-struct findings check_health(struct cli *cli);
+struct findings check_health(struct cli *cli, bool wakes_no_gpu);

@@ -5,6 +5,7 @@
 #include "launcher/allocate/memory_shares.h"
 #include "launcher/allocate/pick_cores.h"
 #include "launcher/check/pam_trial.h"
+#include "launcher/inventory/gpu_memory.h"
 #include "launcher/state/all_records.h"
 #include "launcher/state/places.h"
 #include "launcher/state/user_settings.h"
@@ -166,8 +167,9 @@ static struct limits limits_of_fence(struct explanation *x)
         *PUSH(x->pool, places.scopes.at, places.scopes.n) = x->decision.scope;
 
     fence_compute(x->pool, &x->view.node, &x->holdings, shared, &fence);
-    struct memory_terms terms = {settings.of[SET_LOGIN_MEMORY].value,
-                                 settings_shared_memory(&settings)};
+    struct memory_terms terms = {
+        settings.of[SET_LOGIN_MEMORY].value,
+        settings_shared_memory(&settings, node_memory(&x->view.inventory))};
     struct limits limits = {.cpus = fence.cpus,
                             .memory = fence_memory(&x->view.inventory, &x->holdings, &places.scopes,
                                                    fence.has_shared, terms)};

@@ -9,7 +9,7 @@
 
 static const char *measure(struct cli *cli)
 {
-    struct measurements measured = {.health = check_health(cli)};
+    struct measurements measured = {.health = check_health(cli, /* wakes_no_gpu = */ true)};
     struct status status;
     struct reply reply;
     struct view view;
@@ -21,7 +21,8 @@ static const char *measure(struct cli *cli)
     measured.audit = view.policy.everyone.of[SET_MODE].value == MODE_AUDIT;
     struct refusals refusals = refusals_load(&view);
     measured.refusals = r >= 0 ? &refusals : NULL;
-    if (view.node.has_inventory && status_gather(cli, &view, &status) >= 0)
+    if (view.node.has_inventory &&
+        status_gather(cli, &view, /* wakes_no_gpu = */ true, &status) >= 0)
         measured.status = &status;
     if (!has_leases(view.node.source))
         measured.contact = scheduler_contact_load(&view);

@@ -13,12 +13,14 @@ enum {
     LOAD,
     MEMORY_USED,
     MEMORY_SIZE,
+    ECC_ERRORS,
     GRANTS,
     QUEUE,
     LONGEST_WAIT,
     STRAYS,
     SPARED,
     DRIVER_SILENT,
+    DRIVER_DOWN,
     REFUSALS,
     ANSWER_AGE,
     QUESTION_FAILED,
@@ -32,10 +34,13 @@ static const char *const descriptions[N_METRICS][2] = {
     [CAPACITY] = {"gres_capacity", "How many of a GRES the node has."},
     [FREE] = {"gres_free", "How many of a GRES could be given out now."},
     [HELD] = {"gres_held", "How many of a GRES a user holds."},
-    [OUT_OF_SERVICE] = {"gres_out_of_service", "1 for a GRES that is drained, lost or missing."},
+    [OUT_OF_SERVICE] = {"gres_out_of_service",
+                        "1 for a GRES that is out of service, by its state."},
     [LOAD] = {"gres_gpu_load_ratio", "A GPU's load, from 0 to 1."},
     [MEMORY_USED] = {"gres_gpu_memory_used_bytes", "A GPU's memory that is in use."},
     [MEMORY_SIZE] = {"gres_gpu_memory_size_bytes", "A GPU's memory."},
+    [ECC_ERRORS] = {"gres_gpu_ecc_errors_total",
+                    "Uncorrected ECC errors of a GPU's card since its driver was loaded."},
     [GRANTS] = {"gres_grants", "Jobs and leases on the node."},
     [QUEUE] = {"gres_queue_length", "Requests that wait for a lease."},
     [LONGEST_WAIT] = {"gres_queue_longest_wait_seconds", "How long the oldest of them has waited."},
@@ -43,6 +48,7 @@ static const char *const descriptions[N_METRICS][2] = {
     [SPARED] = {"gres_spared_processes",
                 "Processes that are watched, as they have such a GPU open."},
     [DRIVER_SILENT] = {"gres_driver_silent", "Whether the GPU driver has stopped answering."},
+    [DRIVER_DOWN] = {"gres_driver_down", "Whether no GPU can be given out for want of a driver."},
     [REFUSALS] = {"gres_refused_logins_total",
                   "Logins and cron jobs refused since the boot, by reason."},
     [ANSWER_AGE] = {"gres_scheduler_answer_age_seconds", "Time since the scheduler last answered."},
@@ -76,6 +82,7 @@ static void add_gres(struct sheet *sheet, const struct status *status,
     const struct gres *gres = occupancy->gres;
     const struct outage *outage = status_outage_of(status, gres);
     const struct load *load = status_load_of(status, gres);
+    struct driver_gpu card = status_card_of(status, gres);
 
     put_for(sheet, CAPACITY, (double)gres->count, gres, NULL, NULL);
     put_for(sheet, FREE, outage ? 0 : (double)occupancy->free, gres, NULL, NULL);
@@ -84,6 +91,8 @@ static void add_gres(struct sheet *sheet, const struct status *status,
                 status->inventory->slurm.private_jobs ? "" : share->grant->user);
     if (outage && !gres_is_shared(gres))
         put_for(sheet, OUT_OF_SERVICE, 1, gres, "state", outage_names[outage->kind]);
+    if (card.file)
+        put_for(sheet, ECC_ERRORS, (double)card.ecc_errors, gres, NULL, NULL);
     if (load && load->percent >= 0)
         put_for(sheet, LOAD, load->percent / 100.0, gres, NULL, NULL);
     if (load && load->memory_total) {
@@ -108,6 +117,7 @@ static void add_status(struct sheet *sheet, const struct status *status)
     EACH (ticket, records->tickets, records->n_tickets)
         longest = max_of(longest, status->now - ticket->since);
     put(sheet, LONGEST_WAIT, (double)longest);
+    put(sheet, DRIVER_DOWN, status->driver_problem != NULL);
     if (status->usage_problem)
         return;
     put(sheet, STRAYS, (double)status->usage.strays.n);

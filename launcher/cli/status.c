@@ -13,13 +13,13 @@
 #define DEFAULT_INTERVAL 2
 #define LONGEST_INTERVAL 3600
 
-static void ask_usage(struct cli *cli, struct status *status)
+static void ask_usage(struct cli *cli, bool wakes_no_gpu, struct status *status)
 {
     struct record rows;
     struct reply reply;
 
-    if (gresd_call(cli->pool, &cli->bus, "Usage", &(struct call){0}, USAGE_PATIENCE, &reply, &rows,
-                   &cli->error) >= 0 &&
+    if (gresd_call(cli->pool, &cli->bus, "Usage", &(struct call){.immediate = wakes_no_gpu},
+                   USAGE_PATIENCE, &reply, &rows, &cli->error) >= 0 &&
         usage_read(&rows, &status->usage, &cli->error) >= 0) {
         status->cut_off = reply.notice;
         return;
@@ -76,16 +76,19 @@ static void repaint(const struct screen *screen)
                  *end ? "...\n" : "");
 }
 
-int status_gather(struct cli *cli, struct view *view, struct status *ret)
+int status_gather(struct cli *cli, struct view *view, bool wakes_no_gpu, struct status *ret)
 {
     *ret = (struct status){.node = &view->node, .inventory = &view->inventory, .viewer = getuid()};
-    ask_usage(cli, ret);
+    ask_usage(cli, wakes_no_gpu, ret);
     int r = cli_load_records(cli, view, &ret->records);
     if (r >= 0)
         r = tickets_load(view, &ret->records, &cli->error);
     if (r < 0)
         return r;
     ret->now = time(NULL);
+    view->drivers = drivers_recall(view->pool, view->store.directory);
+    ret->drivers = &view->drivers;
+    ret->driver_problem = view_driver_problem(view);
     ret->outages = outages_find(view);
     ret->leftover_drains = drains_left_over(view);
     return 0;
@@ -101,7 +104,7 @@ static int show(struct cli *cli, bool watching)
     if (r < 0)
         return r;
     cli_recheck_jobs(cli, &view, true);
-    r = status_gather(cli, &view, &status);
+    r = status_gather(cli, &view, /* wakes_no_gpu = */ false, &status);
     if (r < 0)
         return r;
     add_fences(cli->pool, &status);

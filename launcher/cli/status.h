@@ -21,6 +21,8 @@ struct status {
     struct all_records records;
     struct outage *outages;        /* one for each entry of the inventory, or NULL */
     struct drains leftover_drains; /* of GRES that have left the inventory */
+    const struct drivers *drivers; /* for the cards' health, or NULL */
+    const char *driver_problem;    /* as view_driver_problem() */
     struct usage usage;
     const char *usage_problem; /* why gresd did not give it */
     const char *cut_off;       /* why there may be more strays */
@@ -31,10 +33,13 @@ struct status {
 };
 
 /* All but the fences. It asks gresd, and not the scheduler. */
-int status_gather(struct cli *cli, struct view *view, struct status *ret);
+int status_gather(struct cli *cli, struct view *view, bool wakes_no_gpu, struct status *ret);
 
 /* The GPU's load, or NULL if its driver does not tell. */
 const struct load *status_load_of(const struct status *status, const struct gres *gres);
+
+/* The card that it is, or is a slice of. Its file is NULL if no driver tells of one. */
+struct driver_gpu status_card_of(const struct status *status, const struct gres *gres);
 
 /* Why it is out of service, or NULL. */
 const struct outage *status_outage_of(const struct status *status, const struct gres *gres);

@@ -49,6 +49,9 @@ static json_t *describe_gres(const struct status *status, const struct occupancy
     const struct outage *outage = status_outage_of(status, occupancy->gres);
     json_put(object, "free", json_integer(outage ? 0 : occupancy->free));
     json_put(object, "outage", describe_outage(outage));
+    struct driver_gpu card = status_card_of(status, occupancy->gres);
+    json_put(object, "warning", json_text(card.signs));
+    json_put(object, "ecc_errors", card.file ? json_integer(card.ecc_errors) : json_null());
     json_put(object, "holders", holders);
     json_put(object, "load",
              load && load->percent >= 0 ? json_integer(load->percent) : json_null());
@@ -124,7 +127,8 @@ json_t *status_json(struct pool *pool, const struct status *status)
     json_put(object, "containers",
              status->usage_problem ? json_null()
                                    : describe_processes(&status->usage.containers, NULL));
-    json_put(object, "driver_problem", json_text(status->usage.silence));
+    json_put(object, "driver_problem",
+             json_text(or_else(status->driver_problem, status->usage.silence)));
     json_put(object, "fences", describe_fences(status));
     json_put(object, "strays_cut_off", json_text(status->cut_off));
     return object;

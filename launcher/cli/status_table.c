@@ -23,6 +23,12 @@ const struct outage *status_outage_of(const struct status *status, const struct 
     return outage && outage->kind ? outage : NULL;
 }
 
+struct driver_gpu status_card_of(const struct status *status, const struct gres *gres)
+{
+    return status->drivers && !gres_is_shared(gres) ? drivers_card_of(status->drivers, gres)
+                                                    : (struct driver_gpu){0};
+}
+
 static bool is_open_elsewhere(const struct status *status, const struct gres *gres)
 {
     EACH (stray, status->usage.strays.at, status->usage.strays.n)
@@ -188,7 +194,9 @@ static void draw_outages(struct screen *screen, const struct status *status)
 
     EACH (gres, status->inventory->gres.at, status->inventory->gres.n) {
         const struct outage *outage = status_outage_of(status, gres);
-        struct cell *cell = outage ? table_add_row(pool, &table) : NULL;
+        /* The heading has the fault of a driver, once for all. */
+        struct cell *cell =
+            outage && outage->kind != OUTAGE_UNUSABLE ? table_add_row(pool, &table) : NULL;
         if (!cell)
             continue;
         cell++->text = gres_label(pool, gres);
@@ -204,6 +212,22 @@ static void draw_outages(struct screen *screen, const struct status *status)
         cell[3].text = drain->reason;
     }
     draw_section(screen, "Out of service", &table);
+}
+
+static void draw_warnings(struct screen *screen, const struct status *status)
+{
+    struct table table = {.headings = {"GRES", "HAS"}};
+    struct pool *pool = screen->text.pool;
+
+    EACH (gres, status->inventory->gres.at, status->inventory->gres.n) {
+        const char *signs = status_card_of(status, gres).signs;
+        struct cell *cell = signs ? table_add_row(pool, &table) : NULL;
+        if (!cell)
+            continue;
+        cell[0].text = gres_label(pool, gres);
+        cell[1] = (struct cell){signs, YELLOW};
+    }
+    draw_section(screen, "Warnings", &table);
 }
 
 static void draw_processes(struct screen *screen, const struct status *status, const char *title,
@@ -246,7 +270,9 @@ static void draw_heading(struct screen *screen, const struct status *status)
     if (status->usage_problem)
         screen_line(screen, YELLOW, "Load and open devices are not known: %s",
                     status->usage_problem);
-    if (status->usage.silence)
+    if (status->driver_problem)
+        screen_line(screen, RED, "No GPU can be given out: %s.", status->driver_problem);
+    else if (status->usage.silence)
         screen_line(screen, YELLOW, "Loads and processes are not known: %s.",
                     status->usage.silence);
     if (status->cut_off)
@@ -258,6 +284,7 @@ void status_draw(struct screen *screen, const struct status *status)
     draw_heading(screen, status);
     draw_gres(screen, status);
     draw_outages(screen, status);
+    draw_warnings(screen, status);
     draw_processes(screen, status, "Processes", &status->usage.users);
     draw_processes(screen, status, "Containers", &status->usage.containers);
     draw_queue(screen, status);

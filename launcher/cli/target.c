@@ -58,10 +58,14 @@ int target_read(struct cli *cli, const struct target *target, struct view *ret)
             scheduler_choose(cli->pool, &tools, ret->policy.everyone.of[SET_SCHEDULER].value);
     }
 
-    if (target->quick)
+    if (target->wakes_no_gpu)
         ret->drivers = drivers_recall(cli->pool, STATE_DIRECTORY);
     else if (!target->directory)
-        view_ask_drivers(ret, 0, DRIVER_PATIENCE);
+        view_glance_at_drivers(ret, 0);
+    /* With nothing on record, only a slow driver's first answer tells what the node has. */
+    if (ret->drivers.outdated && !ret->drivers.hangs && !ret->drivers.n_gpus &&
+        target->coming_policy)
+        view_ask_drivers(ret, DRIVER_HANGS_AFTER, DRIVER_HANGS_AFTER);
     struct inventory_query query = view_inventory_query(ret, ret->node.source, SLURMD_PATIENCE);
     if (target_is_here(target))
         (void)inventory_load(cli->pool, STATE_DIRECTORY, &query.last, &cli->error);
@@ -102,11 +106,21 @@ static bool load_records(struct cli *cli, struct view *ret)
     return true;
 }
 
+static int refuse_blank(struct cli *cli, const struct view *view)
+{
+    return inventory_is_blank(&view->inventory)
+               ? fail(&cli->error, EAGAIN, "the GRES are not known yet: %s", view->inventory.awaits)
+               : 0;
+}
+
 int target_load(struct cli *cli, const struct target *target, struct view *ret)
 {
     if (target_is_here(target) && !target->policy && load_records(cli, ret))
-        return ret->node.problem ? fail(&cli->error, EINVAL, "%s", ret->node.problem) : 0;
+        return ret->node.problem ? fail(&cli->error, EINVAL, "%s", ret->node.problem)
+                                 : refuse_blank(cli, ret);
 
     int r = target_read(cli, target, ret);
-    return ret->policy_problem ? fail(&cli->error, EINVAL, "%s", ret->policy_problem) : r;
+    if (ret->policy_problem)
+        return fail(&cli->error, EINVAL, "%s", ret->policy_problem);
+    return r < 0 ? r : refuse_blank(cli, ret);
 }

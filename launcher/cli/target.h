@@ -6,7 +6,8 @@
 struct target {
     const char *directory, *node, *topology, *policy;
     const struct policy *coming_policy; /* from gres setup, in place of the installed one */
-    bool quick;                         /* ask neither the driver nor slurmd -G */
+    bool quick;                         /* do not ask slurmd -G */
+    bool wakes_no_gpu;                  /* take the drivers' answer on record */
 };
 
 enum { OPTION_CONF = OPTION_FIRST, OPTION_NODE, OPTION_TOPOLOGY, OPTION_POLICY, OPTION_OWN };

@@ -5,10 +5,10 @@ const char *setting_text(const struct settings *settings, enum setting_id id)
     return settings->of[id].value ? settings->of[id].text : NULL;
 }
 
-int64_t settings_shared_memory(const struct settings *settings)
+int64_t settings_shared_memory(const struct settings *settings, int64_t ram)
 {
-    int64_t value = settings->of[SET_SHARED_MEMORY].value;
-    return value >= 0 ? value : sysconf(_SC_PHYS_PAGES) * -value / 100 * sysconf(_SC_PAGESIZE);
+    int64_t value = settings->of[SET_SHARED_MEMORY].value, page = sysconf(_SC_PAGESIZE);
+    return value >= 0 ? value : ram / page * -value / 100 * page;
 }
 
 int account_by_uid(struct pool *pool, uid_t uid, struct account *ret, struct error *error)

@@ -121,6 +121,11 @@ int method_lease(struct exchange *exchange)
     int r = exchange_draft(exchange, scheduler_info(view->node.source)->to_reserve, &request);
     if (r >= 0)
         r = lease_request(view, &request);
+    /* A fault of the driver keeps nobody from logging in. */
+    if (r == -EBUSY && exchange->call.kind == GRANT_LOGIN && view_driver_problem(view)) {
+        request.ticket.request.gres = NULL;
+        r = lease_request(view, &request);
+    }
     if (r < 0)
         return r;
     exchange->reply = (struct reply){.id = request.waiting_as, .queued = true};

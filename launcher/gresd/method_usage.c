@@ -5,6 +5,7 @@
 #include "launcher/holders/strays.h"
 #include "launcher/leases/idle.h"
 #include "launcher/state/usage.h"
+#include "launcher/upkeep/routine_question.h"
 #include "launcher/util/containers.h"
 #include "pam_gres/confine/cgroup.h"
 
@@ -133,7 +134,10 @@ int method_usage(struct exchange *exchange)
     struct view *view = exchange->view;
     struct all_records records;
 
-    view_ask_drivers(view, 0, DRIVER_PATIENCE);
+    if (exchange->call.immediate)
+        drivers_ask_routinely(view, 0);
+    else
+        view_glance_at_drivers(view, 0);
     int r = all_records_load(&view->store, &records, &view->error);
     if (r < 0)
         return r;

@@ -8,25 +8,30 @@
 #include <sys/wait.h>
 
 #include "launcher/common/rows.h"
+#include "launcher/inventory/discover.h"
 #include "launcher/inventory/kfd.h"
 #include "launcher/inventory/nvidia.h"
-#include "launcher/inventory/nvml.h"
 #include "launcher/util/child.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/verify.h"
 
-#define CHILD_SECONDS 30
 #define LONGEST_ALLOWANCE (5 * USEC_PER_SEC)
+#define LONGEST_LONG_ALLOWANCE (45 * USEC_PER_SEC)
+#define LATE_ANSWER_LIFE (120 * USEC_PER_SEC)
 #define RETRY_PATIENCE (USEC_PER_SEC / 2)
 #define POLL_PAUSE 10000
 
 /* drivers.asked is there from the start of a question until one is answered. */
 struct unanswered {
     int64_t since;
+    int64_t progressed; /* when a GPU last answered; 0 if none has */
 };
 
-static const struct field unanswered_fields[] = {FIELD("Since", struct unanswered, since)};
+static const struct field unanswered_fields[] = {
+    FIELD("Since", struct unanswered, since),
+    FIELD("Progressed", struct unanswered, progressed),
+};
 static const struct row_type unanswered_row =
     RECORD_TYPE("Unanswered", 1, struct unanswered, unanswered_fields);
 
@@ -35,10 +40,14 @@ static const char *path_of(struct pool *pool, const char *state, const char *suf
     return pool_printf(pool, "%s/drivers%s", state, suffix);
 }
 
-static bool has_driver(void)
+/* Also true where a driver was, or should be. */
+static bool has_driver(const char *state)
 {
+    FATAL_POOL(pool);
+
     return access("/proc/driver/nvidia", F_OK) == 0 || access("/sys/module/amdgpu", F_OK) == 0 ||
-           access("/sys/class/kfd/kfd", F_OK) == 0;
+           access("/sys/class/kfd/kfd", F_OK) == 0 ||
+           access(path_of(&pool, state, ""), F_OK) == 0 || nvidia_count_driverless(&pool, "");
 }
 
 /* A driver shows a process in a fence only its own GPUs, and the others would pass for lost. */
@@ -67,15 +76,29 @@ static struct drivers load(struct pool *pool, const char *state)
     return drivers;
 }
 
-static int64_t unanswered_since(const char *state)
+static struct unanswered unanswered_load(const char *state)
 {
     FATAL_POOL(pool);
     struct unanswered unanswered;
 
     return row_load(&pool, path_of(&pool, state, ".asked"), &unanswered_row, &unanswered,
                     &(struct error){0}) < 0
-               ? 0
-               : unanswered.since;
+               ? (struct unanswered){0}
+               : unanswered;
+}
+
+static void unanswered_save(const char *state, struct unanswered unanswered)
+{
+    FATAL_POOL(pool);
+
+    (void)row_save(&pool, path_of(&pool, state, ".asked"), &unanswered_row, &unanswered,
+                   &(struct error){0});
+}
+
+static bool hangs(struct unanswered unanswered)
+{
+    return unanswered.since &&
+           monotonic_usec() > max_of(unanswered.since, unanswered.progressed) + DRIVER_HANGS_AFTER;
 }
 
 static void drop_contexts(struct drivers *drivers)
@@ -93,15 +116,18 @@ static const char *seal(struct pool *pool, const struct drivers *drivers)
     return record_seal(&body);
 }
 
-static struct drivers query(struct pool *pool, struct drivers last)
+static struct drivers query(struct pool *pool, struct drivers last, void (*on_progress)(void))
 {
-    struct drivers drivers = {.asked = monotonic_usec()};
+    struct drivers drivers = {.asked = monotonic_usec(), .hardware = discovery_stamp(pool, "")};
     struct stat status;
 
     drivers_keep_identities(&last);
-    nvidia_query(pool, "", NVML_LIBRARY, &last, &drivers);
+    nvidia_query(pool, &(struct nvidia_source){"", NVML_LIBRARY, on_progress}, &last, &drivers);
     amd_query(pool, "", &drivers);
     drivers.took = monotonic_usec() - drivers.asked;
+    drivers.slowest = max_of(last.slowest, drivers.took);
+    EACH (context, drivers.contexts, drivers.n_contexts)
+        drivers.was_in_use |= !context->only_draws;
     /* In a container the drivers give the host's pids, or leave the host's processes out. */
     if (stat("/proc/self/ns/pid", &status) < 0 || status.st_ino != FIRST_PID_NAMESPACE)
         drop_contexts(&drivers);
@@ -116,6 +142,17 @@ static int save(struct pool *pool, const char *state, struct drivers drivers)
 
     drop_contexts(&drivers);
     return r < 0 ? r : file_write(path_of(pool, state, ""), seal(pool, &drivers), 0644, &error);
+}
+
+static const char *childs_state;
+
+static void note_progress(void)
+{
+    struct unanswered unanswered = unanswered_load(childs_state);
+
+    alarm(DRIVER_HANGS_AFTER / USEC_PER_SEC);
+    if (monotonic_usec() > unanswered.since + DRIVER_PATIENCE)
+        unanswered_save(childs_state, (struct unanswered){unanswered.since, monotonic_usec()});
 }
 
 /* It outlives its parent, and so must keep none of the parent's locks, pipes or connections. */
@@ -133,10 +170,18 @@ __attribute__((noreturn)) static void be_child(const char *state, int lock)
     sigemptyset(&none);
     (void)sigprocmask(SIG_SETMASK, &none, NULL);
     (void)signal(SIGALRM, SIG_DFL);
-    alarm(CHILD_SECONDS);
+    alarm(DRIVER_HANGS_AFTER / USEC_PER_SEC);
+    childs_state = state;
 
-    if (save(&pool, state, query(&pool, load(&pool, state))) >= 0)
-        (void)unlink(path_of(&pool, state, ".asked"));
+    struct drivers last = load(&pool, state), now = query(&pool, last, note_progress);
+    bool is_news =
+        drivers_news(&pool, &now) != drivers_news(&pool, &last) || hangs(unanswered_load(state));
+    if (save(&pool, state, now) < 0)
+        _exit(EXIT_FAILURE);
+    (void)unlink(path_of(&pool, state, ".asked"));
+    if (is_news)
+        (void)file_write(pool_printf(&pool, "%s/" DRIVER_NEWS, state), "", 0644,
+                         &(struct error){0});
     _exit(EXIT_SUCCESS);
 }
 
@@ -149,40 +194,57 @@ static pid_t start_child(const char *state)
 
     if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0)
         return -1;
-    if (!unanswered_since(state))
-        (void)row_save(&pool, path_of(&pool, state, ".asked"), &unanswered_row,
-                       &(struct unanswered){monotonic_usec()}, &(struct error){0});
+    if (!unanswered_load(state).since)
+        unanswered_save(state, (struct unanswered){.since = monotonic_usec()});
     pid_t pid = fork();
     if (pid == 0)
         be_child(state, lock);
     return pid;
 }
 
-static struct drivers silent(struct pool *pool, struct drivers last, int64_t since)
+static struct drivers silent(struct pool *pool, struct drivers last, struct unanswered unanswered)
 {
+    last.hangs = hangs(unanswered);
+    last.outdated = last.hardware != discovery_stamp(pool, "");
+    last.silence =
+        pool_printf(pool, "the GPU driver has not answered for %s%s",
+                    format_duration(pool, (monotonic_usec() - unanswered.since) / USEC_PER_SEC),
+                    last.hangs ? "" : ", and may still be starting the GPUs");
     drivers_keep_identities(&last);
-    last.silence = pool_printf(pool, "the GPU driver has not answered for %s",
-                               format_duration(pool, (monotonic_usec() - since) / USEC_PER_SEC));
     return last;
+}
+
+/* Without persistence mode, the first question after a boot starts every GPU. */
+static int64_t patience_after(const struct drivers *last, int64_t patience)
+{
+    if (!last->asked)
+        return max_of(patience, LONG_DRIVER_PATIENCE);
+    return patience + (patience < LONG_DRIVER_PATIENCE
+                           ? min_of(last->took, LONGEST_ALLOWANCE)
+                           : min_of(last->slowest, LONGEST_LONG_ALLOWANCE));
 }
 
 struct drivers drivers_recall(struct pool *pool, const char *state)
 {
-    if (!has_driver())
-        return (struct drivers){0};
-
     struct drivers last = load(pool, state);
-    int64_t since = unanswered_since(state);
+    struct unanswered unanswered = unanswered_load(state);
 
-    if (since && monotonic_usec() > since + DRIVER_PATIENCE + min_of(last.took, LONGEST_ALLOWANCE))
-        return silent(pool, last, since);
+    if (unanswered.since && monotonic_usec() > unanswered.since + DRIVER_PATIENCE +
+                                                   min_of(last.took, LONGEST_ALLOWANCE))
+        return silent(pool, last, unanswered);
     drivers_keep_identities(&last);
     return last;
 }
 
+void drivers_forget(struct pool *pool, const char *state)
+{
+    (void)unlink(path_of(pool, state, ".contexts"));
+    (void)unlink(path_of(pool, state, ""));
+}
+
 static const char *query_for_self(void *pool)
 {
-    struct drivers drivers = query(pool, (struct drivers){0});
+    struct drivers drivers = query(pool, (struct drivers){0}, NULL);
     return seal(pool, &drivers);
 }
 
@@ -195,13 +257,13 @@ static struct drivers ask_privately(struct pool *pool, struct driver_question qu
     struct error ignored;
     const char *text;
 
-    if (drivers.n_gpus || drivers.silence)
+    if (drivers.n_gpus || drivers.silence || drivers.fault)
         return drivers;
-    if (child_run(pool, "the driver", query_for_self, pool, began + LONG_DRIVER_PATIENCE, &text,
+    if (child_run(pool, "the driver", query_for_self, pool, began + DRIVER_HANGS_AFTER, &text,
                   &ignored) < 0 ||
         record_parse(pool, "the driver", text, &record, &ignored) < 0 ||
         drivers_read(&record, &drivers, &ignored) < 0)
-        return silent(pool, (struct drivers){0}, began);
+        return silent(pool, (struct drivers){0}, (struct unanswered){.since = began});
     if (sees_every_gpu())
         return drivers;
     drivers.complete = false;
@@ -216,12 +278,19 @@ static bool will_do(const struct drivers *answer, int64_t called, int64_t max_ag
     return answer->asked && answer->asked + (max_age ? answer->took + max_age : 0) >= called;
 }
 
+static bool is_late_and_recent(struct pool *pool, const struct drivers *answer)
+{
+    return answer->took > DRIVER_PATIENCE &&
+           monotonic_usec() < answer->asked + answer->took + LATE_ANSWER_LIFE &&
+           answer->hardware == discovery_stamp(pool, "");
+}
+
 struct drivers drivers_ask(struct pool *pool, struct driver_question question)
 {
     int64_t called = monotonic_usec(), least = 0;
     pid_t child = -1;
 
-    if (!has_driver())
+    if (!has_driver(question.state))
         return (struct drivers){0};
     if (!sees_every_gpu() || access(question.state, W_OK) < 0)
         return ask_privately(pool, question);
@@ -236,13 +305,15 @@ struct drivers drivers_ask(struct pool *pool, struct driver_question question)
             least = monotonic_usec() +
                     (question.patience < LONG_DRIVER_PATIENCE ? RETRY_PATIENCE : question.patience);
 
-        int64_t since = unanswered_since(question.state);
-        since = since ? since : max_of(called, last.asked + last.took);
-        /* Without persistence mode, the first question after a boot starts every GPU. */
-        int64_t patience = last.asked ? question.patience + min_of(last.took, LONGEST_ALLOWANCE)
-                                      : max_of(question.patience, LONG_DRIVER_PATIENCE);
-        if (monotonic_usec() > max_of(since + patience, least))
-            return silent(pool, load(pool, question.state), since);
+        struct unanswered unanswered = unanswered_load(question.state);
+        if (!unanswered.since)
+            unanswered.since = max_of(called, last.asked + last.took);
+        if (monotonic_usec() <= least)
+            continue;
+        if (question.takes_late && is_late_and_recent(&round, &last) && !hangs(unanswered))
+            break;
+        if (monotonic_usec() > unanswered.since + patience_after(&last, question.patience))
+            return silent(pool, load(pool, question.state), unanswered);
     }
     if (child > 0)
         (void)waitpid(child, NULL, WNOHANG);

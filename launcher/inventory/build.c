@@ -1,5 +1,8 @@
 /* Makes the inventory: picks its source, then adds what the hardware knows. */
+#include "launcher/inventory/ask_drivers.h"
+#include "launcher/inventory/await_driver.h"
 #include "launcher/inventory/discover.h"
+#include "launcher/inventory/nvidia.h"
 #include "launcher/inventory/slurm_files.h"
 #include "launcher/inventory/slurmd_query.h"
 
@@ -161,14 +164,15 @@ static int ask_slurmd(struct pool *pool, const struct inventory_query *query,
 {
     struct gres_conf *conf = &inventory->gres_conf;
     bool expects_gpus = counts_gpus(&inventory->slurm);
+    const struct drivers *drivers = &query->drivers;
     struct toolbox tools = query->tools;
 
     int r = gres_conf_check_alike(pool, conf, &inventory->slurm, error);
     if (r < 0)
         return r;
-    /* slurmd -G would hang in the same driver. */
-    if (query->drivers.silence && !query->directory && !query->without_slurmd)
-        return fail(error, EAGAIN, "%s, and AutoDetect= needs it", query->drivers.silence);
+    /* slurmd -G would hang in the same driver, or wait for it while others wait for us. */
+    if ((drivers->hangs || drivers->outdated) && !query->directory && !query->without_slurmd)
+        return fail(error, EAGAIN, "%s", drivers->silence);
     if (!conf->autodetect) {
         conf->autodetect = slurmd_detects_tpus(inventory) ? "tpu" : "full";
         conf->autodetect_place = inventory->slurm.place;
@@ -191,6 +195,11 @@ static int ask_slurmd(struct pool *pool, const struct inventory_query *query,
         r = refuse_gap(inventory, "gpu", "slurmd -G", error);
     if (r >= 0 && slurmd_detects_tpus(inventory))
         r = refuse_gap(inventory, "tpu", "slurmd -G", error);
+    if (r < 0 && drivers->fault && !inventory->undetected)
+        return fail(error, EAGAIN, "%s", drivers->fault);
+    if (r == -ETIMEDOUT && (drivers->silence || drivers->slowest > DRIVER_PATIENCE))
+        return fail(error, EAGAIN,
+                    "the GPU driver is too slow for slurmd -G; enable nvidia-persistenced");
     if (r < 0)
         return fail_at(error, conf->autodetect_place, "AutoDetect=%s: %s", conf->autodetect,
                        error->text);
@@ -220,6 +229,35 @@ static int merge_without_slurm(struct pool *pool, const struct discovery *discov
     return gres_merge(pool, &conf, NULL, &inventory->gres, error);
 }
 
+static const char *why_none_is_found(const struct discovery *discovery)
+{
+    const struct drivers *drivers = &discovery->drivers;
+
+    if (drivers->silence && !drivers->n_gpus)
+        return drivers->silence;
+    return discovery_has_cards(discovery) ? NULL : drivers->fault;
+}
+
+/* Returns whether a driver is why the listing has failed with `result`, or has lost the GPUs. */
+static bool await_driver(const struct inventory_query *query, const struct discovery *discovery,
+                         int result, const struct error *error, struct inventory *inventory)
+{
+    /* Slurm's numbers are its own, so a list from before or after Slurm cannot stand in. */
+    bool stands = !query->accepts_loss && !query->last.slurm_conf_path == !query->slurm;
+    const struct inventory *last = stands ? &query->last : &(struct inventory){0};
+    const char *cause = result == -EAGAIN
+                            ? pool_strdup(discovery->pool, error->text)
+                            : driver_loss(discovery, last, result < 0 ? NULL : &inventory->gres);
+
+    if (!cause || inventory->undetected)
+        return false;
+    inventory_await_driver(discovery, last, cause, inventory);
+    /* The end of a silence changes no input, so the next look builds the inventory again. */
+    if (result == -EAGAIN && !query->drivers.fault)
+        inventory->stamp = 0;
+    return true;
+}
+
 static int list_gres(struct pool *pool, const struct inventory_query *query, bool has_conf,
                      struct inventory *inventory, struct error *error)
 {
@@ -241,8 +279,8 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
                     "without --conf",
                     conf->autodetect);
     else if (!inventory->slurm.node && looks && (!has_conf || conf->autodetect) &&
-             query->drivers.silence && !query->drivers.n_gpus)
-        r = fail(error, EAGAIN, "%s, and only it knows the GPUs", query->drivers.silence);
+             why_none_is_found(&discovery))
+        r = fail(error, EAGAIN, "%s", why_none_is_found(&discovery));
     else if (!inventory->slurm.node)
         r = merge_without_slurm(pool, &discovery, has_conf, inventory, error);
     else if (slurmd_detects(query, inventory) || slurmd_counts_gpus(inventory) ||
@@ -250,6 +288,8 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
         r = ask_slurmd(pool, query, inventory, error);
     else
         r = merge_with_slurm(pool, inventory, error);
+    if (looks && await_driver(query, &discovery, r, error, inventory))
+        return 0;
     if (r < 0)
         return inventory->undetected ? r : gres_conf_blame(conf, r, error);
 
@@ -258,6 +298,11 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
         discovery_enrich(&discovery, gres);
         gres->cpus = topology_cpus_of(&inventory->topology, &gres->cores);
     }
+    nvidia_add_links(pool, &query->drivers, &inventory->gres);
+    EACH (gpu, query->drivers.gpus, query->drivers.n_gpus)
+        if (gpu->memory_node)
+            *PUSH(pool, inventory->gpu_memory, inventory->n_gpu_memory) =
+                (struct gpu_memory){gpu->file, gpu->memory_node};
     inventory->unowned = discovery.unowned;
     return 0;
 }

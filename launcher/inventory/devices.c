@@ -8,6 +8,7 @@
 
 #define NVIDIA_MAJOR 195
 #define NVIDIA_CAPS "/dev/nvidia-caps"
+#define NVIDIA_CHANNELS "/dev/nvidia-caps-imex-channels"
 #define NVIDIA_PARAMETERS "/proc/driver/nvidia/params"
 
 /* Majors of one kind, character or block. They all lie below IDSET_SIZE. */
@@ -17,6 +18,9 @@ struct majors {
 
 static const char *const nvidia_shared[] = {"/dev/nvidiactl", "/dev/nvidia-modeset",
                                             "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"};
+
+/* Who may profile is the admin's choice, made by the modes of these capabilities' files. */
+static const char *const profiling[] = {"profiler-device", "profiler-context", "trace-device"};
 
 struct strv inventory_files(struct pool *pool, const struct inventory *inventory)
 {
@@ -44,7 +48,9 @@ static void add_if_device(struct pool *pool, const char *path, const struct stat
 
 struct device_survey devices_survey(struct pool *pool, const struct strv *guarded)
 {
-    struct device_survey survey = {.majors = or_else(file_value(pool, "/proc/devices"), "")};
+    struct device_survey survey = {.majors = or_else(file_value(pool, "/proc/devices"), ""),
+                                   .capabilities =
+                                       file_value(pool, "/proc/driver/nvidia-caps/sys-minors")};
     struct strv directories = split(pool, "/dev", " ");
     struct stat status, top = {0};
 
@@ -97,6 +103,8 @@ static bool nvidia_device_number(struct pool *pool, const char *majors, const ch
         minor = ends_with(path, "tools");
     } else if (parse_number(after_prefix(path, NVIDIA_CAPS "/nvidia-cap"), 1 << 19, &minor)) {
         major = major_named(pool, majors, "nvidia-caps");
+    } else if (parse_number(after_prefix(path, NVIDIA_CHANNELS "/channel"), 1 << 19, &minor)) {
+        major = major_named(pool, majors, "nvidia-caps-imex-channels");
     } else if (!parse_number(after_prefix(path, "/dev/nvidia"), NVIDIA_LAST_GPU_MINOR, &minor)) {
         return false;
     }
@@ -163,7 +171,14 @@ static void open_neighbours(struct pool *pool, const struct device_survey *surve
     EACH (path, nvidia_shared, ARRAY_SIZE(nvidia_shared))
         if (nvidia_device_number(pool, survey->majors, *path, &lazy))
             *PUSH(pool, candidates.at, candidates.n) = lazy;
-    /* No capability is shared: the others manage or watch MIG, or open slices that are no GRES. */
+    EACH (name, profiling, ARRAY_SIZE(profiling)) {
+        const char *minor = driver_field(pool, survey->capabilities, *name);
+        if (minor &&
+            nvidia_device_number(pool, survey->majors,
+                                 pool_printf(pool, NVIDIA_CAPS "/nvidia-cap%s", minor), &lazy))
+            *PUSH(pool, candidates.at, candidates.n) = lazy;
+    }
+    /* The other capabilities manage or watch MIG or the fabric, or open slices that are no GRES. */
     EACH (node, survey->nodes.at, survey->nodes.n)
         if (!after_prefix(node->path, NVIDIA_CAPS "/"))
             *PUSH(pool, candidates.at, candidates.n) = *node;
@@ -221,15 +236,15 @@ static unsigned parameter(struct pool *pool, const char *parameters, const char 
 static void create_device(struct pool *pool, const char *majors, const char *parameters,
                           const char *path)
 {
-    bool capability = after_prefix(path, NVIDIA_CAPS);
+    bool capability = after_prefix(path, NVIDIA_CAPS "/");
     mode_t mode = capability ? 0444 : parameter(pool, parameters, "DeviceFileMode", 0666) & 0777;
     struct device_node node;
     struct error ignored;
 
     if (access(path, F_OK) == 0 || !nvidia_device_number(pool, majors, path, &node))
         return;
-    if (capability)
-        (void)directory_make(NVIDIA_CAPS, &ignored);
+    if (after_prefix(path, NVIDIA_CAPS))
+        (void)directory_make(capability ? NVIDIA_CAPS : NVIDIA_CHANNELS, &ignored);
     if (mknod(path, S_IFCHR, makedev(node.major, node.minor)) < 0 || chmod(path, mode) < 0 ||
         capability)
         return;

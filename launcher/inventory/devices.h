@@ -18,6 +18,7 @@ struct device_nodes {
 /* What the kernel has: the text of /proc/devices, and the nodes under /dev. */
 struct device_survey {
     const char *majors;
+    const char *capabilities; /* NVIDIA's sys-minors, or NULL */
     struct device_nodes nodes;
 };
 

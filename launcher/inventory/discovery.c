@@ -33,6 +33,12 @@ struct gres *discovery_add(struct discovery *discovery, const char *model, const
     return gpu;
 }
 
+bool discovery_has_cards(const struct discovery *discovery)
+{
+    return discovery->unowned.n ||
+           (discovery->gpus.n && discovery->gpus.at != discovery->integrated.at);
+}
+
 void discovery_add_drm_nodes(const struct discovery *discovery, const char *directory,
                              struct strv *files)
 {

@@ -18,6 +18,8 @@ struct discovery {
 
 struct gres *discovery_add(struct discovery *discovery, const char *model, const char *pci,
                            unsigned env);
+/* Whether it has found more than integrated graphics. */
+bool discovery_has_cards(const struct discovery *discovery);
 /* Adds the card and render nodes that a sysfs drm directory lists. */
 void discovery_add_drm_nodes(const struct discovery *discovery, const char *directory,
                              struct strv *files);

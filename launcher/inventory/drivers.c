@@ -5,9 +5,10 @@
 #include "pam_gres/base/quantity.h"
 
 static const struct field drivers_fields[] = {
-    FIELD("Asked", struct drivers, asked),
-    FIELD("Took", struct drivers, took),
-    FIELD("Complete", struct drivers, complete),
+    FIELD("Asked", struct drivers, asked),       FIELD("Took", struct drivers, took),
+    FIELD("Slowest", struct drivers, slowest),   FIELD("Hardware", struct drivers, hardware),
+    FIELD("Complete", struct drivers, complete), FIELD("WasInUse", struct drivers, was_in_use),
+    FIELD("Fault", struct drivers, fault),
 };
 
 static const struct field gpu_fields[] = {
@@ -26,6 +27,12 @@ static const struct field gpu_fields[] = {
     FIELD("Lists", struct driver_gpu, lists),
     FIELD("Orphaned", struct driver_gpu, orphaned),
     FIELD("Lost", struct driver_gpu, lost),
+    FIELD("Sickness", struct driver_gpu, sickness),
+    FIELD("Signs", struct driver_gpu, signs),
+    FIELD("EccErrors", struct driver_gpu, ecc_errors),
+    FIELD("StaysAwake", struct driver_gpu, stays_awake),
+    FIELD("Peers", struct driver_gpu, peers),
+    FIELD("MemoryNode", struct driver_gpu, memory_node),
 };
 
 static const struct field context_fields[] = {
@@ -74,19 +81,48 @@ struct strv drivers_known_files(struct pool *pool, const struct drivers *drivers
     return files;
 }
 
+bool is_nvidia_card(const char *file)
+{
+    return parse_number(after_prefix(file, "/dev/nvidia"), INT32_MAX, &(int64_t){0});
+}
+
 bool drivers_have_lost(const struct drivers *drivers, const struct gres *gres)
 {
-    int64_t minor;
-
     EACH_STRING (file, gres->files) {
         bool lost = drivers->complete;
-        if (!parse_number(after_prefix(*file, "/dev/nvidia"), INT32_MAX, &minor))
+        if (!is_nvidia_card(*file))
             continue;
         EACH (gpu, drivers->gpus, drivers->n_gpus)
             lost = streq(gpu->file, *file) ? gpu->lost : lost;
         if (lost)
             return true;
     }
+    return false;
+}
+
+struct driver_gpu drivers_card_of(const struct drivers *drivers, const struct gres *gres)
+{
+    struct driver_gpu card = {0};
+
+    EACH (gpu, drivers->gpus, drivers->n_gpus)
+        if (!gpu->is_slice && strv_has(&gres->files, gpu->file) && !card.sickness)
+            card = *gpu;
+    return card;
+}
+
+const char *drivers_fault_for(const struct drivers *drivers, const struct gres *gres)
+{
+    EACH_STRING (file, gres->files)
+        if (is_nvidia_card(*file))
+            return drivers->fault;
+    return NULL;
+}
+
+bool drivers_wake_gpus(const struct drivers *drivers)
+{
+    EACH (gpu, drivers->gpus, drivers->fault ? 0 : drivers->n_gpus)
+        if (!gpu->is_slice && !gpu->stays_awake)
+            return true;
     return false;
 }
 
@@ -115,8 +151,19 @@ uint32_t drivers_identity(struct pool *pool, const struct drivers *drivers)
     uint32_t sum = 0; /* a sum, as NVML's order changes when it loses a GPU */
 
     EACH (gpu, drivers->gpus, drivers->n_gpus)
-        sum += hash_text(0, pool_printf(pool, "%s %s %s %d", gpu->file, or_else(gpu->name, ""),
-                                        or_else(gpu->uuid, ""), gpu->mig_enabled));
+        sum +=
+            hash_text(0, pool_printf(pool, "%s %s %s %d %d %s", gpu->file, or_else(gpu->name, ""),
+                                     or_else(gpu->uuid, ""), gpu->mig_enabled, gpu->memory_node,
+                                     strv_join(pool, &gpu->peers, ",")));
+    return sum + (drivers->fault != NULL);
+}
+
+uint32_t drivers_news(struct pool *pool, const struct drivers *drivers)
+{
+    uint32_t sum = drivers_identity(pool, drivers) + drivers->hardware;
+
+    EACH (gpu, drivers->gpus, drivers->n_gpus)
+        sum += gpu->lost || gpu->sickness ? hash_text(0, gpu->file) : 0;
     return sum;
 }
 

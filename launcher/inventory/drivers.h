@@ -19,6 +19,14 @@ struct driver_gpu {
     bool lists;    /* all of its contexts are in the answer */
     bool orphaned; /* it has a user that the list does not name, such as a dead maker's child */
     bool lost;     /* the driver has the card, and cannot reach it */
+
+    /* Of a whole card */
+    const char *sickness; /* why no work should start on it, or NULL */
+    const char *signs;    /* lesser trouble, or NULL */
+    int64_t ecc_errors;   /* uncorrected, since the driver was loaded */
+    bool stays_awake;     /* so a question starts nothing: persistence mode */
+    struct strv peers;    /* the PCI address at the other end of each NVLink */
+    int memory_node;      /* the NUMA node that is its memory; 0 if there is none */
 };
 
 struct gpu_context {
@@ -30,12 +38,20 @@ struct gpu_context {
 
 struct drivers {
     int64_t asked, took; /* monotonic microseconds */
+    int64_t slowest;     /* the most that any answer since the boot took */
+    unsigned hardware;   /* discovery_stamp() as the question began */
     bool complete;       /* NVML has named every GPU that works */
+    bool was_in_use;     /* a process was computing on a GPU */
+    const char *fault;   /* "cause; cure" while no program can start on NVIDIA's GPUs */
     struct driver_gpu *gpus;
     size_t n_gpus;
     struct gpu_context *contexts;
     size_t n_contexts;
-    const char *silence; /* not stored: why this is only what is left of an earlier answer */
+
+    /* Not stored */
+    const char *silence; /* why this is only what is left of an earlier answer */
+    bool hangs;          /* the silence is more than slowness */
+    bool outdated;       /* and no earlier answer is about the present hardware */
 };
 
 /* The driver's GPU that an entry of the inventory or of a grant gives the use of, or NULL. */
@@ -46,12 +62,22 @@ bool drivers_know_users(const struct drivers *drivers, const struct gres *gres);
 struct strv drivers_known_files(struct pool *pool, const struct drivers *drivers,
                                 const struct gres_list *list);
 bool drivers_have_lost(const struct drivers *drivers, const struct gres *gres);
+/* Whether the file is /dev/nvidiaN. */
+bool is_nvidia_card(const char *file);
+/* The card that the entry is, or is a part of; of several, a sick one. Empty if there is none. */
+struct driver_gpu drivers_card_of(const struct drivers *drivers, const struct gres *gres);
+/* The driver's fault if the entry needs that driver, or NULL. */
+const char *drivers_fault_for(const struct drivers *drivers, const struct gres *gres);
+/* Whether a question would start a GPU that sleeps. */
+bool drivers_wake_gpus(const struct drivers *drivers);
 /* Whether the process has a context on the GPU of one of the files. */
 bool drivers_show_context(const struct drivers *drivers, pid_t pid, const struct strv *files);
 /* Adds the context, or merges it with the one that the process has on that GPU. */
 void drivers_add_context(struct pool *pool, struct drivers *drivers, struct gpu_context context);
-/* Changes when a GPU's or a slice's identity or a MIG mode does, and with nothing else. */
+/* Changes with what the inventory takes from the drivers, and with nothing else. */
 uint32_t drivers_identity(struct pool *pool, const struct drivers *drivers);
+/* Changes with that, with the hardware, and when a GPU falls ill or recovers. */
+uint32_t drivers_news(struct pool *pool, const struct drivers *drivers);
 /* Drops what does not keep: the loads and the contexts. */
 void drivers_keep_identities(struct drivers *drivers);
 

@@ -106,6 +106,32 @@ static void drop_shared_uuids(struct gres_list *gpus)
     }
 }
 
+static bool is_known(const struct discovery *discovery, const char *file)
+{
+    EACH (gpu, discovery->gpus.at, discovery->gpus.n)
+        if (strv_has(&gpu->files, file))
+            return true;
+    EACH (gpu, discovery->integrated.at, discovery->integrated.n)
+        if (strv_has(&gpu->files, file))
+            return true;
+    return strv_has(&discovery->unowned, file);
+}
+
+/* An MI300 has nodes for each partition that it could have, and an unused card node opens it. */
+static void close_unused_partitions(struct discovery *discovery)
+{
+    struct pool *pool = discovery->pool;
+    struct strv devices = names_in(pool, "%s/sys/devices/platform", discovery->root), files = {0};
+
+    EACH_STRING (device, devices)
+        if (after_prefix(*device, "amdgpu_xcp"))
+            discovery_add_drm_nodes(
+                discovery, pool_printf(pool, "/sys/devices/platform/%s/drm", *device), &files);
+    EACH_STRING (file, files)
+        if (!is_known(discovery, *file))
+            strv_add(pool, &discovery->unowned, *file);
+}
+
 void discover_amd(struct discovery *discovery)
 {
     const char *directory =
@@ -115,6 +141,7 @@ void discover_amd(struct discovery *discovery)
     EACH_STRING (node, nodes)
         add_kfd_node(discovery, file_value(discovery->pool, "%s/%s/properties", directory, *node));
     drop_shared_uuids(&discovery->gpus);
+    close_unused_partitions(discovery);
 }
 
 static const char *model_of(const struct discovery *discovery, const char *render, const char *pci)
@@ -130,17 +157,6 @@ static const char *model_of(const struct discovery *discovery, const char *rende
                  driver, sizeof(driver) - 1) < 0)
         return "drm";
     return pool_strdup(pool, basename(driver));
-}
-
-static bool is_known(const struct discovery *discovery, const char *file)
-{
-    EACH (gpu, discovery->gpus.at, discovery->gpus.n)
-        if (strv_has(&gpu->files, file))
-            return true;
-    EACH (gpu, discovery->integrated.at, discovery->integrated.n)
-        if (strv_has(&gpu->files, file))
-            return true;
-    return strv_has(&discovery->unowned, file);
 }
 
 /*

@@ -11,6 +11,7 @@ static const struct field inventory_fields[] = {
     FIELD("Inputs", struct inventory, inputs),
     FIELD("Stamp", struct inventory, stamp),
     FIELD("Identity", struct inventory, identity),
+    FIELD("Awaits", struct inventory, awaits),
     FIELD("SlurmConf", struct inventory, slurm_conf_path),
     FIELD("SlurmThreads", struct inventory, slurm_threads),
     FIELD("SlurmCores", struct inventory, slurm_cores),
@@ -24,6 +25,13 @@ static const struct field inventory_fields[] = {
     FIELD("Origin", struct inventory, origin),
 };
 
+static const struct field gpu_memory_fields[] = {
+    FIELD("File", struct gpu_memory, file),
+    FIELD("Node", struct gpu_memory, node),
+};
+
+static const struct row_type gpu_memory_row =
+    ROW_TYPE("GpuMemory", struct gpu_memory, gpu_memory_fields);
 static const struct row_type inventory_row =
     RECORD_TYPE("Inventory", 1, struct inventory, inventory_fields);
 
@@ -59,6 +67,7 @@ int inventory_save(struct pool *pool, const char *state, const struct inventory 
     row_write(&body, &inventory_row, inventory);
     rows_write(&body, &core_row, inventory->topology.cores, inventory->topology.n_cores);
     rows_write(&body, &gres_row, inventory->gres.at, inventory->gres.n);
+    rows_write(&body, &gpu_memory_row, inventory->gpu_memory, inventory->n_gpu_memory);
     return record_save(pool_printf(pool, "%s/inventory", state), &body, error);
 }
 
@@ -71,6 +80,8 @@ int inventory_load(struct pool *pool, const char *state, struct inventory *ret, 
         r = record_get(&record, &inventory_row, ret, error);
     if (r >= 0)
         r = record_list(&record, &core_row, &ret->topology.cores, &ret->topology.n_cores, error);
+    if (r >= 0)
+        r = record_list(&record, &gpu_memory_row, &ret->gpu_memory, &ret->n_gpu_memory, error);
     return r < 0 ? r : record_list(&record, &gres_row, &ret->gres.at, &ret->gres.n, error);
 }
 

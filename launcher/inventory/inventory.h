@@ -12,6 +12,12 @@
 
 #define LOCAL_GRES_CONF "/etc/gres/gres.conf"
 
+/* A GPU whose memory is a NUMA node. */
+struct gpu_memory {
+    const char *file;
+    int node;
+};
+
 struct inventory {
     const char *node;
     struct gres_list gres;
@@ -20,6 +26,10 @@ struct inventory {
     struct strv inputs;  /* the files that it was made from */
     unsigned stamp;      /* of those and of the hardware */
     unsigned identity;   /* drivers_identity() of what the drivers had told */
+    /* Why a driver cannot tell of the GPUs. The GRES are then the last that were known, or none. */
+    const char *awaits;
+    struct gpu_memory *gpu_memory;
+    size_t n_gpu_memory;
 
     /* Under Slurm */
     const char *slurm_conf_path;
@@ -43,7 +53,8 @@ struct inventory_query {
     struct slurmd slurmd;
     const char *own_node; /* NodeName= of the policy, or NULL */
     struct drivers drivers;
-    struct inventory last; /* the one on record, for the numbers of cores that have gone offline */
+    struct inventory last; /* the one on record, for the cores and GPUs that are away just now */
+    bool accepts_loss;     /* root says that those GPUs are gone for good */
     /* For working offline. With a directory, this machine's devices are not looked at. */
     const char *directory, *node, *topology;
     const char *root;    /* where /etc, /proc, /run and /sys are; NULL for this machine's */
@@ -52,11 +63,16 @@ struct inventory_query {
 
 /*
  * Returns -ENOENT if Slurm's configuration is missing, and -ENXIO if this is no Slurm node.
- * Returns -EAGAIN if it needs a driver that is silent. On failure `ret->inputs` still has the files
- * that were read.
+ * On failure `ret->inputs` still has the files that were read.
  */
 int inventory_build(struct pool *pool, const struct inventory_query *query, struct inventory *ret,
                     struct error *error);
+
+/* Whether it has no GRES only because a driver has yet to tell of them. */
+static inline bool inventory_is_blank(const struct inventory *inventory)
+{
+    return inventory->awaits && !inventory->gres.n;
+}
 
 /* Equal to the inventory's own stamp for as long as nothing that it was made from has changed. */
 uint32_t inventory_stamp(struct pool *pool, const struct strv *inputs);

@@ -13,6 +13,14 @@ struct gres *gres_list_find(const struct gres_list *list, const char *name, int 
     return NULL;
 }
 
+const struct gres *gres_list_with_file(const struct gres_list *list, const char *file)
+{
+    EACH (gres, list->at, list->n)
+        if (!gres_is_shared(gres) && strv_has(&gres->files, file))
+            return gres;
+    return NULL;
+}
+
 const struct gres *gres_list_nth(const struct gres_list *list, const char *name, int position)
 {
     EACH (gres, list->at, list->n)

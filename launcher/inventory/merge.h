@@ -40,5 +40,7 @@ void gres_list_add_shares(struct pool *pool, struct gres_list *list, struct gres
 void gres_list_sort(struct gres_list *list);
 
 struct gres *gres_list_find(const struct gres_list *list, const char *name, int index);
+/* The first that has the file and is no shard or mps, or NULL. */
+const struct gres *gres_list_with_file(const struct gres_list *list, const char *file);
 /* Counting from 0 among those of the name; for shards, that skips the GPUs without any. */
 const struct gres *gres_list_nth(const struct gres_list *list, const char *name, int position);

@@ -1,9 +1,18 @@
 #include "launcher/inventory/nvidia.h"
 
 #include "launcher/inventory/driver_files.h"
-#include "launcher/inventory/nvml.h"
+#include "launcher/inventory/health.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
+
+#define NOT_LOADED \
+    "NVIDIA's driver is not loaded; run modprobe nvidia, and if that fails, install the module " \
+    "for this kernel"
+#define AT_ODDS \
+    "NVIDIA's library and its kernel module have different versions, as after an upgrade; " \
+    "reboot, or reload the driver"
+#define LIBRARY_GONE \
+    "NVIDIA's libraries are gone; finish the upgrade of the driver, or install them"
 
 static struct driver_gpu *find_file(const struct drivers *drivers, const char *file)
 {
@@ -88,7 +97,7 @@ static bool read_card(struct pool *pool, const char *root, const char *address,
 }
 
 /* A card that NVML no longer reaches stays what it was, so that no GRES changes its index. */
-static void add_unreached(struct pool *pool, const struct driver_gpu *card,
+static void add_unreached(struct pool *pool, const struct driver_gpu *card, bool needs_reset,
                           const struct drivers *last, struct drivers *drivers)
 {
     const struct driver_gpu *was = find_file(last, card->file);
@@ -96,33 +105,89 @@ static void add_unreached(struct pool *pool, const struct driver_gpu *card,
     struct driver_gpu *added = PUSH(pool, drivers->gpus, drivers->n_gpus);
 
     *added = same ? *was : *card;
-    added->lost |= drivers->complete;
+    if (drivers->complete) {
+        added->lost = !needs_reset;
+        added->sickness = needs_reset ? NEEDS_RESET : NULL;
+    }
     EACH (slice, last->gpus, same ? last->n_gpus : 0)
         if (slice->is_slice && slice->minor == card->minor)
             *PUSH(pool, drivers->gpus, drivers->n_gpus) = *slice;
 }
 
-void nvidia_query(struct pool *pool, const char *root, const char *library,
-                  const struct drivers *last, struct drivers *drivers)
+unsigned nvidia_count_driverless(struct pool *pool, const char *root)
 {
+    struct strv addresses = names_in(pool, "%s/sys/bus/pci/devices", root);
+    unsigned count = 0;
+
+    EACH_STRING (address, addresses) {
+        const char *device = pool_printf(pool, "%s/sys/bus/pci/devices/%s", root, *address);
+        count += streq(file_value(pool, "%s/vendor", device), "0x10de") &&
+                 after_prefix(or_else(file_value(pool, "%s/class", device), ""), "0x03") &&
+                 access(pool_printf(pool, "%s/driver", device), F_OK) < 0;
+    }
+    return count;
+}
+
+/* A machine with neither the driver's library nor an earlier answer is meant to have no driver. */
+static void note_unloaded(struct pool *pool, const struct nvidia_source *source,
+                          const struct drivers *last, struct drivers *drivers)
+{
+    size_t before = drivers->n_gpus;
+
+    EACH (gpu, last->gpus, last->n_gpus)
+        if (after_prefix(gpu->file, "/dev/nvidia"))
+            *PUSH(pool, drivers->gpus, drivers->n_gpus) = *gpu;
+    if (drivers->n_gpus > before ||
+        (nvidia_count_driverless(pool, source->root) && nvml_is_installed(source->library)))
+        drivers->fault = NOT_LOADED;
+}
+
+void nvidia_query(struct pool *pool, const struct nvidia_source *source, const struct drivers *last,
+                  struct drivers *drivers)
+{
+    const char *root = source->root;
     struct strv addresses = names_in(pool, NVIDIA_PROC "/gpus", root);
     struct driver_gpu card;
 
     /* Where the driver is not loaded, NVML would try to load it. */
-    if (addresses.n)
-        nvml_query(pool, root, library, drivers);
+    if (!addresses.n) {
+        note_unloaded(pool, source, last, drivers);
+        return;
+    }
+    enum nvml_outcome outcome = nvml_query(pool, source, drivers);
+    if (outcome == NVML_AT_ODDS)
+        drivers->fault = AT_ODDS;
+    if (outcome == NVML_NOT_INSTALLED &&
+        (last->complete || (last->fault && !streq(last->fault, NOT_LOADED))))
+        drivers->fault = LIBRARY_GONE;
     EACH_STRING (address, addresses) {
         if (!read_card(pool, root, *address, &card))
             continue;
         struct driver_gpu *reached = find_file(drivers, card.file);
         if (!reached) {
-            add_unreached(pool, &card, last, drivers);
+            add_unreached(pool, &card, outcome == NVML_RESETS_ONLY, last, drivers);
             continue;
         }
         reached->pci = card.pci;
         reached->name = or_else(reached->name, card.name);
         reached->uuid = or_else(reached->uuid, card.uuid);
     }
+}
+
+void nvidia_add_possible_files(const struct discovery *discovery, struct strv *files)
+{
+    struct pool *pool = discovery->pool;
+    struct strv addresses = names_in(pool, NVIDIA_PROC "/gpus", discovery->root),
+                present = names_in(pool, "%s/dev", discovery->root);
+
+    for (size_t minor = addresses.n + nvidia_count_driverless(pool, discovery->root); minor-- > 0;)
+        strv_add_new(pool, files, pool_printf(pool, "/dev/nvidia%zu", minor));
+    EACH_STRING (name, present)
+        if (is_nvidia_card(pool_printf(pool, "/dev/%s", *name)))
+            strv_add_new(pool, files, pool_printf(pool, "/dev/%s", *name));
+    EACH_STRING (address, addresses)
+        discovery_add_drm_nodes(discovery,
+                                pool_printf(pool, "/sys/bus/pci/devices/%s/drm", *address), files);
 }
 
 void discover_nvidia(struct discovery *discovery)
@@ -136,5 +201,37 @@ void discover_nvidia(struct discovery *discovery)
         if (card.file || (!discovery->drivers.silence &&
                           read_card(discovery->pool, discovery->root, *address, &card)))
             add_card(discovery, &card);
+    }
+}
+
+static bool is_whole_gpu(const struct gres *gres)
+{
+    return gres_is_gpu(gres) && !gres_is_shared(gres) && !gres_is_slice(gres);
+}
+
+/* As in gres.conf: a count for each gpu, by index, and -1 for the GPU itself. */
+static const char *links_of(struct pool *pool, const struct gres_list *list, const struct gres *gpu,
+                            const struct strv *peers)
+{
+    struct text links = {.pool = pool};
+    int all = 0;
+
+    for (const struct gres *other = gres_list_find(list, "gpu", 0); other;
+         other = gres_list_find(list, "gpu", other->index + 1)) {
+        int count = 0;
+        EACH_STRING (peer, *peers)
+            count += other != gpu && is_whole_gpu(other) && streq(other->pci, *peer);
+        text_add(&links, "%s%d", other->index ? "," : "", other == gpu ? -1 : count);
+        all += count;
+    }
+    return all ? text_get(&links) : NULL;
+}
+
+void nvidia_add_links(struct pool *pool, const struct drivers *drivers, struct gres_list *list)
+{
+    EACH (gres, list->at, list->n) {
+        const struct driver_gpu *card = drivers_find(drivers, gres);
+        if (card && card->peers.n && is_whole_gpu(gres) && !gres->links)
+            gres->links = links_of(pool, list, gres, &card->peers);
     }
 }

@@ -3,13 +3,20 @@
 #include <dlfcn.h>
 
 #include "launcher/inventory/driver_files.h"
+#include "launcher/inventory/nvml_card.h"
 #include "launcher/util/process.h"
 
 #define TEXT_SIZE 96
 #define FIRST_ROOM 64
 #define MOST_PROCESSES 4096
 
-enum { NOT_SUPPORTED = 3, NO_PERMISSION = 4, INSUFFICIENT_SIZE = 7, GPU_IS_LOST = 15 };
+enum {
+    NOT_SUPPORTED = 3,
+    NO_PERMISSION = 4,
+    INSUFFICIENT_SIZE = 7,
+    GPU_IS_LOST = 15,
+    VERSIONS_DIFFER = 18,
+};
 enum { COMPUTE, MPS_CLIENTS, GRAPHICS, N_LISTS };
 
 typedef void *handle;
@@ -50,6 +57,7 @@ struct api {
 struct query {
     struct pool *pool;
     const char *root;
+    void *library;
     struct api api;
     struct drivers *drivers;
 };
@@ -168,6 +176,8 @@ static bool add_device(struct query *query, handle device, struct driver_gpu gpu
         gpu.memory_total = (int64_t)old_memory[0];
         gpu.memory_used = (int64_t)old_memory[2];
     }
+    if (!gpu.is_slice)
+        nvml_describe_card(query->pool, query->library, device, r == NVML_RESET_REQUIRED, &gpu);
     if (!gpu.mig_enabled) /* its slices have the lists */
         add_contexts(query, device, &gpu);
     *PUSH(query->pool, query->drivers->gpus, query->drivers->n_gpus) = gpu;
@@ -206,24 +216,48 @@ static void add_gpu(struct query *query, handle device)
     }
 }
 
-void nvml_query(struct pool *pool, const char *root, const char *library, struct drivers *drivers)
+static enum nvml_outcome add_gpus(struct query *query, void (*on_progress)(void))
 {
-    struct query query = {.pool = pool, .root = root, .drivers = drivers};
-    void *loaded = dlopen(library, RTLD_NOW | RTLD_LOCAL);
-    unsigned count = 0;
+    struct drivers *drivers = query->drivers;
+    unsigned count = 0, unreached = 0, resets = 0;
     handle device;
 
-    if (!loaded)
-        return;
-    if (bind_api(pool, loaded, &query.api) && query.api.init() == 0) {
-        drivers->complete = query.api.count(&count) == 0;
-        for (unsigned index = 0; index < count; index++) {
-            int r = query.api.by_index(index, &device);
-            drivers->complete &= r != NO_PERMISSION;
-            if (r == 0)
-                add_gpu(&query, device);
-        }
+    drivers->complete = query->api.count(&count) == 0;
+    for (unsigned index = 0; index < count; index++) {
+        size_t before = drivers->n_gpus;
+        int r = query->api.by_index(index, &device);
+        drivers->complete &= r != NO_PERMISSION;
+        if (r == 0)
+            add_gpu(query, device);
+        unreached += drivers->n_gpus == before;
+        resets += r == NVML_RESET_REQUIRED;
+        if (on_progress)
+            on_progress();
+    }
+    return resets && resets == unreached ? NVML_RESETS_ONLY : NVML_ASKED;
+}
+
+bool nvml_is_installed(const char *library)
+{
+    void *loaded = dlopen(library, RTLD_LAZY | RTLD_LOCAL);
+
+    return loaded && dlclose(loaded) == 0;
+}
+
+enum nvml_outcome nvml_query(struct pool *pool, const struct nvidia_source *source,
+                             struct drivers *drivers)
+{
+    struct query query = {pool, source->root, dlopen(source->library, RTLD_NOW | RTLD_LOCAL),
+                          .drivers = drivers};
+
+    if (!query.library)
+        return NVML_NOT_INSTALLED;
+    int r = bind_api(pool, query.library, &query.api) ? query.api.init() : NOT_SUPPORTED;
+    enum nvml_outcome outcome = r == VERSIONS_DIFFER ? NVML_AT_ODDS : NVML_ASKED;
+    if (r == 0) {
+        outcome = add_gpus(&query, source->on_progress);
         (void)query.api.shutdown();
     }
-    (void)dlclose(loaded);
+    (void)dlclose(query.library);
+    return outcome;
 }

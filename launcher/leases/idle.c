@@ -97,7 +97,8 @@ static struct lease_use measure(struct view *view, const struct grant *lease, in
         view_ask_drivers(view, max_age / 2, DRIVER_PATIENCE);
 
     struct holders users = holders_of_contexts(view->pool, &view->drivers, &files, places.slice);
-    use.held |= users.n > 0;
+    /* A lease that cannot be used for a fault of the node is not its user's to lose. */
+    use.held |= users.n > 0 || view_driver_problem(view);
     use.highest_load = highest_load(&view->drivers, lease);
     use.cpu = cpu_time(view, lease, &places, &users);
     return use;

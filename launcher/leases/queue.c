@@ -246,6 +246,18 @@ static int book_or_wait(struct round *round, const struct turn *turn)
     return r < 0 ? r : 1;
 }
 
+static bool may_want_a_gpu(struct view *view, const struct request *request)
+{
+    struct demand demand = {0};
+
+    (void)demand_of_request(view->pool, request, &demand, &(struct error){0});
+    /* Whatever its type: the GPU may have come back from MIG mode since the last answer. */
+    EACH (want, demand.wants.at, demand.wants.n)
+        if (streq(want->name, "gpu") || gres_name_is_shared(want->name))
+            return true;
+    return false;
+}
+
 /* Why the request cannot be weighed at all now, or NULL. It then keeps nothing from others. */
 static const char *find_bar(struct round *round, struct turn *turn)
 {
@@ -253,6 +265,12 @@ static const char *find_bar(struct round *round, struct turn *turn)
     struct ticket *ticket = turn->ticket, unlimited = *ticket;
     struct error never;
 
+    if (inventory_is_blank(&view->inventory) &&
+        (ticket->request.gres || !idset_empty(&ticket->request.indexes)))
+        return view->inventory.awaits;
+    /* Nobody would see such a run hang, until its time was up. */
+    if (KIND(ticket)->supervised && view->drivers.hangs && may_want_a_gpu(view, &ticket->request))
+        return "the GPU driver hangs";
     unlimited.quota = NULL;
     /* The inventory can shrink. A submitted run has nobody to tell, so it waits for the GRES. */
     if (ticket_demand(view->pool, &round->empty, &unlimited, &turn->whole, &never) < 0) {
@@ -329,18 +347,6 @@ static bool is_news(const struct ticket *a, const struct ticket *b)
     return !streq(a->waits_for, b->waits_for) || !a->refusal != !b->refusal ||
            a->estimate != b->estimate ||
            (a->place != b->place && b->asker.pid && b->place <= PLACES_TOLD);
-}
-
-static bool may_want_a_gpu(struct view *view, const struct request *request)
-{
-    struct demand demand = {0};
-
-    (void)demand_of_request(view->pool, request, &demand, &(struct error){0});
-    /* Whatever its type: the GPU may have come back from MIG mode since the last answer. */
-    EACH (want, demand.wants.at, demand.wants.n)
-        if (streq(want->name, "gpu") || gres_name_is_shared(want->name))
-            return true;
-    return false;
 }
 
 void queue_ask_drivers(struct view *view, const struct request *coming)

@@ -107,8 +107,11 @@ static int join_queue(struct attempt *attempt)
     struct demand demand;
 
     int r = settle_time(attempt);
+    /* Until the GRES are known, any request for them may wait. */
     if (r >= 0)
-        r = ticket_demand(view->pool, &ledger, ticket, &demand, &view->error);
+        r = inventory_is_blank(&view->inventory)
+                ? demand_of_request(view->pool, &ticket->request, &demand, &view->error)
+                : ticket_demand(view->pool, &ledger, ticket, &demand, &view->error);
     if (r >= 0)
         r = queue_check_room(records, &attempt->waiters, ticket, &view->error);
     if (r >= 0 && !ticket->id)

@@ -34,6 +34,26 @@ static bool update_withheld(const struct inventory *inventory, struct grant *gra
     return changed;
 }
 
+/* A driver that loads again can number its GPUs anew, and no process keeps one across that. */
+static bool follow_renumbering(const struct inventory *inventory, struct grant *grant)
+{
+    bool changed = false;
+
+    EACH (held, grant->gres, KIND(grant)->is_lease ? grant->n_gres : 0) {
+        EACH (entry, inventory->gres.at, held->uuid && held->files.n ? inventory->gres.n : 0) {
+            if (!streq(entry->uuid, held->uuid) || !streq(entry->name, held->name) ||
+                !is_nvidia_card(held->files.at[0]) || gres_overlap(entry, held))
+                continue;
+            held->files = entry->files;
+            held->n_named = entry->n_named;
+            held->index = entry->index;
+            held->withheld = false;
+            changed = true;
+        }
+    }
+    return changed;
+}
+
 static bool has_former(const struct grant *grant, const struct device *device)
 {
     EACH (former, grant->former, grant->n_former)
@@ -95,6 +115,7 @@ static bool update(struct view *view, const struct node *before, const struct al
 {
     bool changed = note_former_numbers(view, before, grant);
 
+    changed |= follow_renumbering(&view->inventory, grant);
     changed |= update_withheld(&view->inventory, grant);
     changed |= replace_cores(view, records, grant);
     return changed;
@@ -124,8 +145,9 @@ void grants_follow_hardware(struct view *view, const struct node *before,
         if (update_record(view, before, records, grant) < 0 || fence_sync(view, grant->uid, 0) < 0)
             log_problem("the fence of uid %u: %s", grant->uid, view->error.text);
         if (!streq(had, grant_describe_gres(view->pool, grant)))
-            log_problem("MIG was changed under %s %s of %s, which now has %s", grant_noun(grant),
-                        grant_name(grant), grant->user, grant_describe_gres(view->pool, grant));
+            log_problem("the GPUs were changed under %s %s of %s, which now has %s",
+                        grant_noun(grant), grant_name(grant), grant->user,
+                        grant_describe_gres(view->pool, grant));
         if (idset_equal(&old_cpus, &grant->cpus))
             continue;
         move_scopes(view, grant, &old_cpus);

@@ -134,6 +134,8 @@ static int publish_node(struct view *view, struct node *node, const struct inven
     if (fresh && inventory_save(view->pool, view->store.directory, fresh, &view->error) < 0) {
         node->problem = pool_strdup(view->pool, view->error.text);
     } else if (fresh) {
+        if (fresh->awaits && !view->inventory.awaits)
+            log_problem("%s", fresh->awaits);
         view->inventory = *fresh;
         records_follow_privacy(view);
         node->name = fresh->node;

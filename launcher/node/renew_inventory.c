@@ -3,7 +3,7 @@
 #include "launcher/inventory/slurmd_query.h"
 #include "launcher/records/log.h"
 
-/* This long because `slurmd -G` initialises every GPU. */
+/* This long, and as long again as the driver can take, because `slurmd -G` starts every GPU. */
 #define INVENTORY_PATIENCE (45 * USEC_PER_SEC)
 
 bool inventory_is_current(struct view *view, const struct node *node)
@@ -43,8 +43,12 @@ static int name_future_node(struct view *view, struct inventory_query *query)
     return r < 0 ? r : slurmd_save(view->pool, view->store.directory, &view->slurmd, &view->error);
 }
 
+/* A GPU in MIG mode that has no slice yet is no GRES, but it is guarded. */
 static bool has_gpus(const struct inventory *inventory)
 {
+    EACH_STRING (file, inventory->unowned)
+        if (is_nvidia_card(*file) && !inventory->awaits)
+            return true;
     EACH (gres, inventory->gres.at, inventory->gres.n)
         if (gres_is_gpu(gres))
             return true;
@@ -55,7 +59,8 @@ static bool has_gpus(const struct inventory *inventory)
 static int refuse_loss_of_gpus(struct view *view, const struct node *node,
                                const struct inventory *fresh)
 {
-    if (!has_gpus(&view->inventory) || has_gpus(fresh) || node->source != view->node.source ||
+    if (!has_gpus(&view->inventory) || has_gpus(fresh) || fresh->awaits ||
+        node->source != view->node.source ||
         (fresh->slurm_conf_path && !streq(fresh->node, view->inventory.node)))
         return 0;
     return fail(&view->error, ENODEV,
@@ -73,16 +78,18 @@ int inventory_renew(struct view *view, const struct node *node, unsigned how, st
         return 0;
 
     uint32_t before = inventory_stamp(view->pool, &view->inventory.inputs);
-    view_ask_drivers(view, 0, DRIVER_PATIENCE);
-    struct inventory_query query = view_inventory_query(view, node->source, INVENTORY_PATIENCE);
+    if ((how & REFRESH_ACCEPT_LOSS) && drivers_recall(view->pool, view->store.directory).fault)
+        drivers_forget(view->pool, view->store.directory);
+    view_glance_at_drivers(view, 0);
+    struct inventory_query query = view_inventory_query(
+        view, node->source, INVENTORY_PATIENCE + min_of(view->drivers.slowest, INVENTORY_PATIENCE));
+    query.accepts_loss = how & REFRESH_ACCEPT_LOSS;
     int r = name_future_node(view, &query);
     if (r >= 0)
         r = inventory_build(view->pool, &query, ret, &view->error);
     /* If an input changed during the build, clear the stamp so that the inventory is rebuilt. */
     if (r >= 0 && inventory_stamp(view->pool, &view->inventory.inputs) != before)
         ret->stamp = 0;
-    if (r == -EAGAIN && query.drivers.silence && node->has_inventory && !view->node.problem)
-        return 0;
     /* Known jobs keep working while Slurm's configuration is away, as on a configless node. */
     if (r == -ENOENT && query.slurm && node->has_inventory && view->inventory.slurm_conf_path &&
         access(view->inventory.slurm_conf_path, F_OK) < 0)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "launcher/inventory/gpu_memory.h"
 #include "launcher/records/mark_ending.h"
 #include "launcher/state/user_settings.h"
 #include "launcher/util/child.h"
@@ -96,7 +97,8 @@ int terms_renew(struct view *view, uid_t uid)
         .idle_time = settings.of[SET_IDLE_TIME].value,
         .idle_load = (int)settings.of[SET_IDLE_LOAD].value,
         .has_times = true,
-        .memory = {settings.of[SET_LOGIN_MEMORY].value, settings_shared_memory(&settings)},
+        .memory = {settings.of[SET_LOGIN_MEMORY].value,
+                   settings_shared_memory(&settings, node_memory(&view->inventory))},
     };
     return terms_save(view, uid, &terms);
 }

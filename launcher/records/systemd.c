@@ -125,6 +125,27 @@ static int new_manager_call(struct view *view, const char *method, sd_bus_messag
                                                   SYSTEMD_MANAGER, method);
 }
 
+int systemd_allow_memory_nodes(struct view *view, const char *unit, const struct idset *nodes)
+{
+    AUTO_BUS_ERROR sd_bus_error bus_error = SD_BUS_ERROR_NULL;
+    AUTO_MESSAGE sd_bus_message *call = NULL;
+    uint8_t mask[IDSET_SIZE / 8] = {0};
+
+    EACH_ID (node, nodes)
+        mask[node / 8] |= (uint8_t)(1U << node % 8);
+    int r = new_manager_call(view, "SetUnitProperties", &call);
+    r = r < 0 ? r : sd_bus_message_append(call, "sb", unit, /* runtime = */ true);
+    r = r < 0 ? r : sd_bus_message_open_container(call, 'a', "(sv)");
+    r = r < 0 ? r : sd_bus_message_open_container(call, 'r', "sv");
+    r = r < 0 ? r : sd_bus_message_append(call, "s", "AllowedMemoryNodes");
+    r = r < 0 ? r : sd_bus_message_open_container(call, 'v', "ay");
+    r = r < 0 ? r : sd_bus_message_append_array(call, 'y', mask, sizeof(mask));
+    for (int depth = 3; r >= 0 && depth > 0; depth--)
+        r = sd_bus_message_close_container(call);
+    r = r < 0 ? r : sd_bus_call(bus, call, 0, &bus_error, NULL);
+    return r < 0 ? bus_fail(&view->error, r, &bus_error, "systemd did not limit", unit) : 0;
+}
+
 /*
  * Returns 1 if it copied the property, and 0 if the unit does not set it or this systemd lacks it.
  */

@@ -23,6 +23,7 @@ int systemd_site_memory(struct view *view, const char *slice, int64_t *ret);
 int systemd_reload(struct view *view);
 
 int systemd_limit(struct view *view, const char *unit, const struct limits *limits, unsigned which);
+int systemd_allow_memory_nodes(struct view *view, const char *unit, const struct idset *nodes);
 /*
  * scope_start() for a caller that holds a lock, so it sets `no_wait`. Sets no limit in audit mode.
  */

@@ -1,4 +1,5 @@
 #include "launcher/records/terms.h"
+#include "launcher/inventory/gpu_memory.h"
 
 static const struct field terms_fields[] = {
     FIELD("User", struct terms, user),
@@ -28,7 +29,8 @@ struct terms terms_load(struct view *view, uid_t uid)
         !terms.user)
         return (struct terms){
             .grace = everyone->of[SET_KILL_GRACE].value,
-            .memory = {everyone->of[SET_LOGIN_MEMORY].value, settings_shared_memory(everyone)}};
+            .memory = {everyone->of[SET_LOGIN_MEMORY].value,
+                       settings_shared_memory(everyone, node_memory(&view->inventory))}};
     return terms;
 }
 

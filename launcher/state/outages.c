@@ -3,7 +3,8 @@
 #include "launcher/allocate/allocate.h"
 #include "launcher/inventory/devices.h"
 
-const char *const outage_names[] = {"in service", "drained", "lost", "missing", NULL};
+const char *const outage_names[] = {"in service", "drained",  "lost", "missing",
+                                    "sick",       "unusable", NULL};
 
 static struct outage own_outage(const struct view *view, const struct drains *drains,
                                 const struct drivers *drivers, const struct gres *gres)
@@ -15,8 +16,13 @@ static struct outage own_outage(const struct view *view, const struct drains *dr
     EACH (drain, drains->at, drains->n)
         if (drain_is_of(drain, &view->inventory.gres, gres))
             return (struct outage){OUTAGE_DRAINED, drain->reason, drain->since};
+    if (drivers_fault_for(drivers, gres))
+        return (struct outage){OUTAGE_UNUSABLE, drivers->fault, 0};
     if (drivers_have_lost(drivers, gres))
         return (struct outage){OUTAGE_LOST, "its driver cannot reach it", 0};
+    const char *sickness = drivers_card_of(drivers, gres).sickness;
+    if (sickness)
+        return (struct outage){OUTAGE_SICK, sickness, 0};
     EACH (file, gres->files.at, gres->n_named)
         if (device_is_missing(*file))
             return (struct outage){OUTAGE_MISSING, pool_printf(view->pool, "there is no %s", *file),
@@ -28,8 +34,7 @@ struct outage *outages_find(const struct view *view)
 {
     const struct gres_list *list = &view->inventory.gres;
     struct outage *outages = pool_alloc(view->pool, list->n, sizeof(*outages));
-    struct drivers drivers =
-        view->drivers.n_gpus ? view->drivers : drivers_recall(view->pool, view->store.directory);
+    struct drivers drivers = view_drivers_known(view);
     struct drains drains = drains_load(view);
 
     for (size_t i = 0; i < list->n; i++)

@@ -4,7 +4,14 @@
 #include "launcher/allocate/ledger.h"
 #include "launcher/state/drains.h"
 
-enum outage_kind { IN_SERVICE, OUTAGE_DRAINED, OUTAGE_LOST, OUTAGE_MISSING };
+enum outage_kind {
+    IN_SERVICE,
+    OUTAGE_DRAINED,
+    OUTAGE_LOST,
+    OUTAGE_MISSING,
+    OUTAGE_SICK,
+    OUTAGE_UNUSABLE
+};
 
 extern const char *const outage_names[];
 

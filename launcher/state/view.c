@@ -59,13 +59,38 @@ bool view_is_stale(const struct view *view)
            (!view->policy_problem && node->policy_stamp != view->policy.stamp);
 }
 
-void view_ask_drivers(struct view *view, int64_t max_age, int64_t patience)
+static void ask_drivers(struct view *view, struct driver_question question)
 {
     const struct drivers *known = &view->drivers;
 
-    if (!known->asked || known->asked + known->took + max_age <= monotonic_usec())
-        view->drivers = drivers_ask(
-            view->pool, (struct driver_question){view->store.directory, max_age, patience});
+    if (!known->asked || known->asked + known->took + question.max_age <= monotonic_usec())
+        view->drivers = drivers_ask(view->pool, question);
+}
+
+void view_ask_drivers(struct view *view, int64_t max_age, int64_t patience)
+{
+    ask_drivers(view, (struct driver_question){view->store.directory, max_age, patience, false});
+}
+
+void view_glance_at_drivers(struct view *view, int64_t max_age)
+{
+    ask_drivers(view, (struct driver_question){view->store.directory, max_age, DRIVER_PATIENCE,
+                                               .takes_late = true});
+}
+
+struct drivers view_drivers_known(const struct view *view)
+{
+    return view->drivers.n_gpus ? view->drivers : drivers_recall(view->pool, view->store.directory);
+}
+
+const char *view_driver_problem(const struct view *view)
+{
+    const struct inventory *inventory = &view->inventory;
+    struct drivers drivers = view_drivers_known(view);
+
+    /* While a driver is only silent, the GPUs that were known stay in service. */
+    return or_else(drivers.fault,
+                   drivers.silence && !inventory_is_blank(inventory) ? NULL : inventory->awaits);
 }
 
 bool view_enforces(const struct view *view)

@@ -49,10 +49,13 @@ struct watch {
     int64_t marked_at;
 };
 
-static struct room measure_room(struct pool *pool)
+static struct room measure_room(struct pool *pool, const struct inventory *inventory)
 {
     const char *table = file_value(pool, "/proc/meminfo");
-    struct room room = {node_memory(), .left = statistic(table, "MemAvailable:") * KIB};
+    struct room room = {node_memory(inventory),
+                        .left = max_of(statistic(table, "MemAvailable:") * KIB -
+                                           gpu_memory_figure(inventory, "MemFree:"),
+                                       0)};
     int64_t limit = cgroup_memory_limit(pool, "/user.slice");
 
     if (limit && limit < room.total) {
@@ -72,8 +75,11 @@ static int64_t time_to_fill(struct room room, int64_t bytes)
 int64_t memory_time_to_shortage(void)
 {
     FATAL_POOL(pool);
-    struct room room = measure_room(&pool);
+    struct inventory inventory;
 
+    if (inventory_load(&pool, STATE_DIRECTORY, &inventory, &(struct error){0}) < 0)
+        inventory = (struct inventory){0};
+    struct room room = measure_room(&pool, &inventory);
     return room.left < room.total / 100 * SHORT_PERCENT
                ? 0
                : time_to_fill(room, room.left - room.total / 100 * DIRE_PERCENT);
@@ -279,7 +285,7 @@ enum watch_end memory_watch(struct view *view)
     for (bool is_first = true;; is_first = false) {
         FATAL_POOL(pool);
         struct view look = *view;
-        struct room room = measure_room(&pool);
+        struct room room = measure_room(&pool, &view->inventory);
         bool is_short = room.left < room.total / 100 * SHORT_PERCENT;
         struct choice choice = {0};
 

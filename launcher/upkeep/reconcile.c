@@ -20,6 +20,7 @@
 #include "launcher/state/kept_fences.h"
 #include "launcher/state/places.h"
 #include "launcher/upkeep/forget_user.h"
+#include "launcher/upkeep/routine_question.h"
 #include "launcher/upkeep/shared_files.h"
 #include "launcher/util/cgroup_tree.h"
 #include "launcher/util/fatal_pool.h"
@@ -32,8 +33,16 @@
 #define SLOW_WORK_TIME (20 * USEC_PER_SEC)
 
 static const char *const watched[] = {
-    POLICY_PATH,      LOCAL_GRES_CONF, "/etc/pam.d/", "/etc/group",        "/etc/passwd",
-    "/etc/localtime", "/dev/",         "/dev/dri/",   "/dev/nvidia-caps/",
+    POLICY_PATH,
+    LOCAL_GRES_CONF,
+    "/etc/pam.d/",
+    "/etc/group",
+    "/etc/passwd",
+    "/etc/localtime",
+    "/dev/",
+    "/dev/dri/",
+    "/dev/nvidia-caps/",
+    "/dev/nvidia-caps-imex-channels/",
 };
 
 static void add_logged_in_users(struct view *view, struct all_records *records)
@@ -144,7 +153,7 @@ int reconcile(struct view *view, unsigned how, struct wakeups *wakeups)
 {
     remove_old_drafts(view);
     /* Only the driver tells of a new MIG mode or a lost GPU. */
-    view_ask_drivers(view, DRIVERS_MAX_AGE, DRIVER_PATIENCE);
+    drivers_ask_routinely(view, DRIVERS_MAX_AGE);
     if (node_refresh(view, how & RECONCILE_FORCE ? REFRESH_FORCE : 0) < 0)
         log_problem("%s", view->error.text);
     if (leases_restore(view) < 0)
@@ -155,6 +164,7 @@ int reconcile(struct view *view, unsigned how, struct wakeups *wakeups)
     daemon_guard_lift_if_unwanted(view);
     EACH (path, watched, ARRAY_SIZE(watched))
         strv_add(view->pool, &wakeups->paths, *path);
+    strv_add(view->pool, &wakeups->paths, state_path(view, DRIVER_NEWS));
     EACH_STRING (path, view->inventory.inputs)
         strv_add_new(view->pool, &wakeups->paths, *path);
 

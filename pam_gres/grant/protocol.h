@@ -27,7 +27,7 @@ struct call {
     const char *id; /* for Enter, Narrow, Environment and Release, a comma list */
     struct request request;
     enum grant_kind kind;
-    bool immediate;
+    bool immediate; /* Lease: do not wait. Usage: wake no GPU of an idle node */
     int64_t token;
     int64_t since, until;
     bool all;   /* Release: all of the user's. Recheck: the drains too. TryStore: read it */

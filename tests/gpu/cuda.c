@@ -17,6 +17,7 @@ enum {
     NO_DEVICE = 100,
     INVALID_DEVICE,
     INVALID_CONTEXT = 201,
+    DRIVER_MISMATCH = 803,
     UNKNOWN = 999
 };
 
@@ -64,6 +65,8 @@ API(cuInit(unsigned flags))
     if (flags || !driver_start() || open("/dev/nvidiactl", O_RDWR | O_CLOEXEC) < 0 ||
         open("/dev/nvidia-uvm", O_RDWR | O_CLOEXEC) < 0)
         return UNKNOWN;
+    if (first_line(driver_path("mismatch")))
+        return DRIVER_MISMATCH;
     for (const struct device *device = devices; device < devices_end; device++) {
         if (!device_is(device, "slice") && !device_is(device, "hole"))
             gpu = device_is(device, "gpu") && device_open(device) ? device : NULL;
@@ -112,6 +115,8 @@ API(cuDevicePrimaryCtxRetain(void **context, int device))
 
     if (device < 0 || device >= n_visible || readlink("/proc/self", pid, sizeof(pid) - 1) < 0)
         return INVALID_DEVICE;
+    if (device_fact(visible[device], "recovery") > 0 || device_fact(visible[device], "reset") > 0)
+        return UNKNOWN;
     int fd =
         open(driver_path("contexts/%s.%s.%s", visible[device]->uuid, pid, kind ? kind : "C.300"),
              O_RDONLY | O_CREAT | O_CLOEXEC, 0644);

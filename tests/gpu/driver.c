@@ -80,6 +80,13 @@ bool device_is(const struct device *device, const char *kind)
     return device < devices_end && strcmp(device->kind, kind) == 0;
 }
 
+long device_fact(const struct device *gpu, const char *name)
+{
+    const char *line = first_line(driver_path("%s.%u", name, gpu->first));
+
+    return line && device_is(gpu, "gpu") ? strtol(line, NULL, 10) : -1;
+}
+
 bool device_open(const struct device *gpu)
 {
     int *fd = &descriptors[gpu - devices];

@@ -5,10 +5,18 @@
  *       gpu MINOR MIG_ENABLED UUID NAME
  *       slice GPU_INSTANCE COMPUTE_INSTANCE UUID NAME    of the gpu line before it
  *       hole                                  a position among the slices that has none
- *       denied, lost                          a GPU that is counted but gives no handle
+ *       denied, lost, stuck                   a GPU that is counted but gives no handle
  *   contexts/UUID.PID.KIND.MIB    KIND is C, G or M, for an MPS client
  *   load.MINOR  a percentage
  *   hang        starting a library waits while it is there; if it names a file, in reading that
+ *   slow        the seconds that NVML takes to start each GPU
+ *   mismatch    the libraries are of another version than the module
+ *   persistent  persistence mode is on
+ *   starts      gets a byte each time that NVML starts
+ *   recovery.MINOR, remap_failed.MINOR, remap_pending.MINOR, retiring.MINOR, ecc.MINOR,
+ *   fabric.MINOR, fabric_status.MINOR, numa.MINOR      numbers, as nvml.h has them
+ *   reset.MINOR    calls on the GPU fail, as it needs a reset; `stuck` fails so at the handle
+ *   link.MINOR.N   the PCI bus at the other end of NVLink N; 0 for a link that is down
  *   wide        process entries have the size of the first drivers of release 535
  *
  * A context lives while its file is locked. As with the real driver's /dev/nvidiactl, the lock
@@ -39,6 +47,8 @@ bool device_is(const struct device *device, const char *kind);
 const char *driver_path(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The first line of a file, or NULL. It lasts until the next call. */
 const char *first_line(const char *path);
+/* The number in the GPU's file of this name, or -1 if it has none. */
+long device_fact(const struct device *gpu, const char *name);
 /* Opens the GPU's file, as the libraries do with each one that they can. False if it is denied. */
 bool device_open(const struct device *gpu);
 /* Closes them all. */

@@ -8,18 +8,7 @@
 #include <unistd.h>
 
 #include "tests/gpu/driver.h"
-
-enum {
-    SUCCESS,
-    INVALID = 2,
-    NOT_SUPPORTED,
-    NO_PERMISSION,
-    NOT_FOUND = 6,
-    INSUFFICIENT_SIZE,
-    NO_DRIVER = 9,
-    GPU_IS_LOST = 15,
-    VERSION_MISMATCH = 25,
-};
+#include "tests/gpu/nvml.h"
 
 #define MIB (1ULL << 20)
 #define RESERVED (512 * MIB)
@@ -38,12 +27,19 @@ struct memory_v2 {
 
 static int is_whole(const struct device *device)
 {
-    return device_is(device, "gpu") || device_is(device, "denied") || device_is(device, "lost");
+    return device_is(device, "gpu") || device_is(device, "denied") || device_is(device, "lost") ||
+           device_is(device, "stuck");
 }
 
 API(nvmlInit_v2(void))
 {
-    return driver_start() ? SUCCESS : NO_DRIVER;
+    int starts = open(driver_path("starts"), O_WRONLY | O_APPEND | O_CLOEXEC);
+
+    if (starts >= 0 && (write(starts, "\n", 1) < 0 || close(starts) < 0))
+        return NO_PERMISSION;
+    return !driver_start()                       ? NO_DRIVER
+           : first_line(driver_path("mismatch")) ? LIBRARY_MISMATCH
+                                                 : SUCCESS;
 }
 
 API(nvmlShutdown(void))
@@ -63,9 +59,13 @@ API(nvmlDeviceGetCount_v2(unsigned *count))
 
 API(nvmlDeviceGetHandleByIndex_v2(unsigned index, struct device **handle))
 {
+    const char *slow = first_line(driver_path("slow"));
+
+    (void)sleep(slow ? (unsigned)strtoul(slow, NULL, 10) : 0);
     for (*handle = devices; *handle < devices_end; ++*handle)
         if (is_whole(*handle) && index-- == 0)
             return device_is(*handle, "lost")                          ? GPU_IS_LOST
+                   : device_is(*handle, "stuck")                       ? RESET_REQUIRED
                    : device_is(*handle, "gpu") && device_open(*handle) ? SUCCESS
                                                                        : NO_PERMISSION;
     return INVALID;
@@ -98,6 +98,8 @@ API(nvmlDeviceGetUtilizationRates(const struct device *device, unsigned percent[
 
     percent[0] = load ? (unsigned)strtoul(load, NULL, 10) : 0;
     percent[1] = 99;
+    if (device_fact(device, "reset") > 0)
+        return RESET_REQUIRED;
     return device_is(device, "gpu") && !device->second ? SUCCESS : NOT_SUPPORTED;
 }
 

@@ -18,7 +18,8 @@ struct drivers ask_nvml(struct pool *pool)
 {
     struct drivers drivers = {0};
 
-    nvidia_query(pool, "", NVML_LIBRARY, &(struct drivers){0}, &drivers);
+    nvidia_query(pool, &(struct nvidia_source){"", NVML_LIBRARY, NULL}, &(struct drivers){0},
+                 &drivers);
     return drivers;
 }
 

@@ -20,6 +20,8 @@ struct drivers ask_nvml(struct pool *pool);
 struct strv ask_smi(struct pool *pool, const char *arguments);
 /* Holds discovery, loads and memory against nvidia-smi. */
 void compare_devices(const struct discovery *discovery);
+/* The same for each card's health, links and memory node. */
+void compare_cards(struct pool *pool);
 /* The same for the process lists. The GPU had `before` contexts until `pid` made its own. */
 void compare_processes(struct pool *pool, const struct gres *gpu, pid_t pid, size_t before);
 size_t count_contexts(const struct drivers *drivers, const struct gres *gpu);

@@ -68,6 +68,24 @@ static void try_without_gpu(struct pool *pool, const struct node *node)
     (void)rmdir(cgroup);
 }
 
+/* A desktop gets its screen's GPU without nvidia-uvm, so that it can draw there and not compute. */
+static void try_without_uvm(struct pool *pool, const struct device_survey *survey,
+                            struct strv guarded, const struct gres *gpu)
+{
+    struct node node = {0};
+
+    strv_add(pool, &guarded, "/dev/nvidia-uvm");
+    devices_compute(pool, survey, &guarded, &node);
+    const char *cgroup = filter_for(pool, &node, &gpu->files);
+    struct program program = program_start(pool, cgroup, NULL);
+
+    verdict(program.problem && after_prefix(program.problem, "CUDA cannot"),
+            "under a filter with gpu %d and without nvidia-uvm: %s", gpu->index,
+            or_else(program.problem, "CUDA works"));
+    program_stop(&program);
+    (void)rmdir(cgroup);
+}
+
 static void examine_running(struct pool *pool, const struct program *program,
                             const struct gres *gpu, size_t before)
 {
@@ -127,6 +145,7 @@ int main(void)
     discovery.drivers = ask_nvml(&pool);
     discover_gpus(&discovery);
     compare_devices(&discovery);
+    compare_cards(&pool);
     EACH (gpu, discovery.gpus.at, discovery.gpus.n)
         if (is_reachable(&discovery, gpu) && gpu->uuid &&
             !count_contexts(&discovery.drivers, gpu) && idle.n < MOST_TRIED)
@@ -142,6 +161,7 @@ int main(void)
     EACH (gpu, idle.at, idle.n)
         try_gpu(&pool, &node, gpu);
     try_without_gpu(&pool, &node);
+    try_without_uvm(&pool, &survey, guarded, idle.at);
 
     printf("%d mismatches\n", failures);
     return failures ? EXIT_MISMATCH : 0;

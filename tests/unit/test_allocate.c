@@ -102,6 +102,24 @@ TEST(several_gpus_follow_their_links)
     expect(lease("gpu:2"), "gpu1 gpu3 @0-1");
 }
 
+#define TWO_PAIRS \
+    "Name=gpu File=/a Cores=0-3 Links=-1,0,4,0\nName=gpu File=/b Cores=0-3 Links=0,-1,0,4\n" \
+    "Name=gpu File=/c Cores=4-7 Links=4,0,-1,0\nName=gpu File=/d Cores=4-7 Links=0,4,0,-1"
+
+TEST(a_link_counts_for_more_than_a_socket)
+{
+    node(TWO_PAIRS, "pack:2 core:4 pu:1", "auto");
+    assert_non_null(after_prefix(lease("gpu:2"), "gpu0 gpu2 @"));
+}
+
+TEST(single_gpus_leave_a_pair_whole)
+{
+    node(TWO_PAIRS, "pack:2 core:4 pu:1", "auto");
+    assert_non_null(after_prefix(lease("gpu"), "gpu0 @"));
+    assert_non_null(after_prefix(lease("gpu"), "gpu2 @"));
+    assert_non_null(after_prefix(lease("gpu:2"), "gpu1 gpu3 @"));
+}
+
 TEST(a_whole_gpu_comes_before_a_slice)
 {
     node(SLICES "Name=gpu Type=a100 File=/a", "core:3 pu:1", "auto");

@@ -202,10 +202,11 @@ TEST(shared_memory_is_a_size_or_a_percentage)
     struct policy policy;
 
     expect_ok(policy_of("SharedMemory=2G", &policy));
-    assert_int_equal(settings_shared_memory(&policy.everyone), INT64_C(2) << 30);
+    assert_int_equal(settings_shared_memory(&policy.everyone, 0), INT64_C(2) << 30);
     expect_ok(policy_of("SharedMemory=100%", &policy));
-    assert_int_equal(settings_shared_memory(&policy.everyone),
-                     sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    assert_int_equal(
+        settings_shared_memory(&policy.everyone, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+        sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     expect_error(policy_of("SharedMemory=0%", &policy), "from 1% to 100%");
     expect_error(policy_of("SharedMemory=12.5%", &policy), "whole percentage");
 }

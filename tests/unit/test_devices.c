@@ -8,6 +8,7 @@
     "508 nvidia-caps-imex-channels\n509 nvidia-caps\n%s\nBlock devices:\n  8 sd\n195 other\n"
 
 static struct node node;
+static const char *capabilities;
 
 static const char *open_beside(const char *files, const char *more_majors)
 {
@@ -26,7 +27,8 @@ static const char *open_beside(const char *files, const char *more_majors)
         {"/dev/sda", true, 8, 0},
         {"/dev/sdb", true, 8, 16},
     };
-    struct device_survey survey = {format(MAJORS, more_majors), {nodes, ARRAY_SIZE(nodes)}};
+    struct device_survey survey = {
+        format(MAJORS, more_majors), capabilities, {nodes, ARRAY_SIZE(nodes)}};
     struct strv guarded = split(scratch, files, " ");
 
     devices_compute(scratch, &survey, &guarded, &node);
@@ -54,6 +56,24 @@ TEST(a_major_with_gres_is_opened_node_by_node)
     expect(open_beside("/dev/fpga0 /dev/dri/card1 /dev/dri/renderD128", ""),
            "char-1 char-195 char-240 char-508 char-509 block-* /dev/char/10:229 /dev/char/226:0");
     expect(numbers(), "/dev/char/10:60 /dev/char/226:1 /dev/char/226:128");
+}
+
+TEST(profiling_is_left_to_the_modes_of_its_files)
+{
+    capabilities = "fabric-imex-mgmt 4323\nprofiler-device 4324\nprofiler-context 4325\n"
+                   "trace-device 4326\n";
+    const char *open = open_beside("/dev/nvidia0", "");
+
+    capabilities = NULL;
+    assert_non_null(strstr(open, " /dev/char/509:4324 /dev/char/509:4325 /dev/char/509:4326"));
+    assert_true(!strstr(open, "509:4323") && !strstr(open, "509:1 ") && !strstr(open, "char-509"));
+}
+
+TEST(imex_channels_are_open_until_they_are_gres)
+{
+    assert_non_null(strstr(open_beside("/dev/nvidia0", ""), "char-508"));
+    assert_null(strstr(open_beside("/dev/nvidia-caps-imex-channels/channel7", ""), "508"));
+    expect(numbers(), "/dev/char/508:7");
 }
 
 TEST(block_devices_are_apart_from_character_devices)

@@ -6,84 +6,11 @@
 #include <sys/file.h>
 
 #include "launcher/inventory/discover.h"
-#include "launcher/inventory/kfd.h"
 #include "launcher/inventory/nvidia.h"
-#include "launcher/inventory/nvml.h"
-
-#define TOPOLOGY "pack:2 core:4 pu:2(indexes=2*8:1*2)"
-#define SOCKET_0 "0-3,8-11"
-#define SOCKET_1 "4-7,12-15"
-#define NVIDIA "root/proc/driver/nvidia"
+#include "tests/unit/driver_trees.h"
 
 static struct topology topology;
 static struct discovery found;
-
-static const char *pci_device(const char *pci, const char *vendor, const char *cpus)
-{
-    const char *device = format("root/sys/devices/pci0000:00/0000:00:01.0/%s", pci);
-
-    put_file(format("%s/vendor", device), format("%s\n", vendor));
-    put_file(format("%s/device", device), "0x0bd5\n");
-    put_file(format("%s/local_cpulist", device), format("%s\n", cpus));
-    put_link(format("root/sys/bus/pci/devices/%s", pci), device);
-    return device;
-}
-
-static void drm_node(const char *device, const char *name)
-{
-    put_link(format("%s/drm/%s/device", device, name), device);
-    put_link(format("root/sys/class/drm/%s", name), format("%s/drm/%s", device, name));
-}
-
-static void drm_nodes(const char *device, int card)
-{
-    drm_node(device, format("card%d", card));
-    drm_node(device, format("renderD%d", 128 + card));
-}
-
-static const char *nvidia_gpu(const char *pci, int minor, const char *cpus, const char *more)
-{
-    put_file(format(NVIDIA "/gpus/%s/information", pci),
-             format("Model: \t\t NVIDIA X9 80GB\nIRQ:   \t\t 99\n%sBus Location: \t %s\n"
-                    "Device Minor: \t %d\n",
-                    or_else(more, format("GPU UUID: \t GPU-proc%d\n", minor)), pci, minor));
-    return pci_device(pci, "0x10de", cpus);
-}
-
-static void mig_instance(int minor, int gi, int ci)
-{
-    const char *directory = format(NVIDIA "/capabilities/gpu%d/mig/gi%d", minor, gi);
-    int capability = 3 + 135 * minor + 9 * gi;
-
-    put_file(format("%s/access", directory),
-             format("DeviceFileMinor: %d\nDeviceFileMode: 292\n", capability));
-    put_file(format("%s/ci%d/access", directory, ci),
-             format("DeviceFileMinor: %d\nDeviceFileMode: 292\n", capability + 1 + ci));
-}
-
-static void kfd_node(int node, int minor, int location, int unique)
-{
-    put_file(format("root/sys/class/kfd/kfd/topology/nodes/%d/properties", node),
-             format("cpu_cores_count 0\ngfx_target_version 90010\nlocation_id %d\ndomain 0\n"
-                    "drm_render_minor %d\nunique_id %d\n",
-                    location, minor, unique));
-}
-
-static struct drivers ask(const char *devices, struct drivers last)
-{
-    struct drivers drivers = {0};
-
-    assert_int_equal(setenv("FAKE_GPU", absolute("gpu"), 1), 0);
-    if (devices)
-        put_file("gpu/devices", devices);
-    else
-        (void)unlink("gpu/devices");
-    drivers_keep_identities(&last);
-    nvidia_query(scratch, absolute("root"), format("%s/build/tools/" NVML_LIBRARY, repository),
-                 &last, &drivers);
-    amd_query(scratch, absolute("root"), &drivers);
-    return drivers;
-}
 
 static const char *discover_with(struct drivers drivers)
 {
@@ -97,7 +24,7 @@ static const char *discover_with(struct drivers drivers)
 /* With NULL, NVML is installed but finds no driver. */
 static const char *discover(const char *nvml_devices)
 {
-    return discover_with(ask(nvml_devices, (struct drivers){0}));
+    return discover_with(ask_stand_in(nvml_devices, (struct drivers){0}));
 }
 
 static const char *identities(const struct gres_list *list)
@@ -216,7 +143,7 @@ TEST(nvml_reports_loads_and_contexts)
     context("u", getpid(), "G.20");
     context("u", 1, "G.0");
     context("w", getpid(), "M.7");
-    struct drivers drivers = ask(devices, (struct drivers){0});
+    struct drivers drivers = ask_stand_in(devices, (struct drivers){0});
 
     assert_int_equal(drivers.n_gpus, 3);
     assert_int_equal(drivers.gpus[0].load, 13);
@@ -228,7 +155,7 @@ TEST(nvml_reports_loads_and_contexts)
 
     context("u", 1, "C.5");
     put_file("gpu/wide", "1");
-    expect(contexts_of(ask(devices, (struct drivers){0})),
+    expect(contexts_of(ask_stand_in(devices, (struct drivers){0})),
            "nvidia-cap148:me:7 nvidia3:1:5 nvidia3:me:300");
 }
 
@@ -237,7 +164,7 @@ TEST(a_long_list_is_read_whole_and_its_dead_pids_are_noticed)
     nvidia_gpu("0000:1b:00.0", 0, SOCKET_0, NULL);
     for (pid_t pid = 5000000; pid < 5000200; pid++)
         context("u", pid, "C.1");
-    struct drivers drivers = ask("gpu 0 0 u A", (struct drivers){0});
+    struct drivers drivers = ask_stand_in("gpu 0 0 u A", (struct drivers){0});
 
     assert_int_equal(drivers.n_contexts, 200);
     assert_true(drivers.gpus->lists && drivers.gpus->orphaned);
@@ -247,8 +174,9 @@ TEST(a_library_that_is_not_nvml_tells_nothing)
 {
     struct drivers drivers = {0};
 
-    nvml_query(scratch, "", absolute("missing.so"), &drivers);
-    nvml_query(scratch, "", "libm.so.6", &drivers);
+    assert_int_equal(nvml_query(scratch, &(struct nvidia_source){"", "missing.so", NULL}, &drivers),
+                     NVML_NOT_INSTALLED);
+    (void)nvml_query(scratch, &(struct nvidia_source){"", "libm.so.6", NULL}, &drivers);
     assert_true(!drivers.n_gpus && !drivers.complete);
 }
 
@@ -259,12 +187,12 @@ static struct drivers two_cards(void)
     nvidia_gpu("0000:1b:00.0", 0, SOCKET_0, NULL);
     nvidia_gpu("0000:9a:00.0", 1, SOCKET_1, NULL);
     mig_instance(1, 1, 0);
-    return ask(TWO_CARDS, (struct drivers){0});
+    return ask_stand_in(TWO_CARDS, (struct drivers){0});
 }
 
 TEST(a_lost_card_keeps_its_place_and_a_broken_library_loses_none)
 {
-    struct drivers well = two_cards(), lost = ask("gpu 0 0 GPU-a A100\nlost", well);
+    struct drivers well = two_cards(), lost = ask_stand_in("gpu 0 0 GPU-a A100\nlost", well);
     const char *before = discover_with(well);
 
     expect(discover_with(lost), before);
@@ -272,14 +200,14 @@ TEST(a_lost_card_keeps_its_place_and_a_broken_library_loses_none)
                 drivers_have_lost(&lost, &found.gpus.at[1]));
     for (const char *const *answer = (const char *[]){"gpu 0 0 GPU-a A100\ndenied", NULL};;
          answer++) {
-        struct drivers unsure = ask(*answer, well);
+        struct drivers unsure = ask_stand_in(*answer, well);
         expect(discover_with(unsure), before);
         assert_false(drivers_have_lost(&unsure, &found.gpus.at[1]) ||
                      drivers_know_users(&unsure, &found.gpus.at[1]));
         if (!*answer)
             break;
     }
-    struct drivers back = ask(TWO_CARDS, lost);
+    struct drivers back = ask_stand_in(TWO_CARDS, lost);
     assert_false(drivers_have_lost(&back, &found.gpus.at[1]));
 }
 
@@ -292,8 +220,8 @@ TEST(the_identity_changes_with_the_mig_mode_and_with_nothing_else)
     put_file("gpu/load.0", "50");
     await_clock_tick();
     assert_int_equal(chmod(NVIDIA "/capabilities/gpu1/mig/gi1/ci0", 0700), 0);
-    struct drivers busy = ask(TWO_CARDS, first), lost = ask("lost\nlost", first),
-                   changed = ask(
+    struct drivers busy = ask_stand_in(TWO_CARDS, first), lost = ask_stand_in("lost\nlost", first),
+                   changed = ask_stand_in(
                        "gpu 0 1 GPU-a A100\ngpu 1 1 GPU-b A100\nslice 1 0 MIG-c A100 MIG 1g.5gb",
                        first);
     assert_int_equal(discovery_stamp(scratch, "root"), stamp);
@@ -316,7 +244,7 @@ TEST(kfd_lists_who_has_memory_or_a_queue)
     }
     put_file(KFD "/proc/8/queues/0/gpuid", "2000");
     put_file("root/sys/class/drm/renderD129/device/gpu_busy_percent", "7\n");
-    struct drivers drivers = ask(NULL, (struct drivers){0});
+    struct drivers drivers = ask_stand_in(NULL, (struct drivers){0});
 
     expect(contexts_of(drivers), "renderD129:7:2 renderD130:8:0");
     assert_true(drivers.gpus[0].lists && drivers.gpus[0].load == 7 && drivers.gpus[1].load == -1);
@@ -324,7 +252,7 @@ TEST(kfd_lists_who_has_memory_or_a_queue)
     /* Memory that kfd does not account for is that of a Vulkan program. */
     put_file("root/sys/class/drm/renderD129/device/mem_info_vram_used", "4294967296\n");
     put_file("root/sys/class/drm/renderD130/device/mem_info_vram_used", "300000000\n");
-    drivers = ask(NULL, (struct drivers){0});
+    drivers = ask_stand_in(NULL, (struct drivers){0});
     assert_true(drivers.gpus[0].orphaned && !drivers.gpus[1].orphaned);
 }
 
@@ -374,6 +302,9 @@ TEST(amd_partitions_are_those_that_the_topology_names)
                            "gpu1:gfx90a_tpx=/dev/dri/renderD129,/dev/dri/card1@4-7 "
                            "gpu2:gfx90a_tpx=/dev/dri/renderD130,/dev/dri/card2@4-7");
     expect(identities(&found.gpus), "-@0000:c1:00.0 -@0000:c1:00.0 -@0000:c1:00.0");
+    assert_int_equal(found.unowned.n, 2 * 5);
+    assert_true(strv_has(&found.unowned, "/dev/dri/card3") &&
+                !strv_has(&found.unowned, "/dev/dri/card2"));
 }
 
 TEST(the_management_display_is_left_out)

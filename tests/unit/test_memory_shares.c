@@ -30,7 +30,7 @@ TEST(a_lease_without_mem_adds_its_share_and_lifts_no_limit)
 
     assert_int_equal(fence_memory(&view->inventory, &held, &(struct scopes){0}, true,
                                   (struct memory_terms){.shared = 7}),
-                     node_memory() / 4 + 7);
+                     node_memory(&view->inventory) / 4 + 7);
     assert_int_equal(
         fence_memory(&view->inventory, &held, &(struct scopes){0}, false, (struct memory_terms){0}),
         0);
@@ -38,7 +38,7 @@ TEST(a_lease_without_mem_adds_its_share_and_lifts_no_limit)
 
 TEST(requests_that_do_not_fit_together_take_turns)
 {
-    struct request large = {.gres = "gpu:a100", .memory = node_memory() / 3 * 2};
+    struct request large = {.gres = "gpu:a100", .memory = node_memory(&view->inventory) / 3 * 2};
 
     fake_boot(THREE_GPUS, "");
     large.time = 600;

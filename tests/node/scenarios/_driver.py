@@ -1,5 +1,7 @@
 """NVIDIA's driver for the node's GPUs: a tmpfs for its part of /proc, and tests/gpu's libraries."""
 
+import re
+
 from harness.layout import SCRATCH
 
 DRIVER = "/proc/driver/nvidia"
@@ -32,7 +34,14 @@ def set_devices(node, lines):
     node.root(f"cat >{STATE}/new && mv {STATE}/new {STATE}/devices", stdin="\n".join(lines))
 
 
-def load_driver(node, libraries=True, autodetect=True):
+def set_facts(node, **facts):
+    """Writes the files that tests/gpu/driver.h lists; ecc_2 is ecc.2. None removes one."""
+    paths = {STATE + "/" + re.sub(r"_(?=\d)", ".", name): value for name, value in facts.items()}
+    node.root("; ".join(f"rm -f {path}" if value is None else f"echo {value} >{path}"
+                        for path, value in paths.items()))
+
+
+def load_driver(node, libraries=True, autodetect=True, **facts):
     """With `autodetect`, gres.conf asks the driver; else the usual one stays."""
     # Lazily, as gresd may be reading them just then.
     node.defer(f"umount -l /proc/driver /proc/devices; rm -rf {STATE} {LIBRARIES}; systemctl stop "
@@ -51,6 +60,8 @@ def load_driver(node, libraries=True, autodetect=True):
     if libraries:
         set_devices(node, DEVICES)
         node.root("ln -s /opt/node/lib{nvidia-ml,cuda}.so.1 /usr/lib/x86_64-linux-gnu/")
+    if facts:
+        set_facts(node, **facts)
     if autodetect:
         node.write("/etc/gres/gres.conf", "AutoDetect=nvml\nName=nic File=/dev/nic[0-1]\n")
     node.root("systemctl restart gresd")

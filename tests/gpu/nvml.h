@@ -1,0 +1,16 @@
+/* The results of nvml.h that the stand-in gives. */
+#pragma once
+
+enum {
+    SUCCESS,
+    INVALID = 2,
+    NOT_SUPPORTED,
+    NO_PERMISSION,
+    NOT_FOUND = 6,
+    INSUFFICIENT_SIZE,
+    NO_DRIVER = 9,
+    GPU_IS_LOST = 15,
+    RESET_REQUIRED,
+    LIBRARY_MISMATCH = 18,
+    VERSION_MISMATCH = 25,
+};
