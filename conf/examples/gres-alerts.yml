@@ -22,6 +22,10 @@ groups:
         for: 5m
         annotations:
           summary: "The GPU driver of {{ $labels.instance }} does not answer"
+      - alert: GresEccErrors
+        expr: increase(gres_gpu_ecc_errors_total[1h]) > 0
+        annotations:
+          summary: "GPU {{ $labels.index }} of {{ $labels.instance }} has new uncorrected ECC errors"
       - alert: GresSchedulerUnanswered
         expr: increase(gres_refused_logins_total{reason="scheduler"}[15m]) > 0
         for: 5m
