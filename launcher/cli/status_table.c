@@ -271,7 +271,7 @@ static void draw_heading(struct screen *screen, const struct status *status)
         screen_line(screen, YELLOW, "Load and open devices are not known: %s",
                     status->usage_problem);
     if (status->driver_problem)
-        screen_line(screen, RED, "No GPU can be given out: %s.", status->driver_problem);
+        screen_line(screen, RED, "The GPUs cannot be used: %s.", status->driver_problem);
     else if (status->usage.silence)
         screen_line(screen, YELLOW, "Loads and processes are not known: %s.",
                     status->usage.silence);

@@ -219,9 +219,10 @@ static int64_t patience_after(const struct drivers *last, int64_t patience)
 {
     if (!last->asked)
         return max_of(patience, LONG_DRIVER_PATIENCE);
-    return patience + (patience < LONG_DRIVER_PATIENCE
-                           ? min_of(last->took, LONGEST_ALLOWANCE)
-                           : min_of(last->slowest, LONGEST_LONG_ALLOWANCE));
+    if (patience >= LONG_DRIVER_PATIENCE)
+        return patience + min_of(last->slowest, LONGEST_LONG_ALLOWANCE);
+    /* Nobody waits longer for a driver that will be too late anyway. */
+    return patience + (last->took <= LONGEST_ALLOWANCE ? last->took : 0);
 }
 
 struct drivers drivers_recall(struct pool *pool, const char *state)
@@ -229,8 +230,8 @@ struct drivers drivers_recall(struct pool *pool, const char *state)
     struct drivers last = load(pool, state);
     struct unanswered unanswered = unanswered_load(state);
 
-    if (unanswered.since && monotonic_usec() > unanswered.since + DRIVER_PATIENCE +
-                                                   min_of(last.took, LONGEST_ALLOWANCE))
+    if (unanswered.since &&
+        monotonic_usec() > unanswered.since + patience_after(&last, DRIVER_PATIENCE))
         return silent(pool, last, unanswered);
     drivers_keep_identities(&last);
     return last;

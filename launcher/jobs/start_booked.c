@@ -55,6 +55,8 @@ static int book(struct view *view, const struct demand *demand, bool has_begun, 
     bool wants_device =
         !idset_empty(&demand->indexes) || demand_wants_a_device(&view->inventory.gres, demand);
 
+    if (inventory_is_blank(&view->inventory))
+        return fail(&view->error, EBUSY, "%s", view->inventory.awaits);
     if (wants_device)
         view_ask_drivers(view, 0, DRIVER_PATIENCE);
 
@@ -188,6 +190,8 @@ int jobs_can_start(struct view *view, struct wants *ret_lowered)
     if (view->node.problem)
         return fail(&view->error, EINVAL, "%s", view->node.problem);
     daemon_guard_renew(view);
+    if (inventory_is_blank(&view->inventory))
+        return fail(&view->error, EAGAIN, "%s", view->inventory.awaits);
     int r = all_records_load(&view->store, &records, &view->error);
     EACH_GRANT (grant, &records)
         if (grant->state == GRANT_ENDING)

@@ -268,6 +268,10 @@ static const char *find_bar(struct round *round, struct turn *turn)
     if (inventory_is_blank(&view->inventory) &&
         (ticket->request.gres || !idset_empty(&ticket->request.indexes)))
         return view->inventory.awaits;
+    /* A driver that is just back may have other numbers than the inventory and the fences. */
+    if (view->inventory.awaits && !view->drivers.fault && !view->drivers.silence &&
+        may_want_a_gpu(view, &ticket->request))
+        return view->inventory.awaits;
     /* Nobody would see such a run hang, until its time was up. */
     if (KIND(ticket)->supervised && view->drivers.hangs && may_want_a_gpu(view, &ticket->request))
         return "the GPU driver hangs";

@@ -88,9 +88,12 @@ const char *view_driver_problem(const struct view *view)
     const struct inventory *inventory = &view->inventory;
     struct drivers drivers = view_drivers_known(view);
 
-    /* While a driver is only silent, the GPUs that were known stay in service. */
-    return or_else(drivers.fault,
-                   drivers.silence && !inventory_is_blank(inventory) ? NULL : inventory->awaits);
+    if (drivers.fault || !inventory->awaits || inventory_is_blank(inventory))
+        return or_else(drivers.fault, inventory->awaits);
+    /* The GPUs that were known stay in service while a driver is only silent, or is just back. */
+    return drivers.silence || inventory->identity != drivers_identity(view->pool, &drivers)
+               ? NULL
+               : inventory->awaits;
 }
 
 bool view_enforces(const struct view *view)

@@ -113,15 +113,18 @@ def test_a_driver_that_takes_40_seconds(node):
 @long
 @in_mode("slurm")
 def test_under_autodetect(node):
+    def expect_logins():
+        expect.equal([node.probe(user).gres & (GPUS[0] | GPUS[1]) for user in ("bob", "alice")],
+                     [set(), GPUS[0]], "what bob and the job's owner can open")
+
     load_driver(node, autodetect=False)
     slurm.reconfigure(node, {"slurm.conf": slurm_conf_with(node, "Gres=gpu:a100:2"),
                              "gres.conf": "AutoDetect=nvml\n", "fake_gpus.conf": fake_gpus(0, 1)})
-    node.policy("Match User=bob", "NoGrant=allow")
-    job = slurm.submit(node, "alice", "--gres=gpu:1")
+    node.policy("Match User=bob NoGrant=shared")
+    slurm.submit(node, "alice", "--gres=gpu:1")
     set_facts(node, slow=8)
     start_as_after_a_boot(node)
-    node.probe("bob").expect(set())
-    node.probe("alice").expect_like(job)
+    expect_logins()
     node.wait_until("grep -q ^Gres /run/gres/inventory", seconds=120)
 
     # Now slurmd -G finds nothing.
@@ -130,8 +133,7 @@ def test_under_autodetect(node):
     expect.eventually(lambda: "different versions" in node.try_root("gres check --quiet").out,
                       "the health check fails")
     node.wait_until("grep -q Awaits= /run/gres/inventory")
-    node.probe("alice").expect_like(job)
-    node.probe("bob").expect(set())
+    expect_logins()
 
 
 def test_a_sick_gpu_eats_no_queue_and_returns_by_itself(node):

@@ -233,6 +233,9 @@ def test_check_gpus_under_slurm_finds_an_open_gpu(node):
 SMI = f"""#!/bin/bash
 case $1 in
 -L) sed -nE 's/^(gpu|slice) . . ([^ ]+) (.*)/\\3 (UUID: \\2)/p' {STATE}/devices ;;
+-q) echo "    Persistence Mode  : Disabled"; echo "    GPU Recovery Action  : ${{ACTION:-None}}" ;;
+-i) echo '[N/A]' ;;
+nvlink) ;;
 --query-gpu*) while read -r kind n mig uuid name; do
     [ $mig = 1 ] && rest='Enabled, [N/A]' || rest="Disabled, ${{LOAD:-0}}"
     [ $kind != gpu ] || echo "$uuid, 00000000:0$((n + 1)):00.0, $name, $rest, 0, 81920"
@@ -251,6 +254,6 @@ def test_the_hardware_check_on_the_stand_ins(node):
     node.write("/usr/local/bin/nvidia-smi", SMI, mode="755")
     expect.contains(node.root("hardware_check", seconds=600), "0 mismatches", "keeps: ",
                     "ok under a filter with gpu 5", "ok under a filter with no GPU", "still in")
-    wrong = node.try_root("LOAD=60 hardware_check", seconds=600)
+    wrong = node.try_root("LOAD=60 ACTION=Reset hardware_check", seconds=600)
     expect.equal(wrong.status, 1, "the status after a mismatch")
-    expect.contains(wrong.out, f"FAIL {UUIDS[0]} has load 0")
+    expect.contains(wrong.out, f"FAIL {UUIDS[0]} has load 0", "FAIL /dev/nvidia0 is well")
