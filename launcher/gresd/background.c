@@ -211,6 +211,20 @@ static void notify_reconcile(void *background)
     background_reconcile(background, 0);
 }
 
+/* Already now, as a file can change, or a slow driver answer, during the first reconcile. */
+static int watch_configuration(struct background *background)
+{
+    FATAL_POOL(pool);
+    struct strv paths = {0};
+    int r = path_watch_start(&background->configuration, background->event);
+
+    (void)directory_make(STATE_DIRECTORY, &(struct error){0});
+    reconcile_add_fixed_paths(&pool, &paths);
+    if (r >= 0)
+        path_watch_set(&background->configuration, &paths);
+    return r;
+}
+
 int background_start(struct background *background, sd_event *event)
 {
     *background = (struct background){
@@ -235,6 +249,6 @@ int background_start(struct background *background, sd_event *event)
         r = sd_event_add_time_relative(event, NULL, CLOCK_MONOTONIC, RECONCILE_INTERVAL, 0,
                                        on_interval, background);
     if (r >= 0)
-        r = path_watch_start(&background->configuration, event);
+        r = watch_configuration(background);
     return r < 0 ? r : path_watch_start(&background->wake_file, event);
 }

@@ -32,18 +32,25 @@
 #define DRIVERS_MAX_AGE (30 * USEC_PER_SEC)
 #define SLOW_WORK_TIME (20 * USEC_PER_SEC)
 
-static const char *const watched[] = {
-    POLICY_PATH,
-    LOCAL_GRES_CONF,
-    "/etc/pam.d/",
-    "/etc/group",
-    "/etc/passwd",
-    "/etc/localtime",
-    "/dev/",
-    "/dev/dri/",
-    "/dev/nvidia-caps/",
-    "/dev/nvidia-caps-imex-channels/",
-};
+void reconcile_add_fixed_paths(struct pool *pool, struct strv *paths)
+{
+    static const char *const fixed[] = {
+        POLICY_PATH,
+        LOCAL_GRES_CONF,
+        "/etc/pam.d/",
+        "/etc/group",
+        "/etc/passwd",
+        "/etc/localtime",
+        "/dev/",
+        "/dev/dri/",
+        "/dev/nvidia-caps/",
+        "/dev/nvidia-caps-imex-channels/",
+    };
+
+    EACH (path, fixed, ARRAY_SIZE(fixed))
+        strv_add(pool, paths, *path);
+    strv_add(pool, paths, STATE_DIRECTORY "/" DRIVER_NEWS);
+}
 
 static void add_logged_in_users(struct view *view, struct all_records *records)
 {
@@ -162,9 +169,7 @@ int reconcile(struct view *view, unsigned how, struct wakeups *wakeups)
     inner_slices_tidy(view);
     shared_files_tidy(view);
     daemon_guard_lift_if_unwanted(view);
-    EACH (path, watched, ARRAY_SIZE(watched))
-        strv_add(view->pool, &wakeups->paths, *path);
-    strv_add(view->pool, &wakeups->paths, state_path(view, DRIVER_NEWS));
+    reconcile_add_fixed_paths(view->pool, &wakeups->paths);
     EACH_STRING (path, view->inventory.inputs)
         strv_add_new(view->pool, &wakeups->paths, *path);
 

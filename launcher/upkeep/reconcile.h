@@ -13,3 +13,6 @@ enum {
 /* Refreshes the node's record, then sets or lifts every user's fence as the policy and the PAM
  * files say. */
 int reconcile(struct view *view, unsigned how, struct wakeups *wakeups);
+
+/* The paths whose change calls for a reconcile on any node. */
+void reconcile_add_fixed_paths(struct pool *pool, struct strv *paths);

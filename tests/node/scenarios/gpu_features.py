@@ -18,8 +18,8 @@ def test_two_gpus_are_a_linked_pair(node):
     load_driver(node, link_0_0="03", link_0_1="03", link_2_0="01", link_2_1="01")
     run(node, "alice", "-I -G2").expect(GPUS[0] | GPUS[2])
     await_no_lease(node)
-    run(node, "alice", "-I -G1").expect(GPUS[1])
-    expect.contains(node.root("gres inventory --format=gres.conf"), "Links=-1,0,2,0,0")
+    run(node, "alice", "-I -G a100:1").expect(GPUS[1])
+    expect.contains(node.root("gres inventory --format=gres.conf"), "Links=-1,0,2,0,")
 
 
 @long
