@@ -2,6 +2,7 @@
 
 #include "launcher/fence/fence_memory.h"
 #include "launcher/fence/following.h"
+#include "launcher/fence/memory_nodes.h"
 #include "launcher/fence/recover_grant.h"
 #include "launcher/fence/suspension.h"
 #include "launcher/holders/strays.h"
@@ -46,6 +47,8 @@ static int lift(struct fenced_user *user)
     int r = fence_memory_limits(view, &user->holdings, 0, &limits);
     if (r >= 0)
         r = systemd_limit(view, user->slice, &limits, LIMIT_DEVICES | LIMIT_CPUS | r);
+    if (r >= 0)
+        r = fence_memory_nodes(view, user->uid, NULL);
     if (r < 0)
         return r;
     limit_scopes(user, LIMIT_ALL, true);
@@ -184,7 +187,8 @@ static int set_or_lift(struct fenced_user *user, unsigned how)
     /* Limit the logins first, so that they cannot open a run's GPU once the fence allows it. */
     scopes_follow(view, holdings, &user->places);
     user->is_set = true;
-    return set(user, &terms, how & FENCE_FORCE);
+    int r = set(user, &terms, how & FENCE_FORCE);
+    return r < 0 ? r : fence_memory_nodes(view, user->uid, holdings);
 }
 
 int fence_sync(struct view *view, uid_t uid, unsigned how)
