@@ -1,7 +1,7 @@
 #include "pam_gres/policy/account.h"
 
+#include <glob.h>
 #include <grp.h>
-#include <inttypes.h>
 #include <pwd.h>
 
 #include "pam_gres/base/file.h"
@@ -38,31 +38,14 @@ int account_by_name(struct pool *pool, const char *name, struct account *ret, st
     return r < 0 ? fail_result(error, r, "cannot look up user '%.60s'", name) : 0;
 }
 
-static struct strv lines_of(struct pool *pool, const char *path)
-{
-    const char *content = file_value(pool, "%s", path);
-    struct strv lines = {0};
-
-    if (content)
-        (void)strv_split(pool, content, "\n", &lines);
-    return lines;
-}
-
-static bool starts_its_line(const char *content, const char *word)
-{
-    while (word > content && (word[-1] == ' ' || word[-1] == '\t'))
-        word--;
-    return word == content || word[-1] == '\n';
-}
-
 int64_t login_defs_uid_min(const char *content)
 {
     int64_t uid;
 
-    for (const char *key = content; key && (key = strstr(key, "UID_MIN")); key++) {
-        const char *value = key + strlen("UID_MIN");
-        value += strspn(value, " \t");
-        if (starts_its_line(content, key) && scan_number(&value, &uid))
+    for (const char *line = content; line; line = strchr(line, '\n')) {
+        line += strspn(line, " \t\n");
+        const char *value = after_prefix(line, "UID_MIN");
+        if (value && (value += strspn(value, " \t"), scan_number(&value, &uid)))
             return uid;
     }
     return DEFAULT_UID_MIN;
@@ -80,8 +63,9 @@ int64_t first_ordinary_uid(struct pool *pool)
 bool uid_is_local(uid_t uid)
 {
     AUTO_POOL struct pool pool = {0};
+    struct strv lines = {0};
 
-    struct strv lines = lines_of(&pool, "/etc/passwd");
+    (void)strv_split(&pool, or_else(file_value(&pool, "/etc/passwd"), ""), "\n", &lines);
     EACH_STRING (line, lines) {
         const char *password = strchr(*line, ':');
         const char *digits = password ? strchr(password + 1, ':') : NULL;
@@ -92,26 +76,27 @@ bool uid_is_local(uid_t uid)
     return false;
 }
 
+/* systemd sets the range aside, but a directory may have users in it. GDM makes each a home. */
+static bool uid_is_greeter(uid_t uid)
+{
+    struct stat status;
+    glob_t homes = {0};
+    bool found = false;
+
+    if (uid >= 60578 && uid <= 60705 && glob("/run/gdm*/home/*", 0, NULL, &homes) == 0)
+        EACH (home, homes.gl_pathv, homes.gl_pathc)
+            found |= lstat(*home, &status) == 0 && status.st_uid == uid;
+    globfree(&homes);
+    return found;
+}
+
 bool uid_is_system(uid_t uid)
 {
     AUTO_POOL struct pool pool = {0};
 
     /* A directory user with a low uid is an ordinary user. */
-    return uid == 0 || (uid < first_ordinary_uid(&pool) && uid_is_local(uid));
-}
-
-static int look_up_group(struct pool *pool, const char *name, struct group *ret)
-{
-    struct group *found = NULL;
-    int code = ERANGE;
-
-    for (size_t size = FIRST_BUFFER; code == ERANGE && size <= LARGEST_BUFFER; size *= 4) {
-        char *buffer = pool_alloc(pool, size, 1);
-        code = buffer ? getgrnam_r(name, ret, buffer, size, &found) : ENOMEM;
-    }
-    if (!found)
-        return code > 0 ? -code : -ENOENT;
-    return 0;
+    return uid == 0 || uid_is_greeter(uid) ||
+           (uid < first_ordinary_uid(&pool) && uid_is_local(uid));
 }
 
 /* Directory services may leave a group's member list empty, so ask from the user's side. */
@@ -135,13 +120,17 @@ static int has_supplementary_group(struct pool *pool, const struct account *acco
 int account_in_group(const struct account *account, const char *group, struct error *error)
 {
     AUTO_POOL struct pool pool = {0};
-    struct group entry;
-    int r = look_up_group(&pool, group, &entry);
+    struct group entry, *found = NULL;
+    int r = -ERANGE;
 
-    if (r == -ENOENT)
+    for (size_t size = FIRST_BUFFER; r == -ERANGE && size <= LARGEST_BUFFER; size *= 4) {
+        char *buffer = pool_alloc(&pool, size, 1);
+        r = buffer ? -getgrnam_r(group, &entry, buffer, size, &found) : -ENOMEM;
+    }
+    if (!found && (r >= 0 || r == -ENOENT))
         return fail(error, ESRCH,
                     "cannot find group '%.60s'; create it, or take it out of the policy", group);
-    if (r >= 0)
+    if (found)
         r = entry.gr_gid == account->gid ? 1
                                          : has_supplementary_group(&pool, account, entry.gr_gid);
     return r < 0 ? fail_result(error, r, "cannot look up group '%.60s'", group) : r;

@@ -24,7 +24,7 @@ int64_t login_defs_uid_min(const char *content);
 /* Whether /etc/passwd has it. */
 bool uid_is_local(uid_t uid);
 
-/* root, or an account of /etc/passwd below UID_MIN. These are always exempt. */
+/* root, an account of /etc/passwd below UID_MIN, or a greeter of GDM. These are always exempt. */
 bool uid_is_system(uid_t uid);
 
 /* Returns 1 or 0. A group that cannot be found is an error: its directory may be down. */
