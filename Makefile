@@ -106,7 +106,7 @@ install: all
 	install -D -m 755 build/gresd $(DESTDIR)$(sbindir)/gresd
 	install -D -m 755 build/gres-admin $(DESTDIR)$(abspath $(bindir)/..)/libexec/pam-gres/gres-admin
 	install -D -m 755 -t $(DESTDIR)$(libexecdir)/pam-gres build/gres-slurm-hook build/gres-docker conf/systemd/docker-socket
-	$(foreach unit,gresd.service gres-metrics.service gres-metrics.timer gres-docker.service gres-docker.socket,\
+	$(foreach unit,gresd.service gres-seat@.service gres-metrics.service gres-metrics.timer gres-docker.service gres-docker.socket,\
 		$(call fill,conf/systemd/$(unit),$(DESTDIR)$(unitdir)/$(unit),644) &&) true
 	install -D -m 644 conf/packaging/gres-session.pam $(DESTDIR)/usr/lib/pam.d/gres-session
 	install -D -m 644 conf/packaging/needrestart.conf $(DESTDIR)/etc/needrestart/conf.d/pam-gres.conf
@@ -261,6 +261,7 @@ check-all:
 		"$(MAKE) check SUITE=$(suite) ONLY=long") tests/old-hwloc \
 		"$(MAKE) check SUITE=enterprise ONLY='rpm selinux directory fleet login services lease_end'" \
 		"$(MAKE) check SUITE=containers ONLY='docker docker_leases hub'" \
+		"$(MAKE) check SUITE=desktop ONLY=desktop" \
 		"$(MAKE) stress" "$(MAKE) fuzz"
 demo:
 	@$(call prepare,build node,node-programs) && $(NODE) tests/node/demo.py

@@ -84,6 +84,7 @@ fi
 %{unitdir}/gresd.service
 %{unitdir}/gres-docker.service
 %{unitdir}/gres-docker.socket
+%{unitdir}/gres-seat@.service
 %{unitdir}/gres-metrics.service
 %{unitdir}/gres-metrics.timer
 /usr/share/bash-completion/completions/gres

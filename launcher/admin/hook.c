@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "launcher/fence/seat_hook.h"
 #include "launcher/jobs/end.h"
 #include "launcher/jobs/start.h"
 #include "launcher/node/open.h"
@@ -88,6 +89,12 @@ int hook_run(struct cli *cli)
     cli_expect_arguments(cli, 1, INT32_MAX);
 
     char *const *argv = cli->argv + optind;
+    if (streq(argv[0], "seat") && geteuid() == 0) {
+        if (root_open_to_end(cli->pool, &view) >= 0 && seat_hook_run(&view) >= 0)
+            return 0;
+        log_problem("%s", view.error.text);
+        return EXIT_REFUSED;
+    }
     enum source source = source_of_hook(argv[0]);
     if (source == N_SOURCES)
         cli_usage(cli, "'%.60s' is not a hook", argv[0]);

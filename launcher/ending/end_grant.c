@@ -4,6 +4,7 @@
 #include "launcher/fence/fence.h"
 #include "launcher/fence/following.h"
 #include "launcher/fence/recover_grant.h"
+#include "launcher/holders/desktops.h"
 #include "launcher/records/ended_jobs.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/lock.h"
@@ -23,7 +24,9 @@
 static int plan_and_narrow(struct view *view, const struct grant *grant, struct end_plan *ret)
 {
     AUTO_FD int lock = lock_take(view, LOCK_USER, grant->uid);
+    struct desktops desktops = desktops_load(view->pool, view);
     struct end_facts facts = {.grant = grant,
+                              .desktop = desktop_cgroups(&desktops, grant->uid),
                               .terms = terms_load(view, grant->uid),
                               .enforces = view_enforces(view),
                               .audit = view->node.audit,

@@ -29,9 +29,7 @@ static void narrow(struct pool *pool, struct scope *scope, const char *id,
         scope->memory = 0;
 }
 
-/*
- * Stops each unit in the slice, except the logins that stay and the user's manager that they need.
- */
+/* Stops each unit in the slice, but for a desktop, the logins that stay, and their manager. */
 static void stop_whole_slice(struct pool *pool, const struct end_facts *facts, struct strv *stop)
 {
     uid_t uid = facts->grant->uid;
@@ -43,7 +41,8 @@ static void stop_whole_slice(struct pool *pool, const struct end_facts *facts, s
     if (spared.n)
         strv_add(pool, &spared, pool_printf(pool, "user@%u.service", uid));
     EACH_STRING (unit, facts->units)
-        if (!strv_has(&spared, *unit) && !after_prefix(*unit, "user-runtime-dir@"))
+        if (!strv_has(&spared, *unit) && !after_prefix(*unit, "user-runtime-dir@") &&
+            !cgroup_is_among(cgroup_of_user(pool, uid, *unit), &facts->desktop))
             strv_add_new(pool, stop, cgroup_of_user(pool, uid, *unit));
 }
 
@@ -112,6 +111,7 @@ struct end_plan end_plan(struct pool *pool, const struct end_facts *facts)
     if (confined && !has_another && terms->needs_grant)
         stop_whole_slice(pool, facts, &rest);
     strv_add_except(pool, &plan.stop, &rest, &plan.apart);
+    plan.desktop = facts->desktop;
     plan.only_users = !confined && is_lease;
     return plan;
 }

@@ -10,6 +10,7 @@ struct end_facts {
     struct places places;
     struct terms terms;
     struct strv units;      /* as from fence_list_units() */
+    struct strv desktop;    /* as from desktop_cgroups() */
     struct strv leaderless; /* the scopes whose command has exited */
     bool step_is_gone;      /* the daemon of the job's extern step has died, and left its logins */
     bool enforces, audit;
@@ -22,10 +23,11 @@ struct end_plan {
     struct strv commands;   /* the cgroups in `stop` that get only SIGTERM */
     struct scopes shells;   /* of gres shell: each is hung up once the holders are gone */
     struct strv apart;      /* the commands of other ending leases, which have their own grace */
-    bool only_users;    /* its user is exempt, and may have any GPU open: only a context counts */
-    struct strv search; /* the cgroups in which each holder of a released file is ended */
-    struct strv others; /* the cgroups in `search` that are scopes of other grants */
-    int64_t grace;      /* seconds between SIGTERM and SIGKILL */
+    bool only_users;     /* its user is exempt, and may have any GPU open: only a context counts */
+    struct strv search;  /* the cgroups in which each holder of a released file is ended */
+    struct strv others;  /* the cgroups in `search` that are scopes of other grants */
+    struct strv desktop; /* the cgroups that are never stopped or killed as a whole */
+    int64_t grace;       /* seconds between SIGTERM and SIGKILL */
 };
 
 struct end_plan end_plan(struct pool *pool, const struct end_facts *facts);

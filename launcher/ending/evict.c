@@ -4,6 +4,7 @@
 #include <syslog.h>
 
 #include "launcher/ending/holders_to_end.h"
+#include "launcher/holders/desktops.h"
 #include "launcher/holders/strays.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
@@ -138,6 +139,8 @@ static int signal_contexts(struct pool *pool, struct progress *progress, int res
     if (!progress->view->drivers.n_contexts)
         return result;
 
+    struct desktops desktops = desktops_load(pool, progress->view);
+    struct drivers work = desktops_hide_drawing(&desktops, &progress->view->drivers);
     AUTO_FD int lock = lock_take(progress->view, LOCK_USER, progress->grant->uid);
     int r = lock < 0 ? lock : load_released_files(pool, progress->view, progress->grant, &released);
     if (r < 0)
@@ -145,8 +148,8 @@ static int signal_contexts(struct pool *pool, struct progress *progress, int res
     EACH_STRING (cgroup, progress->plan->search) {
         struct holders holders =
             progress->plan->only_users
-                ? users_in_cgroup(pool, progress->view, &released, *cgroup)
-                : holders_of_contexts(pool, &progress->view->drivers, &released, *cgroup);
+                ? users_in_cgroup(pool, progress->view, &work, &released, *cgroup)
+                : holders_of_contexts(pool, &work, &released, *cgroup);
         EACH (holder, holders.at, holders.n)
             if (!cgroup_is_among(cgroup_of_process(pool, holder->process.id.pid),
                                  &progress->plan->apart))
@@ -178,7 +181,10 @@ static int signal_holders(struct progress *progress)
     return signal_contexts(&pass, progress, r);
 }
 
-/* A holder can outrun signals by forking, but not the kernel's kill of its whole cgroup. */
+/*
+ * A holder can outrun signals by forking, but not the kernel's kill of its whole cgroup. In a
+ * desktop, which must live, such a holder keeps the grant from ending.
+ */
 static void kill_units_that_hide_holders(struct progress *progress)
 {
     FATAL_POOL(pass);
@@ -190,6 +196,8 @@ static void kill_units_that_hide_holders(struct progress *progress)
     EACH_STRING (unit, units) {
         const char *cgroup = cgroup_of_user(&pass, progress->grant->uid, *unit);
         struct holders holders;
+        if (cgroup_is_among(cgroup, &progress->plan->desktop))
+            continue;
         AUTO_FD int lock = find_holders_to_end(&pass, progress->view, progress->grant,
                                                progress->plan, cgroup, &holders);
         if (lock >= 0 && (holders.n || (holders.evasive && !holders.cut_off)) &&

@@ -1,5 +1,6 @@
 #include "launcher/ending/holders_to_end.h"
 
+#include "launcher/holders/desktops.h"
 #include "launcher/holders/spared.h"
 #include "launcher/records/lock.h"
 #include "launcher/util/cgroup_tree.h"
@@ -12,6 +13,8 @@
 struct pass {
     struct pool *pool;
     const struct end_plan *plan;
+    struct desktops desktops;
+    struct strv behind_fault; /* of the grant's files */
     struct sparing sparing;
     struct spared spared;
 };
@@ -35,11 +38,11 @@ int load_released_files(struct pool *pool, struct view *view, const struct grant
     return r;
 }
 
-static struct sparing load_sparing(struct pool *pool, struct view *view, const struct grant *grant)
+static struct sparing load_sparing(struct pool *pool, struct view *view, const struct grant *grant,
+                                   const struct drivers *drivers)
 {
     struct store store = {pool, view->store.directory};
-    struct sparing sparing = {.drivers = &view->drivers,
-                              .earlier = spared_load(view, grant->uid).holders};
+    struct sparing sparing = {.drivers = drivers, .earlier = spared_load(view, grant->uid).holders};
     struct holdings holdings = {0};
 
     (void)store_load_holdings(&store, grant->uid, &holdings, &(struct error){0});
@@ -50,6 +53,15 @@ static struct sparing load_sparing(struct pool *pool, struct view *view, const s
     if (!grant->n_former)
         sparing_add_released(pool, &sparing, grant);
     return sparing;
+}
+
+/* Whether it may well be innocent, and can be judged once the driver has its lists again. */
+static bool awaits_the_driver(const struct pass *pass, const struct holder *holder)
+{
+    return strv_within(&holder->files, &pass->behind_fault) &&
+           (pass->plan->only_users || pass->sparing.kept.n ||
+            spared_earlier(&pass->sparing, holder) ||
+            desktop_has(&pass->desktops, holder->process.id.pid));
 }
 
 static bool spare(void *data, const struct holder *holder)
@@ -63,10 +75,18 @@ static bool spare(void *data, const struct holder *holder)
     if (pass->plan->only_users &&
         (pass->sparing.drivers->silence || strv_within(&holder->files, &pass->sparing.released)))
         return true;
-    if (!is_to_be_spared(&pass->sparing, holder))
+
+    if (desktop_only_draws(&pass->desktops, holder))
+        strv_add_except(pass->pool, &pass->spared.early, &holder->files, &(struct strv){0});
+    else if (awaits_the_driver(pass, holder))
+        strv_add_except(pass->pool, &pass->spared.released, &holder->files, &(struct strv){0});
+    else if (is_to_be_spared(&pass->sparing, holder))
+        strv_add_except(pass->pool, &pass->spared.released, &pass->sparing.released,
+                        &(struct strv){0});
+    else
         return false;
-    *PUSH(pass->pool, pass->spared.holders.at, pass->spared.holders.n) = *holder;
-    pass->spared.released = pass->sparing.released;
+    if (!pass->plan->only_users)
+        *PUSH(pass->pool, pass->spared.holders.at, pass->spared.holders.n) = *holder;
     return true;
 }
 
@@ -115,7 +135,10 @@ int find_holders_to_end(struct pool *pool, struct view *view, const struct grant
     if (r < 0)
         return r;
     struct search search = search_for(pool, view, grant, &before);
-    struct pass pass = {.pool = pool, .plan = plan, .sparing = load_sparing(pool, view, grant)};
+    struct pass pass = {.pool = pool, .plan = plan, .desktops = desktops_load(pool, view)};
+    struct drivers work = desktops_hide_drawing(&pass.desktops, &view->drivers);
+    pass.behind_fault = files_behind_fault(pool, &work, grant->gres, grant->n_gres);
+    pass.sparing = load_sparing(pool, view, grant, &work);
     search.overlooks = spare;
     search.data = &pass;
     *ret = holders_in_cgroup(&search, cgroup, &plan->others);

@@ -5,6 +5,9 @@
 #include "launcher/fence/memory_nodes.h"
 #include "launcher/fence/recover_grant.h"
 #include "launcher/fence/suspension.h"
+#include "launcher/holders/desktops.h"
+#include "launcher/holders/screens.h"
+#include "launcher/holders/spared.h"
 #include "launcher/holders/strays.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
@@ -22,7 +25,9 @@ struct fenced_user {
     const char *slice;
     struct holdings holdings;
     struct places places;
-    bool is_set; /* this sync has set the fence */
+    struct strv desktop;                 /* its cgroups */
+    struct screens screens, old_screens; /* as wanted, and as on record */
+    bool is_set;                         /* this sync has set the fence */
 };
 
 /* Failures are ignored: a scope can end at any moment, and the fence holds regardless. */
@@ -53,7 +58,7 @@ static int lift(struct fenced_user *user)
         return r;
     limit_scopes(user, LIMIT_ALL, true);
     store_remove(&view->store, user->uid, "fence", "");
-    return 0;
+    return screens_save(view, user->uid, &(struct screens){0});
 }
 
 static bool in_force(struct fenced_user *user, const struct fence *wanted)
@@ -62,8 +67,9 @@ static bool in_force(struct fenced_user *user, const struct fence *wanted)
     struct error ignored;
 
     return user->holdings.fenced && old->device_stamp == wanted->device_stamp &&
-           old->files.n == wanted->files.n && strv_within(&old->files, &wanted->files) &&
-           idset_equal(&old->cpus, &wanted->cpus) && old->memory == wanted->memory &&
+           screens_equal(&user->screens, &user->old_screens) && old->files.n == wanted->files.n &&
+           strv_within(&old->files, &wanted->files) && idset_equal(&old->cpus, &wanted->cpus) &&
+           old->memory == wanted->memory &&
            (!user->places.active ||
             verify_fence(user->view->pool, user->uid, wanted, &ignored) >= 0);
 }
@@ -86,10 +92,26 @@ static int read_back(struct fenced_user *user, const struct fence *fence, uint32
     return slice_is_active(view, user->uid) ? r : 0;
 }
 
+/* What a desktop leaves behind may still have a screen's GPU open, and is watched from now on. */
+static void record_screens(struct fenced_user *user)
+{
+    struct view *view = user->view;
+    struct spared left = {0};
+
+    if (screens_equal(&user->screens, &user->old_screens))
+        return;
+    strv_add_except(view->pool, &left.early, &user->old_screens.files, &user->screens.files);
+    /* A full /run must not keep the fence from narrowing. */
+    if ((left.early.n && user->places.active && spared_add(view, user->uid, &left) < 0) ||
+        screens_save(view, user->uid, &user->screens) < 0)
+        log_problem("%s", view->error.text);
+}
+
 static int apply(struct fenced_user *user, const struct fence *fence)
 {
     struct view *view = user->view;
     struct limits limits = {.cpus = fence->cpus};
+    struct node node = {.devices = view->node.devices, .n_devices = view->node.n_devices};
     struct fence unsure = *fence;
     uint32_t filter = 0;
 
@@ -102,9 +124,11 @@ static int apply(struct fenced_user *user, const struct fence *fence)
     if (store_save_fence(&view->store, user->uid, &unsure, &view->error) < 0)
         (void)file_write(store_user_path(&view->store, user->uid, "fence", ""), "", 0644,
                          &view->error); /* an empty file fits in a full /run */
+    record_screens(user);
 
     (void)cgroup_filter_id(view->pool, user->places.slice, &filter, &view->error);
-    limits_allow(view->pool, &view->node, &fence->files, &limits);
+    strv_add_except(view->pool, &node.open_devices, &view->node.open_devices, &user->screens.shut);
+    limits_allow(view->pool, &node, &fence->files, &limits);
     int r = systemd_limit(view, user->slice, &limits, LIMIT_DEVICES | LIMIT_CPUS | memory);
     if (r >= 0 && user->places.active)
         r = read_back(user, fence, filter);
@@ -139,8 +163,10 @@ static int set(struct fenced_user *user, const struct terms *terms, bool force)
 
     EACH (scope, user->places.scopes.at, user->places.scopes.n)
         with_shared |= scope->stays;
-    fence_compute(view->pool, &view->node, &user->holdings, with_shared, &fence);
-    fence.clean_stamp = stays_clean(user) ? node_guard_stamp(&view->node) : 0;
+    fence_compute(view->pool, &view->node, &user->holdings, with_shared || user->desktop.n, &fence);
+    strv_add_except(view->pool, &fence.files, &user->screens.files, &(struct strv){0});
+    fence.clean_stamp =
+        !user->screens.files.n && stays_clean(user) ? node_guard_stamp(&view->node) : 0;
     fence.memory =
         fence_memory_now(view, &user->holdings, &user->places, fence.has_shared, terms->memory);
 
@@ -160,7 +186,8 @@ static bool can_wait(const struct fenced_user *user, const struct terms *terms)
 {
     const struct holdings *holdings = &user->holdings;
 
-    if (user->places.active || holdings_have(holdings, GRANT_UNFENCED))
+    /* A desktop is known before its first process. */
+    if (user->places.active || user->desktop.n || holdings_have(holdings, GRANT_UNFENCED))
         return false;
     if (!holdings->fenced)
         return !holdings->had_fence;
@@ -182,10 +209,15 @@ static int set_or_lift(struct fenced_user *user, unsigned how)
     if (!view->node.has_inventory)
         return fail(&view->error, EINVAL, "%s", or_else(view->node.problem, "no inventory"));
 
+    struct desktops desktops = desktops_load(view->pool, view);
+    user->desktop = desktop_cgroups(&desktops, user->uid);
     if (!(how & FENCE_NEEDED) && can_wait(user, &terms))
         return 0;
+    user->old_screens = screens_load(view, user->uid);
+    if (user->desktop.n)
+        user->screens = screens_for_desktop(view, holdings, &user->old_screens);
     /* Limit the logins first, so that they cannot open a run's GPU once the fence allows it. */
-    scopes_follow(view, holdings, &user->places);
+    scopes_follow(view, holdings, &user->desktop, &user->places);
     user->is_set = true;
     int r = set(user, &terms, how & FENCE_FORCE);
     return r < 0 ? r : fence_memory_nodes(view, user->uid, holdings);
@@ -220,6 +252,6 @@ int fence_sync(struct view *view, uid_t uid, unsigned how)
      * itself.
      */
     if (r >= 0 && has_new_reservation && user.is_set && places_load(view, uid, &user.places) >= 0)
-        scopes_follow(view, &user.holdings, &user.places);
+        scopes_follow(view, &user.holdings, &user.desktop, &user.places);
     return r;
 }

@@ -56,7 +56,8 @@ static bool is_settled_login(struct pool *pool, const char *unit, const char *cg
 }
 
 /* Adds what has no record: logins from before gres setup, and containers that Docker restarted. */
-static void add_unrecorded(struct view *view, uid_t uid, struct places *places)
+static void add_unrecorded(struct view *view, uid_t uid, const struct strv *desktop,
+                           struct places *places)
 {
     struct strv units = {0};
     uid_t owner;
@@ -64,7 +65,7 @@ static void add_unrecorded(struct view *view, uid_t uid, struct places *places)
     (void)cgroup_children(view->pool, places->slice, &units);
     EACH_STRING (unit, units) {
         const char *cgroup = cgroup_of_user(view->pool, uid, *unit);
-        if (places_scope_of(places, cgroup))
+        if (places_scope_of(places, cgroup) || strv_has(desktop, cgroup))
             continue;
         bool is_slice = inner_slice_parse(*unit, "", &owner) &&
                         !inner_slice_parse(*unit, SLICE_OF_SERVICE, &owner);
@@ -77,14 +78,32 @@ static void add_unrecorded(struct view *view, uid_t uid, struct places *places)
     }
 }
 
-void scopes_follow(struct view *view, const struct holdings *holdings, struct places *places)
+/* A console's login is on record, and becomes a desktop when a compositor starts in it. */
+static void free_desktop(struct view *view, uid_t uid, const struct strv *desktop,
+                         struct places *places)
+{
+    size_t kept = 0;
+
+    EACH (scope, places->scopes.at, places->scopes.n) {
+        if (strv_has(desktop, scope->cgroup) &&
+            systemd_limit(view, scope->unit, &(struct limits){0}, LIMIT_ALL) >= 0)
+            store_remove(&view->store, uid, "scope.", scope->unit);
+        else
+            places->scopes.at[kept++] = *scope;
+    }
+    places->scopes.n = kept;
+}
+
+void scopes_follow(struct view *view, const struct holdings *holdings, const struct strv *desktop,
+                   struct places *places)
 {
     bool leases = has_leases(view->node.source);
     int64_t cap = terms_load(view, holdings->uid).memory.login;
     struct error before = view->error;
 
+    free_desktop(view, holdings->uid, desktop, places);
     if (leases)
-        add_unrecorded(view, holdings->uid, places);
+        add_unrecorded(view, holdings->uid, desktop, places);
     EACH (scope, places->scopes.at, places->scopes.n) {
         struct limits limits;
         if (leases ? !scope_follow(view->pool, holdings, cap, scope) : !scope->follows)

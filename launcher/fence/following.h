@@ -12,5 +12,9 @@
 bool scope_follow(struct pool *pool, const struct holdings *holdings, int64_t cap,
                   struct scope *scope);
 
-/* Does that for all of a fenced user's scopes, in systemd and in the records. Needs LOCK_USER. */
-void scopes_follow(struct view *view, const struct holdings *holdings, struct places *places);
+/*
+ * Does that for all of a fenced user's scopes, in systemd and in the records. Those whose cgroups
+ * are in `desktop` get only the fence, like the rest of a desktop. Needs LOCK_USER.
+ */
+void scopes_follow(struct view *view, const struct holdings *holdings, const struct strv *desktop,
+                   struct places *places);

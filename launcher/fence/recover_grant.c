@@ -1,6 +1,7 @@
 #include "launcher/fence/recover_grant.h"
 
 #include "launcher/allocate/allocate.h"
+#include "launcher/holders/screens.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/log.h"
 #include "launcher/records/terms.h"
@@ -8,7 +9,7 @@
 static void take_leftovers(struct view *view, const struct holdings *holdings, struct grant *grant)
 {
     const struct gres_list *list = &view->inventory.gres;
-    struct strv explained = {0};
+    struct strv explained = screens_load(view, holdings->uid).files;
 
     grant->cpus = idset_without(&holdings->fence.cpus, &holdings->fence.shared_cpus);
     EACH (other, holdings->grants, holdings->n_grants) {

@@ -32,6 +32,26 @@ void sparing_add_released(struct pool *pool, struct sparing *sparing, const stru
     }
 }
 
+struct strv files_behind_fault(struct pool *pool, const struct drivers *drivers,
+                               const struct gres *list, size_t count)
+{
+    struct strv files = {0};
+
+    EACH (gres, list, drivers->fault ? count : 0)
+        if (gres_is_gpu(gres) && gres->files.n && after_prefix(gres->files.at[0], "/dev/nvidia"))
+            strv_add_except(pool, &files, &gres->files, &(struct strv){0});
+    return files;
+}
+
+const struct holder *spared_earlier(const struct sparing *sparing, const struct holder *holder)
+{
+    EACH (earlier, sparing->earlier.at, sparing->earlier.n)
+        if (earlier->process.id.pid == holder->process.id.pid &&
+            earlier->process.id.started == holder->process.id.started)
+            return earlier;
+    return NULL;
+}
+
 static bool is_launcher_of_kept_work(const struct sparing *sparing, pid_t pid)
 {
     EACH (context, sparing->drivers->contexts, sparing->drivers->n_contexts) {
@@ -60,11 +80,9 @@ bool is_to_be_spared(const struct sparing *sparing, const struct holder *holder)
         if (!process_read(process.parent, &process))
             break;
     }
-    EACH (earlier, sparing->earlier.at, sparing->earlier.n)
-        if (earlier->process.id.pid == holder->process.id.pid &&
-            earlier->process.id.started == holder->process.id.started &&
-            strv_within(&holder->files, &earlier->files))
-            return true;
+    const struct holder *earlier = spared_earlier(sparing, holder);
+    if (earlier && strv_within(&holder->files, &earlier->files))
+        return true;
     EACH_STRING (file, holder->files)
         if (strv_has(&sparing->orphaned, *file))
             return is_launcher_of_kept_work(sparing, holder->process.id.pid);

@@ -6,7 +6,7 @@
 
 struct spared {
     struct strv released; /* the files of GPUs whose grants have ended */
-    struct strv early;    /* the files of GPUs that were open before gres setup */
+    struct strv early;    /* the files of GPUs that were open before gres setup, or in a desktop */
     int64_t searched;     /* monotonic: when `holders` was made */
     int64_t blind;        /* monotonic: since when the driver has not answered; or 0 */
     struct holders holders;
@@ -30,6 +30,12 @@ void sparing_add_released(struct pool *pool, struct sparing *sparing, const stru
  * processes that were spared earlier.
  */
 bool is_to_be_spared(const struct sparing *sparing, const struct holder *holder);
+/* The process as an earlier search spared it, or NULL. */
+const struct holder *spared_earlier(const struct sparing *sparing, const struct holder *holder);
+
+/* The files of those GPUs in the list on which drivers->fault lets nobody make a context. */
+struct strv files_behind_fault(struct pool *pool, const struct drivers *drivers,
+                               const struct gres *list, size_t count);
 
 bool user_has_spared(const struct view *view, uid_t uid);
 /* Empty if there is no record. If the record cannot be read, `early` gets every GPU's files. */

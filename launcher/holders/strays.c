@@ -1,4 +1,6 @@
 #include "launcher/holders/strays.h"
+#include "launcher/holders/desktops.h"
+#include "launcher/holders/screens.h"
 #include "launcher/holders/spared.h"
 #include "launcher/records/lock.h"
 #include "launcher/util/cgroup_tree.h"
@@ -111,14 +113,15 @@ static bool is_monitor(struct view *view, const struct process *process)
 }
 
 /*
- * A display server draws on every GPU, and the driver lists an MPS server's clients separately. So
- * neither kind of server counts as a user of the GPU.
+ * The system's display server draws on every GPU, and the driver lists an MPS server's clients
+ * separately. So neither kind of server counts as a user of the GPU.
  */
 static bool context_is_use(struct view *view, const struct gpu_context *context)
 {
     struct process process;
 
-    if (!node_find_device(&view->node, context->file) || !process_read(context->pid, &process))
+    if (!node_find_device(&view->node, context->file) || !process_read(context->pid, &process) ||
+        (context->only_draws && is_of_system(&process)))
         return false;
     bool is_excused = streq(process.name, MPS_SERVER) ||
                       (context->only_draws && (word_index(monitors, process.name) >= 0 ||
@@ -126,12 +129,12 @@ static bool context_is_use(struct view *view, const struct gpu_context *context)
     return !is_excused || !name_is_true(view, &process);
 }
 
-struct holders users_in_cgroup(struct pool *pool, struct view *view, const struct strv *files,
-                               const char *cgroup)
+struct holders users_in_cgroup(struct pool *pool, struct view *view, const struct drivers *drivers,
+                               const struct strv *files, const char *cgroup)
 {
     struct drivers in_use = {0};
 
-    EACH (context, view->drivers.contexts, view->drivers.n_contexts)
+    EACH (context, drivers->contexts, drivers->n_contexts)
         if (context_is_use(view, context))
             drivers_add_context(pool, &in_use, *context);
     return holders_of_contexts(pool, &in_use, files, cgroup);
@@ -140,7 +143,9 @@ struct holders users_in_cgroup(struct pool *pool, struct view *view, const struc
 static struct holders find_users(struct view *view, const struct all_records *records,
                                  const struct drivers *drivers)
 {
-    struct strv listed = drivers_known_files(view->pool, drivers, &view->inventory.gres);
+    struct desktops desktops = drivers ? desktops_load(view->pool, view) : (struct desktops){0};
+    struct drivers work = drivers ? desktops_hide_drawing(&desktops, drivers) : (struct drivers){0};
+    struct strv listed = drivers_known_files(view->pool, &work, &view->inventory.gres);
     struct pids pids = {0};
     size_t kept = 0;
 
@@ -150,10 +155,10 @@ static struct holders find_users(struct view *view, const struct all_records *re
     if (r < 0)
         holders.cut_off = pool_printf(view->pool, "cannot read /proc: %s", strerrordesc_np(-r));
     EACH (holder, holders.at, holders.n)
-        if (!is_monitor(view, &holder->process))
+        if (!is_monitor(view, &holder->process) && !desktop_only_draws(&desktops, holder))
             holders.at[kept++] = *holder;
     holders.n = kept;
-    EACH (context, drivers->contexts, drivers->n_contexts)
+    EACH (context, work.contexts, work.n_contexts)
         if (context_is_use(view, context))
             holders_add_context(view->pool, &holders, context);
     return holders;
@@ -195,7 +200,7 @@ void fence_prove_clean(struct view *view, uid_t uid)
     uint32_t filter, filter_after;
 
     if (store_load_holdings(&view->store, uid, &before, &view->error) < 0 || !before.fenced ||
-        !fence_is_current(&before.fence, &view->node) ||
+        !fence_is_current(&before.fence, &view->node) || user_has_screens(view, uid) ||
         before.fence.clean_stamp == node_guard_stamp(&view->node) ||
         cgroup_filter_id(view->pool, slice, &filter, &view->error) < 0 || !filter)
         return;

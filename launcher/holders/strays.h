@@ -8,7 +8,7 @@
 /*
  * Every stray, with the files that no grant of its user covers. Where `drivers` lists a GPU's
  * contexts, only a context counts as use. Elsewhere an open file counts, except in a monitor, and
- * clean fences are not searched.
+ * clean fences are not searched. A desktop's drawing does not count, unless `drivers` is NULL.
  */
 struct holders strays_find(struct view *view, const struct all_records *records,
                            const struct drivers *drivers);
@@ -16,9 +16,9 @@ struct holders strays_find(struct view *view, const struct all_records *records,
 /* Marks as closed the GRES that strays use, except for the strays of the user `own`. */
 void ledger_close_strays(struct ledger *ledger, const struct holders *strays, uid_t own);
 
-/* As holders_of_contexts(), but without display servers and MPS servers. */
-struct holders users_in_cgroup(struct pool *pool, struct view *view, const struct strv *files,
-                               const char *cgroup);
+/* As holders_of_contexts(), but without the system's display servers and MPS servers. */
+struct holders users_in_cgroup(struct pool *pool, struct view *view, const struct drivers *drivers,
+                               const struct strv *files, const char *cgroup);
 
 /* Whether the user's fence has kept strays out of the slice since it was last empty or searched. */
 bool fence_is_clean(struct view *view, const struct holdings *holdings);

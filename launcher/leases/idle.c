@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "launcher/holders/holders.h"
+#include "launcher/holders/desktops.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/log.h"
 #include "launcher/records/terminal.h"
@@ -76,7 +76,11 @@ static int64_t cpu_time(struct view *view, const struct grant *lease, const stru
 /* A search that could not see everything counts as use. */
 static struct lease_use measure(struct view *view, const struct grant *lease, int64_t max_age)
 {
-    struct search search = {.pool = view->pool, .deadline = monotonic_usec() + SEARCH_TIME};
+    struct desktops desktops = desktops_load(view->pool, view);
+    struct search search = {.pool = view->pool,
+                            .deadline = monotonic_usec() + SEARCH_TIME,
+                            .overlooks = desktop_only_draws,
+                            .data = &desktops};
     struct strv files = {0};
     struct places places;
     struct lease_use use = {.held = places_load(view, lease->uid, &places) < 0};
@@ -96,7 +100,8 @@ static struct lease_use measure(struct view *view, const struct grant *lease, in
     if (places.active && (!use.held || lease->idle_load))
         view_ask_drivers(view, max_age / 2, DRIVER_PATIENCE);
 
-    struct holders users = holders_of_contexts(view->pool, &view->drivers, &files, places.slice);
+    struct drivers work = desktops_hide_drawing(&desktops, &view->drivers);
+    struct holders users = holders_of_contexts(view->pool, &work, &files, places.slice);
     /* A lease that cannot be used for a fault of the node is not its user's to lose. */
     use.held |= users.n > 0 || view_driver_problem(view);
     use.highest_load = highest_load(&view->drivers, lease);

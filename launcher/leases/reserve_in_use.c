@@ -55,7 +55,7 @@ static struct strv files_open_by(struct pool *pool, const struct holders *strays
 /* What is open and not in use stays free. No fence closes it, so it has to be watched. */
 static int note_what_is_only_open(struct view *view, const struct all_records *records)
 {
-    struct holders holders = strays_find(view, records, &(struct drivers){0});
+    struct holders holders = strays_find(view, records, NULL);
     struct strv listed = drivers_known_files(view->pool, &view->drivers, &view->inventory.gres);
 
     EACH (holder, holders.at, holders.n) {

@@ -6,6 +6,7 @@
 #include "launcher/fence/fence.h"
 #include "launcher/fence/inner_slices.h"
 #include "launcher/fence/job_scope.h"
+#include "launcher/fence/seat_hook.h"
 #include "launcher/holders/strays.h"
 #include "launcher/jobs/sync.h"
 #include "launcher/leases/restore.h"
@@ -169,6 +170,7 @@ int reconcile(struct view *view, unsigned how, struct wakeups *wakeups)
     inner_slices_tidy(view);
     shared_files_tidy(view);
     daemon_guard_lift_if_unwanted(view);
+    seat_hook_renew(view, &wakeups->paths);
     reconcile_add_fixed_paths(view->pool, &wakeups->paths);
     EACH_STRING (path, view->inventory.inputs)
         strv_add_new(view->pool, &wakeups->paths, *path);

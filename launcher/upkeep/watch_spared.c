@@ -4,6 +4,8 @@
 #include <syslog.h>
 
 #include "launcher/ending/end_plan.h"
+#include "launcher/holders/desktops.h"
+#include "launcher/holders/screens.h"
 #include "launcher/holders/spared.h"
 #include "launcher/holders/strays.h"
 #include "launcher/records/lock.h"
@@ -23,10 +25,13 @@ struct watch {
     struct strv cgroups; /* the slice, and the scopes of jobs outside it */
     struct spared spared;
     struct sparing sparing;
-    struct strv open;   /* the record's files that the user does not hold now */
-    struct strv barred; /* those of them on which a context ends its process */
-    struct strv taken;  /* those of them that another user holds */
-    bool is_ending;     /* a grant of the user's, whose holders are not spared yet */
+    struct desktops desktops;
+    struct drivers work; /* the drivers' answer, less the desktops' drawing */
+    struct strv open;    /* the record's files that the user neither holds now nor has as screens */
+    struct strv barred; /* those of them, and of the screens, on which a context ends its process */
+    struct strv taken;  /* those of the barred files that another user holds */
+    bool screen_is_taken;
+    bool is_ending; /* a grant of the user's, whose holders are not spared yet */
 };
 
 static void sort_files(struct watch *watch, const struct all_records *records)
@@ -44,16 +49,21 @@ static void sort_files(struct watch *watch, const struct all_records *records)
         if (grant->uid != watch->uid)
             sparing_add_released(pool, &watch->sparing, grant);
     watch->is_ending = ending.n;
-    strv_add_except(pool, &watch->open, &watch->spared.released, own);
+
+    struct strv screens = screens_load(watch->view, watch->uid).files, allowed = {0};
+    strv_add_except(pool, &allowed, own, &allowed);
+    strv_add_except(pool, &allowed, &screens, &allowed);
+    strv_add_except(pool, &watch->open, &watch->spared.released, &allowed);
     /* A grant that is ending has its grace. */
     strv_add_except(pool, &watch->barred, &watch->open, &ending);
-    strv_add_except(pool, &watch->open, &watch->spared.early, own);
-    EACH_STRING (file, watch->open) {
-        if (!strv_has(&others, *file))
-            continue;
-        strv_add_new(pool, &watch->taken, *file);
-        strv_add_new(pool, &watch->barred, *file);
+    strv_add_except(pool, &watch->open, &watch->spared.early, &allowed);
+    EACH_STRING (file, others) {
+        bool is_screen = strv_has(&screens, *file) && !strv_has(own, *file);
+        watch->screen_is_taken |= is_screen;
+        if (is_screen || strv_has(&watch->open, *file))
+            strv_add(pool, &watch->taken, *file);
     }
+    strv_add_except(pool, &watch->barred, &watch->taken, &(struct strv){0});
 }
 
 static void kill_all(struct watch *watch, struct holders holders, const char *why)
@@ -70,9 +80,11 @@ static void kill_all(struct watch *watch, struct holders holders, const char *wh
 }
 
 /* A context that names no living process is more likely that of the GPU's new holder. */
-static bool is_seen_not_to_use_it(void *sparing, const struct holder *holder)
+static bool is_seen_not_to_use_it(void *data, const struct holder *holder)
 {
-    return is_to_be_spared(sparing, holder);
+    struct watch *watch = data;
+
+    return desktop_only_draws(&watch->desktops, holder) || is_to_be_spared(&watch->sparing, holder);
 }
 
 static struct holders search_cgroups(struct watch *watch, const struct strv *files, bool to_kill)
@@ -80,7 +92,7 @@ static struct holders search_cgroups(struct watch *watch, const struct strv *fil
     struct search search = {.pool = watch->view->pool,
                             .deadline = monotonic_usec() + SEARCH_TIME,
                             .overlooks = to_kill ? is_seen_not_to_use_it : NULL,
-                            .data = &watch->sparing};
+                            .data = watch};
 
     EACH_STRING (file, *files)
         search_add_file(&search, &watch->view->node, *file);
@@ -100,8 +112,11 @@ static struct strv unseen_files(const struct watch *watch)
 {
     struct view *view = watch->view;
     struct strv seen = drivers_known_files(view->pool, &view->drivers, &view->inventory.gres);
+    struct strv safe = files_behind_fault(view->pool, &view->drivers, view->inventory.gres.at,
+                                          view->inventory.gres.n);
     struct strv unseen = {0};
 
+    strv_add_except(view->pool, &seen, &safe, &(struct strv){0});
     strv_add_except(view->pool, &unseen, &watch->taken, &seen);
     return unseen;
 }
@@ -121,15 +136,14 @@ static bool look(struct watch *watch)
     struct view *view = watch->view;
     struct spared *spared = &watch->spared;
     struct strv unseen = unseen_files(watch), released = {0};
+    const struct drivers *work = &watch->work;
     bool changed = !unseen.n != !spared->blind;
 
     /* Only a display or MPS server from before gres setup may keep a context there. */
     strv_add_except(view->pool, &released, &watch->barred, &spared->early);
     EACH_STRING (cgroup, watch->cgroups) {
-        struct holders users = users_in_cgroup(view->pool, view, &watch->barred, *cgroup);
-        kill_all(watch,
-                 users.n ? users
-                         : holders_of_contexts(view->pool, &view->drivers, &released, *cgroup),
+        struct holders users = users_in_cgroup(view->pool, view, work, &watch->barred, *cgroup);
+        kill_all(watch, users.n ? users : holders_of_contexts(view->pool, work, &released, *cgroup),
                  "it began to use the GPU");
     }
     spared->blind = !unseen.n ? 0 : changed ? monotonic_usec() : spared->blind;
@@ -137,7 +151,7 @@ static bool look(struct watch *watch)
         kill_all(watch, search_cgroups(watch, &unseen, true),
                  "another user holds the GPU, and its driver does not tell who uses it");
 
-    if (!watch->is_ending && needs_search(spared)) {
+    if (!watch->is_ending && (watch->open.n || !watch->screen_is_taken) && needs_search(spared)) {
         struct holders found = search_cgroups(watch, &watch->open, false);
         EACH (context, view->drivers.contexts, view->drivers.n_contexts)
             if (strv_has(&watch->open, context->file) &&
@@ -145,8 +159,11 @@ static bool look(struct watch *watch)
                 holders_add_context(view->pool, &found, context);
         /* A context outlives its descriptor, so an answer from after an empty search is needed. */
         if (holders_none(&found) && !spared->holders.n && spared->searched &&
-            (view->drivers.asked >= spared->searched || !view->drivers.n_gpus))
-            return false;
+            (view->drivers.asked >= spared->searched || !view->drivers.n_gpus)) {
+            if (!watch->screen_is_taken)
+                return false;
+            spared->released.n = spared->early.n = 0;
+        }
         if (found.n || spared->holders.n || !spared->searched || !holders_none(&found))
             spared->searched = monotonic_usec();
         spared->holders = found;
@@ -168,7 +185,9 @@ static int load_watch(struct view *view, uid_t uid, struct watch *ret)
     *ret = (struct watch){.view = view,
                           .uid = uid,
                           .spared = spared_load(view, uid),
-                          .sparing.drivers = &view->drivers};
+                          .desktops = desktops_load(view->pool, view)};
+    ret->work = desktops_hide_drawing(&ret->desktops, &view->drivers);
+    ret->sparing.drivers = &ret->work;
     sort_files(ret, &records);
 
     struct places places;
@@ -190,13 +209,16 @@ int64_t spared_watch(struct view *view, uid_t uid)
 {
     struct watch watch = {0};
 
-    if (!view_enforces(view) || !user_has_spared(view, uid))
+    if (!view_enforces(view) || (!user_has_spared(view, uid) && !user_has_screens(view, uid)))
         return 0;
-    if (load_watch(view, uid, &watch) > 0)
+    int r = load_watch(view, uid, &watch);
+    if (r >= 0 && !watch.screen_is_taken && !user_has_spared(view, uid))
+        return 0;
+    if (r > 0)
         view_ask_drivers(view, interval_of(&watch) / 2, DRIVER_PATIENCE);
 
     AUTO_FD int lock = lock_take(view, LOCK_USER, uid);
-    int r = lock < 0 ? lock : load_watch(view, uid, &watch);
+    r = lock < 0 ? lock : load_watch(view, uid, &watch);
     if (r <= 0)
         return r < 0 ? monotonic_usec() + WATCH_INTERVAL : 0;
     if (look(&watch))

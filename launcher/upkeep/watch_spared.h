@@ -1,4 +1,4 @@
-/* Ends a spared process that starts to use a GPU which its user does not hold. */
+/* Ends a spared process, or a desktop's, that starts to use a GPU which its user does not hold. */
 #pragma once
 
 #include "launcher/state/view.h"

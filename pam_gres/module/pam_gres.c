@@ -119,9 +119,10 @@ static int handle(struct login *login, int flags, int argc, const char **argv)
     const char *service = text_item(login->pam, PAM_SERVICE),
                *user = text_item(login->pam, PAM_USER);
     login->role = service_role(service);
-    /* If the options did not parse, the admin may have meant to name this service. */
+    /* Options that do not parse may have named this service. A desktop has only the fence. */
+    bool on_seat = login->session && pam_getenv(login->pam, "XDG_SEAT");
     if (login->role == ROLE_NONE && (options < 0 || strv_has(&login->options.services, service)))
-        login->role = ROLE_LOGIN;
+        login->role = on_seat ? ROLE_MANAGER : ROLE_LOGIN;
     if (service && login->role == ROLE_NONE)
         return PAM_IGNORE;
 

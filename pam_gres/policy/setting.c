@@ -71,20 +71,16 @@ static int parse_names(struct pool *pool, const char *text, int64_t *ret, struct
 
 static int parse_gres_list(struct pool *pool, const char *text, int64_t *ret, struct error *error)
 {
-    struct wants wants = {0};
-
     *ret = 1;
-    return wants_parse(pool, text, &wants, error);
+    return wants_parse(pool, text, &(struct wants){0}, error);
 }
 
 static int parse_lease(struct pool *pool, const char *text, int64_t *ret, struct error *error)
 {
-    struct wants wants = {0};
-
     if (strncasecmp(text, "lease:", strlen("lease:")) != 0)
         return fail(error, EINVAL, "'%.60s' is not deny, shared, or like lease:gpu:1", text);
     *ret = NO_GRANT_LEASE;
-    return wants_parse(pool, text + strlen("lease:"), &wants, error);
+    return wants_parse(pool, text + strlen("lease:"), &(struct wants){0}, error);
 }
 
 static int parse_shared_cores(struct pool *pool, const char *text, int64_t *ret,
@@ -102,6 +98,15 @@ static int parse_shared_cores(struct pool *pool, const char *text, int64_t *ret,
                     "'%.60s' is not unbound, like 2/socket, or a list of cores such as 0-1,24-25",
                     text);
     return 0;
+}
+
+static int parse_screens(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    (void)pool;
+    *ret = SCREENS_LIST;
+    if (*text && idset_parse(text, &(struct idset){0}, error) >= 0)
+        return 0;
+    return fail(error, EINVAL, "'%.60s' is not auto, none, or GPU numbers such as 0,2", text);
 }
 
 static int parse_scheduler(struct pool *pool, const char *text, int64_t *ret, struct error *error)
@@ -173,6 +178,7 @@ static const struct key {
     [SET_NODE_NAME] = {.name = "NodeName", .words = WORDS("auto"), .parse = parse_node_name},
     [SET_MONITORS] = {.name = "Monitors", .words = WORDS("none"), .parse = parse_names},
     [SET_QUEUE] = {.name = "Queue", .words = WORDS("arrival", "fair")},
+    [SET_SCREENS] = {.name = "ScreenGPUs", .words = WORDS("auto", "none"), .parse = parse_screens},
 };
 
 const char *setting_name(enum setting_id id)

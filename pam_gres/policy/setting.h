@@ -27,6 +27,7 @@ enum setting_id {
     SET_NODE_NAME,
     SET_MONITORS,
     SET_QUEUE,
+    SET_SCREENS,
     N_SETTINGS
 };
 
@@ -36,6 +37,7 @@ enum pin { PIN_ALLOCATION, PIN_NEAR, PIN_OFF };
 enum { SCOPE_AUTO, SCOPE_OWN, SCOPE_JOB };
 enum { MODE_ENFORCE, MODE_AUDIT };
 enum { QUEUE_ARRIVAL, QUEUE_FAIR };
+enum { SCREENS_AUTO, SCREENS_NONE, SCREENS_LIST };
 /* Any other value of Scheduler= is an enum source. */
 enum { SCHEDULER_AUTO = -1 };
 /* A value of SharedCores= above zero is the N of N/socket. */
