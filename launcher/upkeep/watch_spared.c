@@ -16,6 +16,7 @@
 #define WATCH_INTERVAL (2 * USEC_PER_SEC)
 #define SEARCH_INTERVAL (60 * USEC_PER_SEC)
 #define SEARCH_TIME USEC_PER_SEC
+#define DESKTOP_SEARCH_TIME (5 * USEC_PER_SEC)
 #define LONGEST_BLIND (60 * USEC_PER_SEC)
 
 /* One user. */
@@ -89,8 +90,9 @@ static bool is_seen_not_to_use_it(void *data, const struct holder *holder)
 
 static struct holders search_cgroups(struct watch *watch, const struct strv *files, bool to_kill)
 {
+    int64_t patience = watch->screen_is_taken ? DESKTOP_SEARCH_TIME : SEARCH_TIME;
     struct search search = {.pool = watch->view->pool,
-                            .deadline = monotonic_usec() + SEARCH_TIME,
+                            .deadline = monotonic_usec() + patience,
                             .overlooks = to_kill ? is_seen_not_to_use_it : NULL,
                             .data = watch};
 
@@ -147,9 +149,16 @@ static bool look(struct watch *watch)
                  "it began to use the GPU");
     }
     spared->blind = !unseen.n ? 0 : changed ? monotonic_usec() : spared->blind;
-    if (unseen.n && monotonic_usec() > spared->blind + LONGEST_BLIND)
-        kill_all(watch, search_cgroups(watch, &unseen, true),
+    if (unseen.n && monotonic_usec() > spared->blind + LONGEST_BLIND) {
+        struct holders suspects = search_cgroups(watch, &unseen, true);
+        kill_all(watch, suspects,
                  "another user holds the GPU, and its driver does not tell who uses it");
+        /* A desktop lasts, and has too many processes to search at every look. */
+        if (watch->screen_is_taken && !suspects.n) {
+            spared->blind = monotonic_usec();
+            changed = true;
+        }
+    }
 
     if (!watch->is_ending && (watch->open.n || !watch->screen_is_taken) && needs_search(spared)) {
         struct holders found = search_cgroups(watch, &watch->open, false);

@@ -330,7 +330,14 @@ TEST(or_after_a_minute_without_lists)
     assert_true(work->alive);
     watch_for(6);
     assert_false(work->alive);
+
+    work = computing(MANAGER, SCREEN, SCREEN);
+    watch_for(64);
+    assert_false(work->alive);
+    compositor->searches = 0;
+    watch_for(200);
     assert_true(compositor->alive);
+    assert_in_range(compositor->searches, 1, 5);
 }
 
 TEST(a_screen_that_nobody_holds_costs_no_question)
