@@ -35,7 +35,8 @@ void seat_hook_renew(struct view *view, struct strv *paths)
 
     const struct setting *screen_gpus = &view->policy.everyone.of[SET_SCREENS];
     bool is_wanted = view_enforces(view) && (is_graphical || is_written) &&
-                     screen_files(view->pool, "", &view->inventory.gres, screen_gpus).n;
+                     (inventory_is_blank(&view->inventory) ||
+                      screen_files(view->pool, "", &view->inventory.gres, screen_gpus).n);
     if (!is_wanted && unlink(DROP_IN) == 0)
         (void)rmdir(DIRECTORY);
     if (is_wanted && !is_written && write_drop_in(view) < 0)

@@ -6,6 +6,7 @@
 static const struct field screens_fields[] = {
     FIELD("Files", struct screens, files),
     FIELD("Shut", struct screens, shut),
+    FIELD("Provisional", struct screens, provisional),
 };
 
 static const struct row_type screens_row =
@@ -67,8 +68,13 @@ struct screens screens_for_desktop(struct view *view, const struct holdings *hol
 
     if (!view->policy_problem)
         screens.files = screen_files(view->pool, "", &view->inventory.gres, screen_gpus);
+    /* A desktop cannot wait for a slow driver, and any of the GPUs may be its screen. */
+    screens.provisional = inventory_is_blank(&view->inventory) && view->inventory.unowned.n &&
+                          screen_gpus->value != SCREENS_NONE;
+    if (screens.provisional)
+        strv_add_except(view->pool, &screens.files, &view->inventory.unowned, &(struct strv){0});
     /* A monitor that sleeps can look unplugged. */
-    if (view->policy_problem || screen_gpus->value == SCREENS_AUTO)
+    if (view->policy_problem || (screen_gpus->value == SCREENS_AUTO && !old->provisional))
         strv_add_except(view->pool, &screens.files, &old->files, &(struct strv){0});
     if (screens.files.n && !holds_a_gpu(holdings))
         screens.shut = gateway_entries(view->pool);
@@ -77,8 +83,9 @@ struct screens screens_for_desktop(struct view *view, const struct holdings *hol
 
 bool screens_equal(const struct screens *a, const struct screens *b)
 {
-    return a->files.n == b->files.n && strv_within(&a->files, &b->files) &&
-           a->shut.n == b->shut.n && strv_within(&a->shut, &b->shut);
+    return a->provisional == b->provisional && a->files.n == b->files.n &&
+           strv_within(&a->files, &b->files) && a->shut.n == b->shut.n &&
+           strv_within(&a->shut, &b->shut);
 }
 
 static const char *path_of(const struct view *view, uid_t uid)

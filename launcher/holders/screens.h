@@ -6,6 +6,7 @@
 struct screens {
     struct strv files; /* of the GPUs that drive the screens: open without a grant */
     struct strv shut;  /* the entries of the device list that are left out: the gateways */
+    bool provisional;  /* no driver had told yet which GPUs there are */
 };
 
 /* The files of the GPUs that ScreenGPUs= means. `root` is where /sys is; "" for this machine's. */

@@ -37,8 +37,8 @@ struct strv files_behind_fault(struct pool *pool, const struct drivers *drivers,
 {
     struct strv files = {0};
 
-    EACH (gres, list, drivers->fault ? count : 0)
-        if (gres_is_gpu(gres) && gres->files.n && after_prefix(gres->files.at[0], "/dev/nvidia"))
+    EACH (gres, list, count)
+        if (drivers_fault_for(drivers, gres))
             strv_add_except(pool, &files, &gres->files, &(struct strv){0});
     return files;
 }

@@ -49,7 +49,7 @@ void view_reload(struct view *view);
 
 /* Renews view->drivers, as drivers_ask() does. Hold no lock but LOCK_INVENTORY or LOCK_END. */
 void view_ask_drivers(struct view *view, int64_t max_age, int64_t patience);
-/* The same, but a slow driver's last answer will do. Not for sparing a process or leasing a GPU. */
+/* The same, but a slow driver's last answer will do. Not for ending a grant or leasing a GPU. */
 void view_glance_at_drivers(struct view *view, int64_t max_age);
 /* The view's answer, or else the identities and the health on record. It asks nothing. */
 struct drivers view_drivers_known(const struct view *view);

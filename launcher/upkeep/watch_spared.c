@@ -224,7 +224,7 @@ int64_t spared_watch(struct view *view, uid_t uid)
     if (r >= 0 && !watch.screen_is_taken && !user_has_spared(view, uid))
         return 0;
     if (r > 0)
-        view_ask_drivers(view, interval_of(&watch) / 2, DRIVER_PATIENCE);
+        view_glance_at_drivers(view, interval_of(&watch) / 2);
 
     AUTO_FD int lock = lock_take(view, LOCK_USER, uid);
     r = lock < 0 ? lock : load_watch(view, uid, &watch);

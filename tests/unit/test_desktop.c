@@ -16,10 +16,8 @@
 static struct {
     struct seat_session session;
     bool unreadable;
-    pid_t server, graphics_only;
+    pid_t server;
     struct pids with_gateway;
-    const char *fault;
-    int questions;
 } seat;
 
 FAKE(struct seats, seats_load)(struct pool *pool)
@@ -42,19 +40,6 @@ FAKE(struct strv, gateway_entries)(struct pool *pool)
 FAKE(bool, process_has_gateway)(pid_t pid)
 {
     return pids_has(&seat.with_gateway, pid);
-}
-
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name */
-__typeof__(view_ask_drivers) __real_view_ask_drivers;
-FAKE(void, view_ask_drivers)(struct view *asker, int64_t max_age, int64_t patience)
-{
-    __real_view_ask_drivers(asker, max_age, patience);
-    seat.questions++;
-    EACH (context, asker->drivers.contexts, asker->drivers.n_contexts)
-        context->only_draws = context->pid == seat.graphics_only;
-    if (seat.fault)
-        drivers_keep_identities(&asker->drivers);
-    asker->drivers.fault = seat.fault;
 }
 
 static void sync_ana(void)
@@ -237,10 +222,10 @@ TEST(the_systems_drawing_needs_no_name_and_an_ssh_users_is_work)
     boot(DRIVER_ANSWERS, "");
     struct fake_process *server = fake_start(0, "kiosk.service", SCREEN);
     server->context = SCREEN;
-    seat.graphics_only = server->pid;
+    fake.graphics_only = server->pid;
     expect(fake_reserve(BEN, TESLA), "L1: gpu 2 (tesla)");
 
-    seat.graphics_only = drawing("session-2.scope", NULL, "/dev/nvidia0")->pid;
+    fake.graphics_only = drawing("session-2.scope", NULL, "/dev/nvidia0")->pid;
     server->alive = false;
     assert_non_null(
         strstr(fake_reserve(BEN, (struct request){.gres = "gpu:a100:2"}), "without a lease"));
@@ -256,7 +241,7 @@ static void expect_only_the_desktops_drawing_outlives_a_lease(int driver, const 
                         *remote = drawing("session-2.scope", SCREEN, SCREEN);
 
     remote->name = "gnome-shell";
-    seat.graphics_only = remote->pid;
+    fake.graphics_only = remote->pid;
     release(lease);
     fake_grant(BEN, "L2", "1-2", "4-5");
     watch_for(200);
@@ -310,7 +295,7 @@ TEST(computing_on_the_screen_ends_while_another_holds_it)
     struct fake_process *own = computing(MANAGER, "/dev/nvidia0," SCREEN, "/dev/nvidia0"),
                         *video = computing(MANAGER, SCREEN, SCREEN);
 
-    seat.graphics_only = video->pid;
+    fake.graphics_only = video->pid;
     fake_grant(BEN, "L2", "2", "4-5");
     watch_for(200);
     assert_true(own->alive);
@@ -344,7 +329,7 @@ TEST(a_screen_that_nobody_holds_costs_no_question)
 {
     log_in(DRIVER_ANSWERS, "");
     watch_for(200);
-    assert_int_equal(seat.questions, 0);
+    assert_int_equal(fake.questions, 0);
     assert_false(user_has_spared(view, ANA));
 }
 
@@ -353,7 +338,7 @@ TEST(what_a_desktop_leaves_behind_may_not_draw_on_anothers_gpu)
     log_in(DRIVER_ANSWERS, "");
     struct fake_process *left = drawing(SESSION, SCREEN, SCREEN);
 
-    seat.graphics_only = left->pid;
+    fake.graphics_only = left->pid;
     fake_grant(BEN, "L1", "2", "4-5");
     watch_for(10);
     assert_true(left->alive);
@@ -361,6 +346,23 @@ TEST(what_a_desktop_leaves_behind_may_not_draw_on_anothers_gpu)
     sync_ana();
     watch_for(2);
     assert_false(left->alive);
+}
+
+TEST(before_a_slow_driver_answers_any_gpu_may_be_the_screen)
+{
+    log_in(DRIVER_ANSWERS, "");
+    struct inventory known = view->inventory;
+
+    view->inventory.gres.n = 0;
+    view->inventory.awaits = "the driver is starting";
+    view->inventory.unowned = split(scratch, "/dev/nvidia0 " SCREEN, " ");
+    struct screens early = screens_for_desktop(view, &(struct holdings){0}, &(struct screens){0});
+    expect(joined(early.files), "/dev/nvidia0 " SCREEN);
+    expect(joined(early.shut), "char-401");
+
+    view->inventory = known;
+    view->policy.everyone.of[SET_SCREENS].value = SCREENS_AUTO;
+    expect(joined(screens_for_desktop(view, &(struct holdings){0}, &early).files), "");
 }
 
 TEST(nothing_that_is_watched_is_killed_while_the_driver_is_at_fault)
@@ -373,12 +375,12 @@ TEST(nothing_that_is_watched_is_killed_while_the_driver_is_at_fault)
 
     release(second);
     fake_grant(BEN, "L3", "1-2", "4-5");
-    seat.fault = "the driver's library and module differ";
+    fake.fault = "the driver's library and module differ";
     watch_for(300);
     assert_true(spared->alive && in_desktop->alive);
 
     /* The minute of blindness begins only when the fault is over. */
-    seat.fault = NULL;
+    fake.fault = NULL;
     fake.driver = DRIVER_HANGS;
     watch_for(58);
     assert_true(spared->alive && in_desktop->alive);
@@ -396,14 +398,14 @@ TEST(an_end_during_a_fault_leaves_what_may_be_innocent_to_the_watch)
                         *work = computing(MANAGER, "/dev/nvidia0,/dev/nvidia1", "/dev/nvidia1"),
                         *on_last_gpu = fake_start(BEN, "session-3.scope", SCREEN);
 
-    seat.fault = "the driver's library and module differ";
+    fake.fault = "the driver's library and module differ";
     release(second);
     release(first);
     release(bens);
     watch_for(200);
     assert_true(notebook->alive && work->alive);
     assert_false(on_last_gpu->alive);
-    seat.fault = NULL;
+    fake.fault = NULL;
     watch_for(2);
     assert_true(notebook->alive);
     assert_false(work->alive);

@@ -46,6 +46,45 @@ TEST(lost_and_missing_gpus_are_not_leased)
     assert_non_null(strstr(fake_reserve(BEN, (struct request){.gres = "gpu"}), "held by ana"));
 }
 
+TEST(a_sick_card_takes_its_shards_and_a_broken_driver_only_its_gpus)
+{
+    fake_boot("Name=gpu File=/dev/nvidia[0-1]\nName=shard Count=2 File=/dev/nvidia1\n"
+              "Name=fpga File=/dev/fpga0\n",
+              "");
+    fake.driver = DRIVER_ANSWERS;
+    fake.sick = "/dev/nvidia1";
+    expect(out_of_service(), "gpu 1 is sick: it needs a reset; shard 1 is sick: it needs a reset");
+    fake.fault = "gone";
+    expect(out_of_service(),
+           "gpu 0 is unusable: gone; gpu 1 is unusable: gone; shard 1 is unusable: gone");
+}
+
+static const char *after_a_tick(void)
+{
+    fake_wait(1);
+    tick(view, &(struct wakeups){0});
+    return all_grants();
+}
+
+TEST(a_submitted_run_waits_for_a_driver_that_hangs_and_not_for_a_slow_one)
+{
+    fake_boot(THREE_GPUS, "");
+    fake.driver = DRIVER_HANGS;
+    fake.hangs_for_good = true;
+    fake_submit(ANA, (struct request){.gres = "gpu"});
+    expect(after_a_tick(), "");
+    fake.hangs_for_good = false;
+    assert_non_null(after_prefix(after_a_tick(), "L1:"));
+}
+
+TEST(a_request_waits_until_the_gres_are_known)
+{
+    fake_boot("", "");
+    view->inventory.awaits = "the driver is starting";
+    expect(fake_reserve(ANA, (struct request){.gres = "gpu:a100"}),
+           "L1 waits for gpu:a100, as the driver is starting");
+}
+
 TEST(a_drain_takes_the_shards_and_not_the_sibling_slice)
 {
     fake_boot(

@@ -62,8 +62,12 @@ struct fake_node {
     bool filters_do_not_take; /* systemd says yes all the same */
     bool cpusets_do_not_take;
     enum { NO_DRIVER, DRIVER_ANSWERS, DRIVER_HANGS } driver;
-    int load;                   /* of every GPU */
-    const char *lost, *missing; /* a file of each kind, or NULL */
+    int load;                          /* of every GPU */
+    const char *lost, *missing, *sick; /* a file of each kind, or NULL */
+    const char *fault;                 /* the driver's, or NULL */
+    bool hangs_for_good;               /* under DRIVER_HANGS: it is more than slow */
+    pid_t graphics_only;               /* its context only draws */
+    int questions;                     /* to the driver */
     const char *orphaned;
     const char *loaded_slice;    /* one that has stopped, and that systemd still knows */
     void (*during_search)(void); /* runs once */

@@ -252,11 +252,10 @@ FAKE(bool, device_is_missing)(const char *path)
     return streq(path, fake.missing);
 }
 
-FAKE(struct drivers, drivers_ask)(struct pool *pool, struct driver_question question)
+static struct drivers answer(struct pool *pool)
 {
-    struct drivers drivers = {.asked = fake.monotonic};
+    struct drivers drivers = {.asked = fake.monotonic, .fault = fake.fault};
 
-    (void)question;
     EACH (gres, view->inventory.gres.at, fake.driver ? view->inventory.gres.n : 0) {
         const char *file = gres->files.n ? gres->files.at[gres->files.n - 1] : NULL;
         if (gres_is_gpu(gres) && !gres_is_shared(gres))
@@ -266,23 +265,37 @@ FAKE(struct drivers, drivers_ask)(struct pool *pool, struct driver_question ques
                                     .load = fake.load,
                                     .lists = true,
                                     .orphaned = streq(file, fake.orphaned),
-                                    .lost = streq(file, fake.lost)};
+                                    .lost = streq(file, fake.lost),
+                                    .sickness = streq(file, fake.sick) ? "it needs a reset" : NULL};
     }
     EACH_ALIVE (process)
         if (process->context && fake.driver)
-            drivers_add_context(pool, &drivers,
-                                (struct gpu_context){process->context, .pid = process->pid});
+            drivers_add_context(
+                pool, &drivers,
+                (struct gpu_context){process->context, .pid = process->pid,
+                                     .only_draws = process->pid == fake.graphics_only});
     if (fake.driver == DRIVER_HANGS) {
         drivers_keep_identities(&drivers);
         drivers.silence = "the GPU driver has not answered";
+        drivers.hangs = fake.hangs_for_good;
     }
+    if (fake.fault)
+        drivers_keep_identities(&drivers);
     return drivers;
+}
+
+FAKE(struct drivers, drivers_ask)(struct pool *pool, struct driver_question question)
+{
+    (void)question;
+    fake.questions++;
+    return answer(pool);
 }
 
 FAKE(struct drivers, drivers_recall)(struct pool *pool, const char *state)
 {
-    struct drivers drivers = __wrap_drivers_ask(pool, (struct driver_question){.state = state});
+    struct drivers drivers = answer(pool);
 
+    (void)state;
     drivers_keep_identities(&drivers);
     return drivers;
 }
