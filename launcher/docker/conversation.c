@@ -1,15 +1,14 @@
 #include "launcher/docker/conversation.h"
 
-#include <limits.h>
-
 #include "launcher/docker/creation.h"
 #include "launcher/util/fatal_pool.h"
 
 #define BAD_REQUEST "400 Bad Request"
 /* What on_headers_complete returns for a message without a body. */
 #define SKIP_BODY 1
+#define HEAD_LIMIT (80 << 10)
 
-static int on_url(struct http_parser *parser, const char *at, size_t length)
+static int on_url(http_parser *parser, const char *at, size_t length)
 {
     struct conversation *talk = parser->data;
 
@@ -31,7 +30,7 @@ static void finish_header(struct conversation *talk)
 }
 
 /* The parser gives names and values in pieces, and those of a trailer too. */
-static int on_header_name(struct http_parser *parser, const char *at, size_t length)
+static int on_header_name(http_parser *parser, const char *at, size_t length)
 {
     struct conversation *talk = parser->data;
 
@@ -42,7 +41,7 @@ static int on_header_name(struct http_parser *parser, const char *at, size_t len
     return 0;
 }
 
-static int on_header_value(struct http_parser *parser, const char *at, size_t length)
+static int on_header_value(http_parser *parser, const char *at, size_t length)
 {
     struct conversation *talk = parser->data;
 
@@ -55,7 +54,7 @@ static int on_header_value(struct http_parser *parser, const char *at, size_t le
     return 0;
 }
 
-static int on_request_head(struct http_parser *parser)
+static int on_request_head(http_parser *parser)
 {
     struct conversation *talk = parser->data;
 
@@ -65,7 +64,7 @@ static int on_request_head(struct http_parser *parser)
     return 0;
 }
 
-static int on_request_body(struct http_parser *parser, const char *at, size_t length)
+static int on_request_body(http_parser *parser, const char *at, size_t length)
 {
     struct conversation *talk = parser->data;
 
@@ -74,16 +73,15 @@ static int on_request_body(struct http_parser *parser, const char *at, size_t le
     return 0;
 }
 
-static int on_request_end(struct http_parser *parser)
+static int on_request_end(http_parser *parser)
 {
     struct conversation *talk = parser->data;
 
     talk->is_whole = true;
-    http_parser_pause(parser, 1);
-    return 0;
+    return parser_pause(parser);
 }
 
-static int on_response_head(struct http_parser *parser)
+static int on_response_head(http_parser *parser)
 {
     struct conversation *talk = parser->data;
     unsigned status = parser->status_code;
@@ -92,14 +90,13 @@ static int on_response_head(struct http_parser *parser)
 
     /* A body with no length lasts until the connection ends. Old clients attach that way. */
     talk->tunnel =
-        status == HTTP_STATUS_SWITCHING_PROTOCOLS ||
-        (!is_empty && !(parser->flags & F_CHUNKED) && parser->content_length == ULLONG_MAX);
+        status == HTTP_STATUS_SWITCHING_PROTOCOLS || (!is_empty && !parser_knows_length(parser));
     if (talk->tunnel)
-        http_parser_pause(parser, 1);
+        return parser_pause(parser);
     return is_empty ? SKIP_BODY : 0;
 }
 
-static int on_response_end(struct http_parser *parser)
+static int on_response_end(http_parser *parser)
 {
     struct conversation *talk = parser->data;
 
@@ -122,9 +119,8 @@ void conversation_start(struct conversation *talk)
                                   .data = talk->data,
                                   .pool.exhausted = die_out_of_memory};
     talk->held = talk->url = talk->header = talk->headers = talk->body = empty;
-    http_parser_init(&talk->request, HTTP_REQUEST);
-    http_parser_init(&talk->response, HTTP_RESPONSE);
-    talk->request.data = talk->response.data = talk;
+    parser_start(&talk->request, HTTP_REQUEST, talk);
+    parser_start(&talk->response, HTTP_RESPONSE, talk);
 }
 
 bool conversation_listens(const struct conversation *talk)
@@ -190,12 +186,12 @@ static struct bytes take(struct bytes *input, size_t length)
 
 bool conversation_take_request(struct conversation *talk, struct bytes *input, struct bytes *ret)
 {
-    static const struct http_parser_settings settings = {.on_url = on_url,
-                                                         .on_header_field = on_header_name,
-                                                         .on_header_value = on_header_value,
-                                                         .on_headers_complete = on_request_head,
-                                                         .on_body = on_request_body,
-                                                         .on_message_complete = on_request_end};
+    static http_parser_settings settings = {.on_url = on_url,
+                                            .on_header_field = on_header_name,
+                                            .on_header_value = on_header_value,
+                                            .on_headers_complete = on_request_head,
+                                            .on_body = on_request_body,
+                                            .on_message_complete = on_request_end};
 
     if (talk->tunnel) {
         *ret = take(input, input->length);
@@ -205,11 +201,18 @@ bool conversation_take_request(struct conversation *talk, struct bytes *input, s
         conversation_free(talk);
         conversation_start(talk);
     }
-    *ret = take(input, http_parser_execute(&talk->request, &settings, input->at, input->length));
-    if (!talk->is_whole && talk->request.http_errno)
+    /* llhttp has no limit of its own. */
+    size_t room = talk->has_head ? input->length : HEAD_LIMIT - talk->held.length;
+    if (!room)
+        return refuse(talk, "431 Request Header Fields Too Large",
+                      pool_printf(&talk->pool, "a request's headers are over the limit of %d KiB",
+                                  HEAD_LIMIT >> 10));
+    *ret = take(input, parser_feed(&talk->request, &settings, input->at,
+                                   room < input->length ? room : input->length));
+    if (!talk->is_whole && parser_fault(&talk->request))
         return refuse(talk, BAD_REQUEST,
                       pool_printf(&talk->pool, "the request is not HTTP that the proxy reads: %s",
-                                  http_errno_description(HTTP_PARSER_ERRNO(&talk->request))));
+                                  parser_fault(&talk->request)));
     if (talk->phase == REQUEST_HELD) {
         text_add_bytes(&talk->held, ret->at, ret->length);
         *ret = (struct bytes){talk->held.data, talk->held.length};
@@ -233,14 +236,14 @@ bool conversation_take_request(struct conversation *talk, struct bytes *input, s
 
 bool conversation_see_response(struct conversation *talk, struct bytes input)
 {
-    static const struct http_parser_settings settings = {.on_headers_complete = on_response_head,
-                                                         .on_message_complete = on_response_end};
+    static http_parser_settings settings = {.on_headers_complete = on_response_head,
+                                            .on_message_complete = on_response_end};
 
     if (talk->tunnel)
         return true;
     /* Docker has had no request that this could answer. */
     if (talk->phase == REQUEST_HELD)
         return false;
-    (void)http_parser_execute(&talk->response, &settings, input.at, input.length);
-    return talk->tunnel || !talk->response.http_errno;
+    (void)parser_feed(&talk->response, &settings, input.at, input.length);
+    return talk->tunnel || !parser_fault(&talk->response);
 }

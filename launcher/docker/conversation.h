@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include <http_parser.h>
 #include <sys/types.h>
 
 #include "launcher/docker/creation.h"
+#include "launcher/docker/parser.h"
 #include "pam_gres/base/error.h"
 #include "pam_gres/base/text.h"
 
@@ -35,7 +35,7 @@ struct conversation {
     const char *refusal; /* the last that the client gets */
 
     struct pool pool; /* of the present request, as is all below */
-    struct http_parser request, response;
+    http_parser request, response;
     enum request_phase phase;
     enum deed deed; /* any but DEED_OTHER is held whole */
     const char *container;

@@ -142,7 +142,8 @@ TEST(what_cannot_be_fenced_is_refused)
     expect(play("user", format(CREATE "Transfer-Encoding: chunked\r\n\r\nffffff\r\n%5000000s", ""),
                 OK, 65536),
            FAILS "limit of 4 MiB");
-    expect(play("user", format("GET / HTTP/1.1\r\nA: %0100000d", 0), OK, 4096), FAILS "not HTTP");
+    expect(play("user", format("GET / HTTP/1.1\r\nA: %0100000d", 0), OK, 4096),
+           FAILS "limit of 80 KiB");
 }
 
 static size_t drain(int fd)
