@@ -201,7 +201,9 @@ static int undo(struct setup *setup)
         return fail(setup->error, EEXIST, "a file in %s names " PAM_MODULE "; take that line out",
                     pam_directories.vendor);
 
-    int lifted = setup->dry_run || setup->offline ? 0 : setup_lift_fences(setup->pool, setup->view);
+    int lifted = setup->dry_run || setup->offline
+                     ? 0
+                     : setup_lift_fences(setup->pool, setup->view, &setup->needs_reload);
     r = setup_plan_drop_ins(setup);
     if (r >= 0)
         r = setup_change_drop_ins(setup);

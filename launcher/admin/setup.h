@@ -17,6 +17,7 @@ struct setup {
     enum source source;
     bool undecided; /* offline, with no scheduler in sight: the node will decide when it runs */
     struct edits policy, drop_ins, pam, docker_drop_ins;
+    bool needs_reload; /* setup_change_docker() comes last, and does the one reload */
 
     struct findings findings;
     struct edits done; /* or in a dry run, to be done */

@@ -2,6 +2,7 @@
 #include <pwd.h>
 #include <systemd/sd-daemon.h>
 
+#include "launcher/admin/hooked_gpus.h"
 #include "launcher/admin/setup.h"
 #include "launcher/util/containers.h"
 #include "launcher/util/process.h"
@@ -81,7 +82,11 @@ int setup_change_docker(struct setup *setup)
     const struct edits *edits = &setup->docker_drop_ins;
     bool starts = setup->docker && !setup->undoing;
     int r = 0;
+    bool is_live = !setup->offline && sd_booted() > 0;
+    bool reloads = is_live && (edits->n || setup->needs_reload);
 
+    if (reloads)
+        hooked_gpus_keep(&setup->findings, setup->dry_run);
     if (setup->dry_run)
         return setup_carry_out(setup, edits);
     if (starts && !getpwnam(PROXY_USER))
@@ -89,9 +94,9 @@ int setup_change_docker(struct setup *setup)
                             ("u " PROXY_USER " - \"pam_gres's proxy for Docker\"")));
     EACH (edit, edits->at, edits->n)
         r = r < 0 ? r : setup_change_drop_in(setup, edit);
-    if (r < 0 || setup->offline || sd_booted() <= 0)
+    if (r < 0 || !is_live)
         return r;
-    if (edits->n)
+    if (reloads)
         r = run(setup, ARGV("systemctl", "daemon-reload"));
     if (r >= 0 && setup->undoing && (edits->n || docker_is_proxied()))
         r = run(setup, ARGV("systemctl", "stop", "gres-docker.socket", "gres-docker.service"));

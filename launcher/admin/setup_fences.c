@@ -24,10 +24,8 @@ int setup_raise_fences(struct view *view)
     return settle_fences(view, RECONCILE_FORCE | RECONCILE_ASK_ALL);
 }
 
-int setup_lift_fences(struct pool *pool, struct view *view)
+int setup_lift_fences(struct pool *pool, struct view *view, bool *needs_reload)
 {
-    bool reload = false;
-
     /* In a chroot, or where gresd has not run since boot, there are none. */
     if (sd_booted() <= 0 || access(STATE_DIRECTORY, F_OK) < 0)
         return 0;
@@ -40,9 +38,7 @@ int setup_lift_fences(struct pool *pool, struct view *view)
     struct strv names = names_in(pool, RUNTIME_DROP_INS);
     /* systemd keeps even a lifted fence as drop-ins, which would override the admin's own. */
     EACH_STRING (name, names)
-        reload |= ends_with(*name, ".slice.d") &&
-                  fence_remove_drop_ins(view, *name, "DeviceAllow=char-* ");
-    if (reload)
-        (void)systemd_reload(view);
+        *needs_reload |= ends_with(*name, ".slice.d") &&
+                         fence_remove_drop_ins(view, *name, "DeviceAllow=char-* ");
     return 0;
 }

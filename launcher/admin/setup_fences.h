@@ -7,4 +7,4 @@
 int setup_raise_fences(struct view *view);
 
 /* It loads the view, unless there can be no fence. */
-int setup_lift_fences(struct pool *pool, struct view *view);
+int setup_lift_fences(struct pool *pool, struct view *view, bool *needs_reload);
