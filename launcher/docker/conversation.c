@@ -176,6 +176,16 @@ static bool pass_start_or_signal(struct conversation *talk, struct bytes *ret)
     return true;
 }
 
+/* Its preface begins with this method, which is kept for that purpose. */
+static bool begins_http2(const struct text *held, struct bytes input)
+{
+    static const char method[] = "PRI";
+    size_t have = held->length, want = strlen(method);
+
+    return have < want && input.length >= want - have && !memcmp(text_get(held), method, have) &&
+           !memcmp(input.at, method + have, want - have);
+}
+
 static struct bytes take(struct bytes *input, size_t length)
 {
     struct bytes taken = {input->at, length};
@@ -201,6 +211,10 @@ bool conversation_take_request(struct conversation *talk, struct bytes *input, s
         conversation_free(talk);
         conversation_start(talk);
     }
+    /* Docker serves its whole API over HTTP/2, where a creation would pass unseen. */
+    talk->wants_http2 = begins_http2(&talk->held, *input);
+    if (talk->wants_http2)
+        return refuse(talk, "505 HTTP Version Not Supported", NO_HTTP2);
     /* llhttp has no limit of its own. */
     size_t room = talk->has_head ? input->length : HEAD_LIMIT - talk->held.length;
     if (!room)

@@ -11,6 +11,8 @@
 #include "pam_gres/base/error.h"
 #include "pam_gres/base/text.h"
 
+#define NO_HTTP2 "the proxy does not pass HTTP/2; use HTTP/1.1, and for gRPC its upgrade at /grpc"
+
 struct bytes {
     const char *at;
     size_t length;
@@ -33,6 +35,7 @@ struct conversation {
 
     bool tunnel;         /* Docker has left HTTP, as for attach: all bytes pass as they are */
     const char *refusal; /* the last that the client gets */
+    bool wants_http2;    /* so the client cannot read the refusal */
 
     struct pool pool; /* of the present request, as is all below */
     http_parser request, response;

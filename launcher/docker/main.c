@@ -118,6 +118,8 @@ static void serve(struct client client)
     conversation_start(&talk);
     talk.tunnel = client.uid == 0;
     relay(client.fd, daemon, &talk);
+    if (talk.wants_http2)
+        (void)fprintf(stderr, SD_INFO "refused a connection of uid %u: " NO_HTTP2 "\n", client.uid);
 }
 
 static void reap(struct children *children)

@@ -146,6 +146,20 @@ TEST(what_cannot_be_fenced_is_refused)
            FAILS "limit of 80 KiB");
 }
 
+TEST(http2_is_refused_by_name_and_grpc_passes_by_its_upgrade)
+{
+#define PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+#define GRPC "POST /grpc HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n"
+    expect_play("user", PREFACE, OK, FAILS "does not pass HTTP/2");
+    expect_play("user", GET PREFACE, OK, FAILS "505 HTTP Version Not Supported");
+    expect_play("user", GRPC PREFACE, OK, FAILS "does not pass HTTP/2");
+    expect_play("user", GRPC PREFACE,
+                "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n",
+                GRPC "|" PREFACE);
+    expect_play("user", "PUT /PRI HTTP/1.1\r\nContent-Length: 3\r\n\r\nPRI", OK,
+                "PUT /PRI HTTP/1.1\r\nContent-Length: 3\r\n\r\nPRI");
+}
+
 static size_t drain(int fd)
 {
     char buffer[4096];
