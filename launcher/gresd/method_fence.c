@@ -49,7 +49,10 @@ int method_fence_peer(struct exchange *exchange)
     if (uid == NO_PEER)
         return fail(&view->error, ENOTSOCK, "the request does not come with a local connection");
     int r = account_by_uid(view->pool, uid, &account, &view->error);
-    if (r >= 0)
+    /* A container that mounts the socket may run as any uid. That one is fenced by its number. */
+    if (r == -ENOENT)
+        account = (struct account){.name = pool_printf(view->pool, "%u", uid), .uid = uid};
+    if (r >= 0 || r == -ENOENT)
         r = exchange_fence(exchange, &account, &holdings);
     if (r < 0 || terms_load(view, uid).exempt)
         return r;

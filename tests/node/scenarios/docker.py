@@ -163,6 +163,43 @@ def test_the_proxy_refuses_and_has_no_privilege(node):
     run(node, "admin").expect_unconfined()
 
 
+def test_http2_is_refused_by_name(node):
+    start(node)
+    creation = """-d '{"Image": "tools", "Cmd": ["true"]}' http://d/containers/create"""
+    assert node.try_root(f"as-user alice {CURL} --http2-prior-knowledge {creation}").status
+    expect.equal(node.root("docker ps -aq"), "", "what was created")
+    node.wait_until(f"journalctl -u gres-docker --cursor='{node.cursor}' | "
+                    "grep 'uid 1001: the proxy does not pass HTTP/2'")
+    # This only offers an upgrade, which Docker ignores.
+    expect.contains(node.root(f"as-user alice {CURL} --http2 {creation}?name=box"), '"Id"')
+    expect.contains(node.root("docker inspect -f '{{.HostConfig.CgroupParent}}' box"), "user-1001")
+
+
+def nameless_uids_are_fenced(node):
+    """A CI job's container, whose uid has no account, starts another through the socket."""
+    job = ("run --rm --user 4321 --group-add $(stat -c %g /run/docker.sock) -v /usr:/usr:ro "
+           "-v /usr/lib:/lib:ro -v /usr/lib64:/lib64:ro -v /run/docker.sock:/var/run/docker.sock "
+           f"tools /usr/bin/{RUN} probe")
+    view = View.of(docker(node, "root", job, seconds=300)).expect(set())
+    expect.contains(view.cgroup, "/user-4321.slice/")
+    view = View.of(docker(node, "alice", job, seconds=300)).expect(TESLA)
+    expect.contains(view.cgroup, "/user-1001.slice/")
+    node.root("gres fence --docker && gres status")
+
+
+def test_a_uid_without_a_name_beside_leases(node):
+    start(node)
+    reserve(node, "alice", "--index=2")
+    nameless_uids_are_fenced(node)
+
+
+@harness.in_mode("slurm")
+def test_a_uid_without_a_name_beside_jobs(node):
+    start(node)
+    slurm.submit(node, "alice", "--gres=gpu:tesla:1")
+    nameless_uids_are_fenced(node)
+
+
 def test_the_cgroupfs_driver_is_named(node):
     start(node)
     run(node, "alice").expect(set())
