@@ -11,6 +11,17 @@ pamdir ?= $(or $(shell pkg-config --variable=libdir pam 2>/dev/null),/usr/lib)/s
 unitdir ?= $(or $(shell pkg-config --variable=systemdsystemunitdir systemd 2>/dev/null),/usr/lib/systemd/system)
 dbusdir ?= /usr/share/dbus-1
 
+# What Docker's proxy is built with: llhttp or http-parser. With none, there is no proxy.
+ifndef HTTP_PARSER
+HTTP_PARSER := $(shell pkg-config --atleast-version=9.1 libllhttp 2>/dev/null && echo llhttp || \
+	{ $(CC) $(CPPFLAGS) -E -include http_parser.h - </dev/null >/dev/null 2>&1 && echo http-parser; } || echo none)
+endif
+ifeq ($(filter llhttp http-parser none,$(HTTP_PARSER)),)
+$(error HTTP_PARSER is llhttp, http-parser or none, not '$(HTTP_PARSER)')
+endif
+WITH_PROXY = $(filter-out none,$(HTTP_PARSER))
+WITH_LLHTTP = $(filter llhttp,$(HTTP_PARSER))
+
 # The virtual node's Debian release.
 SUITE ?= $(if $(shell grep -s '^VERSION_CODENAME=trixie' /etc/os-release),trixie,bookworm)
 FUZZ_SECONDS ?= 600
@@ -35,17 +46,22 @@ SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-om
 
 LAUNCHER_PACKAGES = libcap hwloc jansson expat libseccomp
 MODULE_LIBS = -lpam $(shell pkg-config --libs libsystemd)
-LAUNCHER_LIBS = $(shell pkg-config --libs libsystemd $(LAUNCHER_PACKAGES)) -ldl -lhttp_parser
+LAUNCHER_LIBS = $(shell pkg-config --libs libsystemd $(LAUNCHER_PACKAGES)) -ldl
+PARSER_FLAGS = $(if $(WITH_LLHTTP),-DWITH_LLHTTP $(shell pkg-config --cflags libllhttp))
+PARSER_LIBS = $(if $(WITH_LLHTTP),$(shell pkg-config --libs libllhttp),-lhttp_parser)
 
 PROGRAMS = build/pam_gres.so build/gres build/gresd build/gres-admin build/gres-slurm-hook \
-	build/gres-docker
+	$(if $(WITH_PROXY),build/gres-docker)
 MODULE = $(wildcard pam_gres/module/*.c)
 CORE = $(filter-out $(MODULE),$(wildcard pam_gres/*/*.c))
-LIBRARY = $(CORE) $(filter-out %main.c,$(wildcard launcher/*/*.c))
+PROXY = $(filter-out %main.c,$(wildcard launcher/docker/*.c))
+NEED_PARSER = $(PROXY) launcher/docker/main.c tests/unit/test_docker_proxy.c tests/fuzz/fuzz_docker.c
+LEFT_OUT = $(if $(WITH_PROXY),,$(NEED_PARSER))
+LIBRARY = $(CORE) $(filter-out %main.c $(PROXY),$(wildcard launcher/*/*.c))
 FOR_ROOT = $(filter $(foreach dir,records holders fence ending node jobs leases db runs upkeep gresd admin,launcher/$(dir)/%),$(LIBRARY))
-UNIT_TESTS = $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_TESTS = $(patsubst tests/unit/%.c,build/unit/%,$(filter-out $(LEFT_OUT),$(wildcard tests/unit/test_*.c)))
 UNIT_SUPPORT = $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
-FUZZERS = $(patsubst tests/fuzz/%.c,build/fuzz/%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZERS = $(patsubst tests/fuzz/%.c,build/fuzz/%,$(filter-out $(LEFT_OUT),$(wildcard tests/fuzz/fuzz_*.c)))
 NODE_TOOLS = $(patsubst tests/node/tools/%.c,build/tools/%,$(wildcard tests/node/tools/*.c))
 C_FILES = $(shell find pam_gres launcher tests -name '*.[ch]')
 SHELL_FILES = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci conf debian tests)
@@ -56,7 +72,16 @@ objects = $(patsubst %.c,build/$(1)/%.o,$(2))
 # Installs what is missing, then builds on every core.
 prepare = tests/install-packages $(1) && $(MAKE) --no-print-directory -s -j"$$(nproc)" $(2)
 
-all: $(PROGRAMS)
+all: $(PROGRAMS) build/parser
+
+# The choice, for the tests to read. A new one rebuilds what depends on it.
+build/parser: FORCE
+	@mkdir -p $(@D)
+	@grep -sqx $(HTTP_PARSER) $@ || { echo $(HTTP_PARSER) >$@ && \
+		$(if $(WITH_PROXY),true,echo "Without llhttp or http-parser, Docker's proxy is left out."); }
+PARSING = $(foreach kind,obj asan fuzz,$(call objects,$(kind),$(NEED_PARSER))) $(NEED_PARSER:%.c=build/lint/%.ok)
+$(PARSING): build/parser
+$(PARSING): private LANGUAGE += $(PARSER_FLAGS)
 
 build/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -85,7 +110,10 @@ build/pam_gres.so: $(call objects,module,$(MODULE) $(CORE)) pam_gres/module/expo
 build/gres: build/obj/launcher/cli/main.o build/obj/readers.a
 build/gres-admin: build/obj/launcher/admin/main.o build/obj/library.a
 build/gresd: build/obj/launcher/gresd/main.o build/obj/library.a
-build/gres-docker: build/obj/launcher/docker/main.o build/obj/readers.a
+build/gres-docker: $(call objects,obj,launcher/docker/main.c $(PROXY)) build/obj/readers.a
+build/unit/test_docker_proxy: $(call objects,asan,$(PROXY))
+build/fuzz/fuzz_docker: $(call objects,fuzz,$(PROXY))
+build/gres-docker build/unit/test_docker_proxy build/fuzz/fuzz_docker: private LAUNCHER_LIBS += $(PARSER_LIBS)
 # gresd alone links SQLite: the link fails if a hook comes to need the database.
 build/gresd $(UNIT_TESTS) $(FUZZERS): private LAUNCHER_LIBS += -lsqlite3 -lpam
 build/gres build/gresd build/gres-admin build/gres-docker:
@@ -100,14 +128,22 @@ fill = install -d $(dir $(2)) && \
 	sed $(foreach dir,bindir sbindir libexecdir datadir,-e 's|@$(dir)@|$($(dir))|') $(1) >$(2) && chmod $(3) $(2)
 
 SHIPPED_HOOKS = $(DESTDIR)$(or $(hookdir),$(datadir)/pam-gres/hooks)
+# Debian's package of the proxy has a tree of its own.
+PROXY_DESTDIR ?= $(DESTDIR)
 install: all
 	install -D -m 644 build/pam_gres.so $(DESTDIR)$(pamdir)/pam_gres.so
 	install -D -m 755 build/gres $(DESTDIR)$(bindir)/gres
 	install -D -m 755 build/gresd $(DESTDIR)$(sbindir)/gresd
 	install -D -m 755 build/gres-admin $(DESTDIR)$(abspath $(bindir)/..)/libexec/pam-gres/gres-admin
-	install -D -m 755 -t $(DESTDIR)$(libexecdir)/pam-gres build/gres-slurm-hook build/gres-docker conf/systemd/docker-socket
-	$(foreach unit,gresd.service gres-seat@.service gres-metrics.service gres-metrics.timer gres-docker.service gres-docker.socket,\
+	install -D -m 755 -t $(DESTDIR)$(libexecdir)/pam-gres build/gres-slurm-hook
+	$(foreach unit,gresd.service gres-seat@.service gres-metrics.service gres-metrics.timer,\
 		$(call fill,conf/systemd/$(unit),$(DESTDIR)$(unitdir)/$(unit),644) &&) true
+ifneq ($(WITH_PROXY),)
+	install -D -m 755 -t $(PROXY_DESTDIR)$(libexecdir)/pam-gres build/gres-docker conf/systemd/docker-socket \
+		$(if $(for_package),conf/packaging/docker-step)
+	$(foreach unit,gres-docker.service gres-docker.socket,\
+		$(call fill,conf/systemd/$(unit),$(PROXY_DESTDIR)$(unitdir)/$(unit),644) &&) true
+endif
 	install -D -m 644 conf/packaging/gres-session.pam $(DESTDIR)/usr/lib/pam.d/gres-session
 	install -D -m 644 conf/packaging/needrestart.conf $(DESTDIR)/etc/needrestart/conf.d/pam-gres.conf
 	install -D -m 644 -t $(DESTDIR)/usr/share/selinux/packages conf/packaging/pam_gres.cil
@@ -129,30 +165,34 @@ endif
 	$(call fill,conf/completion/gres.zsh,$(DESTDIR)$(zshdir)/_gres,644)
 	$(foreach n,1 5 8,install -D -m 644 -t $(DESTDIR)$(datadir)/man/man$(n) docs/man/*.$(n) &&) true
 
-# The package, built from a copy so that the tree stays clean.
+# The packages, built from a copy so that the tree stays clean. The proxy's is made beside each.
 DEB = build/pam-gres.deb
 PACKAGED = Makefile $(wildcard *.md) conf debian docs launcher pam_gres
-$(DEB): $(shell find $(PACKAGED) -type f)
+$(DEB): $(shell find $(PACKAGED) -type f) build/parser
 	@mkdir -p build/deb/source
 	exec 9>build/deb/lock && flock 9 && \
-	rm -rf build/deb/*.deb build/deb/source/[!b]* && cp -a $(PACKAGED) build/deb/source && \
-	{ env -C build/deb/source -u MAKEFLAGS dpkg-buildpackage -us -uc -b -nc >build/deb/log 2>&1 || \
+	rm -rf build/pam-gres-docker.deb build/deb/*.deb build/deb/source/[!b]* && cp -a $(PACKAGED) build/deb/source && \
+	{ env -C build/deb/source -u MAKEFLAGS HTTP_PARSER=$(HTTP_PARSER) dpkg-buildpackage -us -uc -b -nc \
+		$(if $(WITH_PROXY),,-Ppkg.pam-gres.nodocker) >build/deb/log 2>&1 || \
 		{ cat build/deb/log; exit 1; }; } && \
+	$(if $(WITH_PROXY),cp build/deb/pam-gres-docker_*.deb build/pam-gres-docker.deb &&) \
 	cp build/deb/pam-gres_*.deb $@.new && mv $@.new $@
 deb:
-	@$(call prepare,build,$(DEB)) && ls build/deb/pam-gres_*.deb
+	@$(call prepare,build,$(DEB)) && ls build/pam-gres*.deb
 
 # Elsewhere than on Enterprise Linux, rpm's database knows none of the installed packages.
 build/pam-gres.rpm: RELEASE = 1
 build/next-release.rpm: RELEASE = 2
-build/pam-gres.rpm build/next-release.rpm: $(shell find $(PACKAGED) LICENSE -type f)
-	rm -rf $@.d && mkdir -p $@.d/SOURCES
+build/pam-gres.rpm build/next-release.rpm: $(shell find $(PACKAGED) LICENSE -type f) build/parser
+	rm -rf $@.d $(@:.rpm=-docker.rpm) && mkdir -p $@.d/SOURCES
 	tar -czf $@.d/SOURCES/pam-gres-$(VERSION).tar.gz --transform 's|^|pam-gres-$(VERSION)/|' $(PACKAGED) LICENSE
 	env -u MAKEFLAGS rpmbuild -bb -D '_topdir $(CURDIR)/$@.d' -D 'gres_version $(VERSION)' -D 'gres_release $(RELEASE)' \
+		$(if $(WITH_PROXY),,--without docker) $(if $(WITH_LLHTTP),--with,--without) llhttp \
 		$(if $(wildcard /etc/redhat-release),,--nodeps) conf/packaging/pam-gres.spec >$@.log 2>&1 || { cat $@.log; exit 1; }
+	$(if $(WITH_PROXY),cp $@.d/RPMS/*/pam-gres-docker-$(VERSION)-*.rpm $(@:.rpm=-docker.rpm))
 	cp $@.d/RPMS/*/pam-gres-$(VERSION)-*.rpm $@ && rm -rf $@.d/BUILD
 rpm:
-	@$(call prepare,build rpm,build/pam-gres.rpm) && ls build/pam-gres.rpm
+	@$(call prepare,build rpm,build/pam-gres.rpm) && ls build/pam-gres*.rpm
 
 # Unit tests, under ASan and UBSan
 build/asan/%.o: %.c
@@ -184,7 +224,7 @@ $(GPU_STAND_INS): tests/gpu/driver.c tests/gpu/driver.h
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) -O1 -shared -fPIC $(filter %.c,$^) -o $@
 
-unit-programs: $(UNIT_TESTS) build/unit/pam_gres.so $(GPU_STAND_INS) $(PROGRAMS)
+unit-programs: $(UNIT_TESTS) build/unit/pam_gres.so $(GPU_STAND_INS) all
 unit:
 	@$(call prepare,build,unit-programs) && tests/tally tests/layers tests/circles tests/unit/run
 
@@ -194,9 +234,9 @@ build/fuzz/%.o: %.c
 	clang $(LANGUAGE) -MMD -MP $(SANITIZE) -fsanitize=fuzzer-no-link -c $< -o $@
 
 build/fuzz/fuzz_%: build/fuzz/tests/fuzz/fuzz_%.o build/fuzz/library.a
-	clang $(SANITIZE) -fsanitize=fuzzer $^ $(LAUNCHER_LIBS) -o $@
+	clang $(SANITIZE) -fsanitize=fuzzer $(filter %.o,$^) $(filter %.a,$^) $(LAUNCHER_LIBS) -o $@
 
-fuzz-programs: $(FUZZERS)
+fuzz-programs: $(FUZZERS) build/parser
 fuzz:
 	@$(call prepare,build fuzz,fuzz-programs) && tests/tally "tests/fuzz/run $(FUZZ_SECONDS)"
 
@@ -225,10 +265,12 @@ build/tools/libnss_hang.so.2: tests/node/nss_hang.c
 
 # The packages of the releases that scenarios/upgrade.py starts from.
 RELEASED = 371c45a 19b50c6
+build_release = rm -rf $@.d && mkdir -p $@.d && git archive $* | tar -x -C $@.d && \
+	$(MAKE) -C $@.d build/pam-gres$(suffix $@) && cp $@.d/build/pam-gres$(suffix $@) $@
 build/released/%.deb:
-	rm -rf build/released/$* && mkdir -p build/released/$*
-	git archive $* | tar -x -C build/released/$*
-	$(MAKE) -C build/released/$* $(DEB) && cp build/released/$*/$(DEB) $@
+	+$(build_release)
+build/released/%.rpm:
+	+$(build_release)
 
 # What `make install` gives a distribution without the package.
 build/tools/tree.tar: $(PROGRAMS) $(wildcard conf/*/* docs/man/*) Makefile
@@ -240,16 +282,19 @@ build/tools/hardware_check: $(wildcard tests/hardware/*) build/obj/library.a
 	tests/hardware/run --build $@
 
 IS_ENTERPRISE = $(filter enterprise,$(SUITE))
+HAS_DOCKER = $(filter containers,$(SUITE))
+NODE_NEEDS = build node $(if $(IS_ENTERPRISE),rpm fleet) $(if $(HAS_DOCKER),rpm)
 node-programs: $(DEB) $(NODE_TOOLS) $(GPU_STAND_INS) build/tools/hardware_check $(RELEASED:%=build/released/%.deb) \
 	$(addprefix build/tools/,pam_bare.so pam_gres_faulty.so libnss_hang.so.2 tree.tar) \
-	$(if $(IS_ENTERPRISE),build/pam-gres.rpm build/next-release.rpm)
+	$(if $(IS_ENTERPRISE),build/pam-gres.rpm build/next-release.rpm) \
+	$(if $(HAS_DOCKER),build/pam-gres.rpm build/released/$(lastword $(RELEASED)).rpm)
 NODE = env SUITE=$(SUITE) PYTHONPATH=tests/node python3 -B
 
 check:
-	@$(call prepare,build node $(if $(IS_ENTERPRISE),rpm fleet),unit-programs node-programs) && \
+	@$(call prepare,$(NODE_NEEDS),unit-programs node-programs) && \
 		tests/tally tests/layers tests/circles tests/unit/run "$(NODE) tests/node/run.py $(ONLY)"
 scenarios:
-	@$(call prepare,build node $(if $(IS_ENTERPRISE),rpm fleet),node-programs) && tests/tally "$(NODE) tests/node/run.py $(ONLY)"
+	@$(call prepare,$(NODE_NEEDS),node-programs) && tests/tally "$(NODE) tests/node/run.py $(ONLY)"
 REPEATING = stress injected slurm_faults.gresd_killed
 stress:
 	@$(call prepare,build node,node-programs) && tests/tally "env STRESS=full $(NODE) tests/node/run.py $(REPEATING)"
@@ -258,9 +303,9 @@ bench:
 # All that `make check` and CI leave out for time. Each part runs even if another has failed.
 check-all:
 	@tests/tally $(foreach suite,bookworm trixie forky,"$(MAKE) check SUITE=$(suite)" \
-		"$(MAKE) check SUITE=$(suite) ONLY=long") tests/old-hwloc \
+		"$(MAKE) check SUITE=$(suite) ONLY=long") tests/old-hwloc tests/other-parsers \
 		"$(MAKE) check SUITE=enterprise ONLY='rpm selinux directory fleet login services lease_end'" \
-		"$(MAKE) check SUITE=containers ONLY='docker docker_leases hub'" \
+		"$(MAKE) check SUITE=containers ONLY='docker docker_leases docker_package docker_reload hub'" \
 		"$(MAKE) check SUITE=desktop ONLY=desktop" \
 		"$(MAKE) stress" "$(MAKE) fuzz"
 demo:
@@ -273,14 +318,14 @@ build/lint/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 	$(CC) $(LANGUAGE) $(WARNINGS) -Werror -O2 -c $< -o /dev/null
 	clang-tidy --quiet $< -- $(LANGUAGE) 2>$@.log || { cat $@.log; exit 1; }
 	@touch $@
-lint-sources: $(patsubst %.c,build/lint/%.ok,$(filter %.c,$(C_FILES)))
+lint-sources: $(patsubst %.c,build/lint/%.ok,$(filter-out $(LEFT_OUT),$(filter %.c,$(C_FILES))))
 lint:
 	@$(call prepare,build lint,-k lint-sources $(DEB))
 	@clang-format --dry-run --Werror $(C_FILES)
 	@shellcheck $(SHELL_FILES)
 	@flake8 --max-line-length=100 $(PYTHON_FILES)
 	@for file in $(filter-out tests/%,$(PYTHON_FILES)); do mypy --strict --cache-dir=build/mypy $$file || exit; done
-	lintian --fail-on error,warning build/deb/pam-gres_*.deb
+	lintian --fail-on error,warning build/pam-gres*.deb
 
 format:
 	@clang-format -i $(C_FILES)
@@ -289,7 +334,7 @@ clean:
 	rm -rf build
 
 .PHONY: all install deb rpm unit fuzz check scenarios check-all stress bench demo demo-shell lint format clean \
-	unit-programs fuzz-programs node-programs lint-sources
+	unit-programs fuzz-programs node-programs lint-sources FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(shell find build \( -path build/deb -o -path build/released -o -name '*.rpm.d' \) -prune -o -type f -name '*.d' -print 2>/dev/null)

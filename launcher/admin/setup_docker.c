@@ -10,6 +10,7 @@
 
 #define PATIENCE (120 * USEC_PER_SEC)
 #define PROXY_USER "gres-docker"
+#define OLD_PROXY "/usr/libexec/pam-gres/old-proxy" /* see debian/pam-gres.preinst */
 
 static const struct edit drop_ins[] = {
     {.path = DOCKER_DROP_IN,
@@ -28,6 +29,22 @@ static int run(struct setup *setup, const char *const *argv)
     const char *output;
 
     return program_output(setup->pool, &tools, argv, &output, setup->error);
+}
+
+/* By its files, as an image has no systemd to ask. */
+static int check_proxy_is_installed(struct setup *setup)
+{
+    static const char *const roots[] = {"/etc", "/usr/local/lib", "/usr/lib", "/lib"};
+    bool found = false;
+
+    EACH (root, roots, ARRAY_SIZE(roots))
+        found |= access(pool_printf(setup->pool, "%s/systemd/system/gres-docker.socket", *root),
+                        F_OK) == 0;
+    if (found && access(OLD_PROXY, F_OK) < 0)
+        return 0;
+    return fail(setup->error, ENOPKG,
+                "--docker needs the proxy; install the package pam-gres-docker, or build from "
+                "source with llhttp or http-parser");
 }
 
 static int check_docker(struct setup *setup)
@@ -58,6 +75,8 @@ int setup_plan_docker(struct setup *setup)
         return 0;
 
     int r = setup_plan_files(setup, drop_ins, ARRAY_SIZE(drop_ins), &setup->docker_drop_ins);
+    if (r >= 0 && !setup->undoing)
+        r = check_proxy_is_installed(setup);
     return r < 0 || setup->undoing || setup->offline ? r : check_docker(setup);
 }
 

@@ -8,6 +8,8 @@ from .image import TREE
 
 DEB = TREE / "build/pam-gres.deb"
 NODE_DEB = "/opt/node/pam-gres.deb"
+DOCKER_DEB = TREE / "build/pam-gres-docker.deb"
+NODE_DOCKER_DEB = "/opt/node/pam-gres-docker.deb"
 MODULE_DIRECTORY = "/usr/lib/x86_64-linux-gnu/security"
 
 
@@ -33,10 +35,15 @@ def support_files(node):
     return files
 
 
+def packages(node):
+    """Only the node that has Docker gets the proxy, so the others show that it is not needed."""
+    return {NODE_DEB: DEB} | ({NODE_DOCKER_DEB: DOCKER_DEB} if node.suite == "containers" else {})
+
+
 def install_package(node):
     print("Installing the package", flush=True)
     node.root(f"[ ! -e /var/lib/node/dirty ] || /opt/node/reset; rm -f /var/lib/node/mode; "
-              f"dpkg -i --force-confnew {NODE_DEB}", seconds=600)
+              f"dpkg -i --force-confnew {' '.join(packages(node))}", seconds=600)
 
 
 def update(node):
@@ -44,7 +51,7 @@ def update(node):
     stamps = node.try_root("cat /var/lib/node/*.stamp").out
     steps = [("support", support_files(node), lambda _: node.root("/opt/node/provision"))]
     if DEB.exists():
-        steps.append(("package", {NODE_DEB: DEB}, install_package))
+        steps.append(("package", packages(node), install_package))
     for name, files, finish in steps:
         stamp = digest(files)
         if stamp not in stamps:
@@ -55,9 +62,10 @@ def update(node):
 
 def push(node, build):
     """Replaces the installed programs with those of a build directory."""
+    if NODE_DOCKER_DEB in packages(node):
+        upload(node, {"/usr/libexec/pam-gres/gres-docker": build / "gres-docker"})
     upload(node, {"/usr/bin/gres": build / "gres", "/usr/sbin/gresd": build / "gresd",
                   "/usr/libexec/pam-gres/gres-slurm-hook": build / "gres-slurm-hook",
-                  "/usr/libexec/pam-gres/gres-docker": build / "gres-docker",
                   "/usr/libexec/pam-gres/gres-admin": build / "gres-admin",
                   f"{MODULE_DIRECTORY}/pam_gres.so": build / "pam_gres.so"})
     node.root("systemctl reset-failed; systemctl restart gresd")
