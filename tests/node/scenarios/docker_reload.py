@@ -19,6 +19,13 @@ def opens(node, name):
     return node.root(f"docker exec {name} sh -c '{tries}'").split()
 
 
+def opens_after_reload(node, name):
+    """systemd 257 applies a unit's settings anew only when another unit of its slice starts."""
+    parent = f"$(docker inspect -f '{{{{or .HostConfig.CgroupParent \"system.slice\"}}}}' {name})"
+    node.root(f"systemd-run --quiet --wait --slice={parent} true")
+    return opens(node, name)
+
+
 def run_hooked(node, user, name, files=FILES):
     docker(node, user, f"run -d --name {name} {MOUNTS} tools sleep infinity")
     expect.equal(opens(node, name), [], "what opens before the hook")
@@ -43,14 +50,14 @@ def test_our_reloads_leave_them_their_gpus(node):
     expect.equal(named(node, "--docker --dry-run"), ["victim"])
     expect.equal(opens(node, "victim"), FILES, "what the hook has allowed")
     node.root("systemctl daemon-reload")
-    expect.equal(opens(node, "victim"), [], "what opens after a reload that is not ours")
+    expect.equal(opens_after_reload(node, "victim"), [], "what opens after another's reload")
     node.root("docker rm -f victim")
 
     # CDI names its devices to the runtime, as --device does.
     node.root(f"docker run -d --name cdi --device {FILES[0]} tools sleep infinity")
     run_hooked(node, "root", "first", FILES[1:])
     expect.equal(named(node, "--docker"), ["first"])
-    expect.equal(opens(node, "first"), FILES[1:], "what opens after the setup")
+    expect.equal(opens_after_reload(node, "first"), FILES[1:], "what opens after the setup")
     node.root(f"docker exec cdi sh -c 'true <{FILES[0]}'")
 
     before = reloads(node)
@@ -60,14 +67,14 @@ def test_our_reloads_leave_them_their_gpus(node):
     for number, package in enumerate([NODE_DEB, NODE_DOCKER_DEB]):
         run_hooked(node, "root", f"box{number}")
         expect.contains(node.root(f"dpkg -i {package}", seconds=400), f"box{number}", "CDI")
-        expect.equal(opens(node, f"box{number}"), FILES, f"what opens after {package}")
+        expect.equal(opens_after_reload(node, f"box{number}"), FILES, f"after {package}")
 
     run_hooked(node, "alice", "last")
     node.defer("gres setup --exempt hpcadmin")
     before = reloads(node)
     expect.equal(named(node, "--undo"), ["last"])
     expect.equal(reloads(node), before + 1, "reloads after the undo")
-    expect.equal(opens(node, "last"), FILES, "what opens after the undo")
+    expect.equal(opens_after_reload(node, "last"), FILES, "what opens after the undo")
 
 
 def test_a_fence_that_changes_takes_only_its_own(node):
@@ -88,4 +95,4 @@ def test_a_fence_that_changes_takes_only_its_own(node):
     expect.equal(opens(node, "roots"), FILES, "what opens outside the fences")
 
     node.root("/usr/libexec/pam-gres/gres-admin before-reload && systemctl daemon-reload")
-    expect.equal(opens(node, "train"), FILES[1:], "what opens once systemd knows the devices")
+    expect.equal(opens_after_reload(node, "train"), FILES[1:], "what opens once systemd knows")
