@@ -12,9 +12,6 @@ typedef llhttp_settings_t http_parser_settings;
 static inline void parser_start(http_parser *parser, int type, void *data)
 {
     llhttp_init(parser, (llhttp_type_t)type, NULL);
-    /* Docker takes a bare newline for a line's end, and scripts that call it with nc send one. */
-    llhttp_set_lenient_optional_cr_before_lf(parser, 1);
-    llhttp_set_lenient_optional_lf_after_cr(parser, 1); /* the first line needs both */
     parser->data = data;
 }
 

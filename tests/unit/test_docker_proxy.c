@@ -102,9 +102,22 @@ TEST(a_creation_is_found_in_each_form)
                        "1\r\n{\r\n1\r\n}\r\n0\r\nLate: 1\r\n\r\n",
                 OK, FENCED_CREATION);
     expect_play(
-        "user", "POST http://d/containers/%63reate HTTP/1.0\nA:\nContent-Length: 2\n\n{}", OK,
+        "user", "POST http://d/containers/%63reate HTTP/1.0\r\nA:\r\nContent-Length: 2\r\n\r\n{}",
+        OK,
         "POST http://d/containers/%63reate HTTP/1.0\r\nA: \r\nContent-Length: 46\r\n\r\n{" FENCED
         "}");
+}
+
+/* llhttp can be made to take one, but then also ends a request where Docker does not. */
+TEST(a_bare_newline_is_fenced_or_refused)
+{
+    const char *creation = CREATE "Content-Length: 2\n\n{}";
+
+#ifdef WITH_LLHTTP
+    expect_play("user", creation, OK, FAILS "not HTTP");
+#else
+    expect_play("user", creation, OK, FENCED_CREATION);
+#endif
 }
 
 TEST(a_kept_connection_is_followed_past_each_kind_of_answer)
