@@ -90,11 +90,6 @@ int systemd_site_memory(struct view *view, const char *slice, int64_t *ret)
     return r < 0 ? bus_fail(&view->error, r, &bus_error, "cannot read MemoryMax= of", slice) : 0;
 }
 
-int systemd_reload(struct view *view)
-{
-    return call_manager(view, "Reload", "systemd", "");
-}
-
 int systemd_limit(struct view *view, const char *unit, const struct limits *limits, unsigned which)
 {
     int r = connect_to_systemd(view);

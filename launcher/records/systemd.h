@@ -20,8 +20,6 @@ int systemd_site_memory(struct view *view, const char *slice, int64_t *ret);
 
 #define RUNTIME_DROP_INS "/run/systemd/system.control"
 
-int systemd_reload(struct view *view);
-
 int systemd_limit(struct view *view, const char *unit, const struct limits *limits, unsigned which);
 int systemd_allow_memory_nodes(struct view *view, const char *unit, const struct idset *nodes);
 /*
