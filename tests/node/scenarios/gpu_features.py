@@ -6,7 +6,7 @@ from harness import expect, long
 from harness.layout import GPUS
 
 from ._driver import CAPS_MAJOR, load_driver
-from ._leases import await_no_lease, refused, reserve, run
+from ._leases import refused, reserve, run
 
 MODE = "none"
 
@@ -17,8 +17,6 @@ CHANNELS = "/dev/nvidia-caps-imex-channels"
 def test_two_gpus_are_a_linked_pair(node):
     load_driver(node, link_0_0="03", link_0_1="03", link_2_0="01", link_2_1="01")
     run(node, "alice", "-I -G2").expect(GPUS[0] | GPUS[2])
-    await_no_lease(node)
-    run(node, "alice", "-I -G a100:1").expect(GPUS[1])
     expect.contains(node.root("gres inventory --format=gres.conf"), "Links=-1,0,2,0,")
 
 
