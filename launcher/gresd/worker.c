@@ -24,10 +24,10 @@ static void close_all_but(int a, int b)
 
     EACH (fd, kept, ARRAY_SIZE(kept)) {
         if (*fd > (int)next)
-            (void)close_range(next, (unsigned)*fd - 1, 0);
+            (void)close_descriptors(next, (unsigned)*fd - 1);
         next = (unsigned)max_of(next, *fd + 1);
     }
-    (void)close_range(next, ~0U, 0);
+    (void)close_descriptors(next, ~0U);
 }
 
 __attribute__((noreturn)) static void be_worker(const struct worker *worker, pid_t gresd)

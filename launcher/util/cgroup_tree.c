@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
@@ -91,15 +92,36 @@ int64_t cgroup_cpu_time(struct pool *pool, const char *cgroup)
                      "usage_usec ");
 }
 
+/* Linux has cgroup.kill from 5.14 on. Frozen processes cannot outrun the signals by forking. */
+static bool kill_one_by_one(struct pool *pool, const char *cgroup)
+{
+    struct pids pids = {0};
+    struct process process;
+
+    if (!cgroup_freeze(pool, cgroup, true))
+        return false;
+    int r = pids_in_cgroup(pool, cgroup, &(struct strv){0}, &pids);
+    EACH (pid, pids.at, pids.n)
+        if (process_read(*pid, &process) && cgroup_within(cgroup_of_process(pool, *pid), cgroup))
+            (void)process_send(process.id, SIGKILL);
+    (void)cgroup_freeze(pool, cgroup, false);
+    return r >= 0;
+}
+
+static bool kill_once(struct pool *pool, const char *cgroup, int kill_file)
+{
+    return kill_file < 0 ? kill_one_by_one(pool, cgroup) : write(kill_file, "1", 1) == 1;
+}
+
 bool cgroup_kill(struct pool *pool, const char *cgroup)
 {
     AUTO_FD int fd =
         open(pool_printf(pool, CGROUP_ROOT "%s/cgroup.kill", cgroup), O_WRONLY | O_CLOEXEC);
-    bool killed = fd >= 0 && write(fd, "1", 1) == 1;
+    bool killed = kill_once(pool, cgroup, fd);
 
     /* A fork that is under way can slip past one kill. */
     for (int again = 0; killed && again < KILL_REPEATS && cgroup_populated(pool, cgroup); again++)
-        if (usleep(KILL_PAUSE) == 0 && write(fd, "1", 1) < 0)
+        if (usleep(KILL_PAUSE) == 0 && !kill_once(pool, cgroup, fd))
             break;
     return killed;
 }

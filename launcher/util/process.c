@@ -179,6 +179,28 @@ bool pids_has(const struct pids *sorted, pid_t pid)
     return sorted->n && bsearch(&pid, sorted->at, sorted->n, sizeof(pid_t), compare_pids);
 }
 
+const char *signal_name(int signal)
+{
+#define NAMED(name) [SIG##name] = #name
+    static const char *const names[NSIG] = {
+        NAMED(HUP),    NAMED(INT),  NAMED(QUIT),   NAMED(ILL),  NAMED(TRAP),  NAMED(ABRT),
+        NAMED(BUS),    NAMED(FPE),  NAMED(KILL),   NAMED(USR1), NAMED(SEGV),  NAMED(USR2),
+        NAMED(PIPE),   NAMED(ALRM), NAMED(TERM),   NAMED(CHLD), NAMED(CONT),  NAMED(STOP),
+        NAMED(TSTP),   NAMED(TTIN), NAMED(TTOU),   NAMED(URG),  NAMED(XCPU),  NAMED(XFSZ),
+        NAMED(PROF),   NAMED(POLL), NAMED(VTALRM), NAMED(PWR),  NAMED(WINCH), NAMED(SYS),
+#ifdef SIGSTKFLT
+        NAMED(STKFLT),
+#endif
+    };
+
+    return signal > 0 && signal < NSIG ? names[signal] : NULL;
+}
+
+int close_descriptors(unsigned first, unsigned last)
+{
+    return (int)syscall(__NR_close_range, first, last, 0);
+}
+
 void pids_add_named(struct pool *pool, struct strv names, struct pids *pids)
 {
     int64_t pid;

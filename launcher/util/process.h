@@ -69,6 +69,10 @@ bool process_send(struct process_id id, int signal);
 /* Whether it has exited by the deadline, in monotonic microseconds. */
 bool process_await(int pidfd, int64_t deadline);
 
+/* glibc has these two only from 2.32 and 2.34 on. A name is like "TERM", or NULL. */
+const char *signal_name(int signal);
+int close_descriptors(unsigned first, unsigned last);
+
 /* Appends the words that are pids. */
 void pids_add_named(struct pool *pool, struct strv names, struct pids *pids);
 void pids_sort(struct pids *pids);

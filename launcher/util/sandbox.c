@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "launcher/util/child.h"
+#include "launcher/util/process.h"
 
 struct parsed {
     const char *problem; /* NULL on success */
@@ -47,7 +48,7 @@ static int confine(void)
         (void)signal(number, SIG_DFL);
     (void)close(STDIN_FILENO);
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
-        close_range(STDERR_FILENO, ~0U, 0) < 0)
+        close_descriptors(STDERR_FILENO, ~0U) < 0)
         return negative_errno();
     return load_filter();
 }

@@ -30,5 +30,5 @@ void error_wrap(struct error *error, const char *format, ...)
 
 void error_append_errno(struct error *error, int code)
 {
-    error_set(error, "%s: %s", error->text, or_else(strerrordesc_np(abs(code)), "unknown error"));
+    error_set(error, "%s: %s", error->text, strerror(abs(code)));
 }

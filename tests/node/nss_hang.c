@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#ifdef NSS_DECLARE_MODULE_FUNCTIONS /* from glibc 2.32 on */
 NSS_DECLARE_MODULE_FUNCTIONS(hang)
+#endif
 
 /* NOLINTBEGIN: glibc fixes the name and the parameters */
 enum nss_status _nss_hang_initgroups_dyn(const char *user, gid_t group, long *start, long *size,

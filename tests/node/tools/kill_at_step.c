@@ -15,8 +15,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/util/cgroup_tree.h"
+#include "launcher/util/fatal_pool.h"
+
+#define GRESD "/system.slice/gresd.service"
 #define USER_RECORDS "/run/gres/users/1001"
 #define PATIENCE_MS 30000
+
+/* `killer` is the cgroup.kill that is open already, which is quickest; an old kernel has none. */
+static bool kill_gresd(int killer)
+{
+    FATAL_POOL(pool);
+
+    return killer >= 0 ? write(killer, "1", 1) == 1 : cgroup_kill(&pool, GRESD);
+}
 
 static void follow(int inotify, int killer, long steps)
 {
@@ -29,8 +41,7 @@ static void follow(int inotify, int killer, long steps)
             const struct inotify_event *event = (const struct inotify_event *)(buffer + at);
             at += (ssize_t)(sizeof(*event) + event->len);
             if (--steps == 0) {
-                printf("%s after %s\n", write(killer, "1", 1) == 1 ? "killed" : "missed",
-                       event->name);
+                printf("%s after %s\n", kill_gresd(killer) ? "killed" : "missed", event->name);
                 return;
             }
             if ((event->mask & IN_DELETE) &&
@@ -46,8 +57,7 @@ static void follow(int inotify, int killer, long steps)
 int main(int argc, char **argv)
 {
     int inotify = inotify_init1(IN_CLOEXEC);
-    int killer =
-        open("/sys/fs/cgroup/system.slice/gresd.service/cgroup.kill", O_WRONLY | O_CLOEXEC);
+    int killer = open("/sys/fs/cgroup" GRESD "/cgroup.kill", O_WRONLY | O_CLOEXEC);
 
     int on_disk = argc > 1 && strcmp(argv[1], "--disk") == 0;
     argc -= on_disk;
@@ -55,8 +65,7 @@ int main(int argc, char **argv)
     if (argc < 3)
         errx(2, "usage: kill_at_step N COMMAND...");
     (void)mkdir(USER_RECORDS, 0755);
-    if (killer < 0 ||
-        inotify_add_watch(inotify, on_disk ? "/var/lib/gres" : "/run/gres",
+    if (inotify_add_watch(inotify, on_disk ? "/var/lib/gres" : "/run/gres",
                           IN_MOVED_TO | IN_DELETE) < 0 ||
         inotify_add_watch(inotify, USER_RECORDS, IN_MOVED_TO | IN_DELETE) < 0)
         err(2, "cannot watch gresd");

@@ -23,10 +23,19 @@ static void print_string(const char *text)
     putchar('"');
 }
 
+/* glibc 2.31 has no strerrorname_np(). */
+static const char *name_of(int error)
+{
+    return error == EPERM    ? "EPERM"
+           : error == EACCES ? "EACCES"
+           : error == ENOENT ? "ENOENT"
+                             : strerror(error);
+}
+
 static void print_verdict(const char *path, const char *separator)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    const char *verdict = fd < 0 ? strerrorname_np(errno) : "open";
+    const char *verdict = fd < 0 ? name_of(errno) : "open";
 
     if (fd >= 0)
         close(fd);
