@@ -1,111 +1,37 @@
 #include "launcher/fence/daemon_guard.h"
 
 #include <fcntl.h>
-#include <linux/bpf.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
+#include "launcher/fence/device_program.h"
 #include "launcher/records/log.h"
 #include "launcher/util/cgroup_tree.h"
-#include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/cgroup.h"
 
 /* The filter stays attached for as long as this file is there. */
-#define PIN "/sys/fs/bpf/pam_gres_guard"
+#define PIN BPF_PINS "/pam_gres_guard"
 
-struct filter {
-    struct pool *pool;
-    struct bpf_insn *at;
-    size_t n;
-};
-
-enum { RESULT = BPF_REG_0, TYPE = BPF_REG_6, MAJOR, MINOR };
-
-static void emit(struct filter *filter, int code, unsigned to, unsigned from, int offset,
-                 int64_t value)
+static int load_filter(struct pool *pool, const struct node *node)
 {
-    *PUSH(filter->pool, filter->at, filter->n) =
-        (struct bpf_insn){(uint8_t)code, to & 0xf, from & 0xf, (int16_t)offset, (int32_t)value};
-}
+    struct device_program program = program_begin(pool);
 
-static void emit_skip_unless(struct filter *filter, unsigned what, int64_t value, int instructions)
-{
-    emit(filter, BPF_JMP32 | BPF_JNE | BPF_K, what, 0, instructions, value);
-}
-
-/* Emits two instructions. */
-static void emit_verdict(struct filter *filter, bool allowed)
-{
-    emit(filter, BPF_ALU64 | BPF_MOV | BPF_K, RESULT, 0, 0, allowed);
-    emit(filter, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
-}
-
-/* `number` is like /dev/char/195:0. */
-static void emit_denial(struct filter *filter, const char *number)
-{
-    const char *rest = strrchr(number, '/') + 1;
-    int64_t major, minor;
-
-    if (!scan_number(&rest, &major) || !parse_number(after_prefix(rest, ":"), INT32_MAX, &minor))
-        return;
-    emit_skip_unless(filter, MINOR, minor, 4);
-    emit_skip_unless(filter, MAJOR, major, 3);
-    emit_skip_unless(filter, TYPE,
-                     after_prefix(number, "/dev/block/") ? BPF_DEVCG_DEV_BLOCK : BPF_DEVCG_DEV_CHAR,
-                     2);
-    emit_verdict(filter, false);
-}
-
-static struct filter filter_for(struct pool *pool, const struct node *node)
-{
-    static const int load = BPF_LDX | BPF_MEM | BPF_W;
-    struct filter filter = {.pool = pool};
-
-    emit(&filter, load, TYPE, BPF_REG_1, offsetof(struct bpf_cgroup_dev_ctx, access_type), 0);
-    emit(&filter, BPF_ALU | BPF_AND | BPF_K, TYPE, 0, 0, 0xffff);
-    emit(&filter, load, MAJOR, BPF_REG_1, offsetof(struct bpf_cgroup_dev_ctx, major), 0);
-    emit(&filter, load, MINOR, BPF_REG_1, offsetof(struct bpf_cgroup_dev_ctx, minor), 0);
-    emit(&filter, BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_get_current_uid_gid);
-    emit_skip_unless(&filter, RESULT, 0, 2); /* the uid is its lower half */
-    emit_verdict(&filter, true);
+    program_allow_root(&program);
     EACH (device, node->devices, node->n_devices)
         if (device->number)
-            emit_denial(&filter, device->number);
-    emit_verdict(&filter, true);
-    return filter;
-}
-
-static int call_bpf(int command, union bpf_attr *attributes)
-{
-    int r = (int)syscall(SYS_bpf, command, attributes, sizeof(*attributes));
-
-    memset(attributes, 0, sizeof(*attributes));
-    return r;
+            program_add_rule(&program, device->number, false);
+    program_end(&program, true);
+    return program_load(&program);
 }
 
 static int attach(struct view *view, const char *cgroup)
 {
-    struct filter filter = filter_for(view->pool, &view->node);
     const char *draft = pool_printf(view->pool, PIN "_%d", getpid());
     AUTO_FD int directory =
         open(pool_printf(view->pool, CGROUP_ROOT "%s", cgroup), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    union bpf_attr attributes;
+    AUTO_FD int program = directory < 0 ? -1 : load_filter(view->pool, &view->node);
+    AUTO_FD int link = program < 0 ? -1 : link_create(program, directory);
 
-    memset(&attributes, 0, sizeof(attributes));
-    attributes.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
-    attributes.insns = (uintptr_t)filter.at;
-    attributes.insn_cnt = (uint32_t)filter.n;
-    attributes.license = (uintptr_t) "MIT";
-    AUTO_FD int program = directory < 0 ? -1 : call_bpf(BPF_PROG_LOAD, &attributes);
-
-    attributes.link_create.prog_fd = (uint32_t)program;
-    attributes.link_create.target_fd = (uint32_t)directory;
-    attributes.link_create.attach_type = BPF_CGROUP_DEVICE;
-    AUTO_FD int link = program < 0 ? -1 : call_bpf(BPF_LINK_CREATE, &attributes);
-
-    attributes.pathname = (uintptr_t)draft;
-    attributes.bpf_fd = (uint32_t)link;
-    int r = link < 0 || call_bpf(BPF_OBJ_PIN, &attributes) < 0 || rename(draft, PIN) < 0
+    int r = link < 0 || link_pin(link, draft) < 0 || rename(draft, PIN) < 0
                 ? fail_errno(&view->error, "cannot put a device filter on %s", cgroup)
                 : 0;
     (void)unlink(draft);
