@@ -17,7 +17,7 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 
 from harness import install  # noqa: E402
-from harness.image import SUITES, TREE  # noqa: E402
+from harness.image import BUILD, SUITES, TREE  # noqa: E402
 from harness.layout import UIDS  # noqa: E402
 from harness.lifecycle import clean_node, hold_node  # noqa: E402
 from harness.machine import Machine, turn  # noqa: E402
@@ -65,6 +65,8 @@ def find_tests(names):
             if key.startswith("test_"):
                 mode = getattr(function, "mode", None) or module.MODE
                 function.suites = getattr(function, "suites", getattr(module, "SUITES", SUITES))
+                if mode == "slurm":  # Debian 11's Slurm knows no cgroup v2
+                    function.suites = set(function.suites) - {"bullseye"}
                 order = (getattr(module, "LAST", False), MODES.index(mode))
                 tests.append((order, f"{path.stem}.{key.removeprefix('test_')}", mode, function))
     tests = [test[1:] for test in sorted(tests, key=lambda test: test[0])]
@@ -148,7 +150,7 @@ def parse_arguments():
     add("--up", action="store_true", help="boot a node and keep it for later runs")
     add("--down", action="store_true", help="stop that node")
     add("--mode", choices=MODES, help="clean that node up and put it under this scheduler")
-    add("--push", nargs="?", const=install.TREE / "build", type=Path, metavar="DIR",
+    add("--push", nargs="?", const=BUILD, type=Path, metavar="DIR",
         help="copy the programs and the module to it from DIR (build/), and restart gresd")
     add("--ssh", nargs=argparse.REMAINDER, help="[USER] [COMMAND]: log in to it; default: root")
     return parser.parse_args()

@@ -11,6 +11,8 @@ from pathlib import Path
 TREE = Path(__file__).resolve().parents[3]
 RECIPE = TREE / "tests/node/image"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pam_gres"
+# Debian 11 cannot run what a later release has built; see ../build-on-bullseye.
+BUILD = TREE / ("build/bullseye" if os.environ.get("SUITE") == "bullseye" else "build")
 SUITES = ("bookworm", "trixie", "forky", "bullseye", "enterprise", "containers", "desktop")
 
 
