@@ -7,8 +7,8 @@ libexecdir ?= $(prefix)/libexec
 datadir ?= $(prefix)/share
 zshdir ?= $(datadir)/zsh/site-functions
 # These three are where PAM, systemd and D-Bus look, whatever the prefix.
-pamdir ?= $(or $(shell pkg-config --variable=libdir pam 2>/dev/null),/usr/lib)/security
-unitdir ?= $(or $(shell pkg-config --variable=systemdsystemunitdir systemd 2>/dev/null),/usr/lib/systemd/system)
+pamdir ?= $(or $(shell pkg-config --variable=libdir pam 2>/dev/null),/lib/$(shell $(CC) -print-multiarch))/security
+unitdir ?= $(or $(shell pkg-config --variable=systemdsystemunitdir systemd 2>/dev/null),$(realpath /lib)/systemd/system)
 dbusdir ?= /usr/share/dbus-1
 
 # What Docker's proxy is built with: llhttp or http-parser. With none, there is no proxy.
@@ -243,7 +243,7 @@ fuzz:
 # The virtual node
 build/tools/%: tests/node/tools/%.c build/obj/library.a
 	@mkdir -p $(@D)
-	$(CC) $(COMPILE) $(CFLAGS) $(LINK) $< build/obj/library.a $(MODULE_LIBS) -o $@
+	$(CC) $(COMPILE) $(CFLAGS) $(LINK) $< build/obj/library.a $(MODULE_LIBS) -ldl -o $@
 
 # The module with its allocations and system calls wrapped, so that a test can make each fail.
 FAULTY = calloc open read write fstat stat lstat statfs faccessat access realpath opendir readdir \
@@ -284,10 +284,15 @@ build/tools/hardware_check: $(wildcard tests/hardware/*) build/obj/library.a
 IS_ENTERPRISE = $(filter enterprise,$(SUITE))
 HAS_DOCKER = $(filter containers,$(SUITE))
 NODE_NEEDS = build node $(if $(IS_ENTERPRISE),rpm fleet) $(if $(HAS_DOCKER),rpm)
+ifeq ($(SUITE),bullseye)
+node-programs:
+	tests/node/build-on-bullseye node-programs RELEASED=
+else
 node-programs: $(DEB) $(NODE_TOOLS) $(GPU_STAND_INS) build/tools/hardware_check $(RELEASED:%=build/released/%.deb) \
 	$(addprefix build/tools/,pam_bare.so pam_gres_faulty.so libnss_hang.so.2 tree.tar) \
 	$(if $(IS_ENTERPRISE),build/pam-gres.rpm build/next-release.rpm) \
 	$(if $(HAS_DOCKER),build/pam-gres.rpm build/released/$(lastword $(RELEASED)).rpm)
+endif
 NODE = env SUITE=$(SUITE) PYTHONPATH=tests/node python3 -B
 
 check:
@@ -300,10 +305,12 @@ stress:
 	@$(call prepare,build node,node-programs) && tests/tally "env STRESS=full $(NODE) tests/node/run.py $(REPEATING)"
 bench:
 	@$(call prepare,build node,node-programs) && $(NODE) tests/bench/bench.py $(ONLY)
+ON_BULLSEYE = reloads fence lease_end lease_queue lease_requests privileges submit torque
 # All that `make check` and CI leave out for time. Each part runs even if another has failed.
 check-all:
 	@tests/tally $(foreach suite,bookworm trixie forky,"$(MAKE) check SUITE=$(suite)" \
 		"$(MAKE) check SUITE=$(suite) ONLY=long") tests/old-hwloc tests/other-parsers \
+		"$(MAKE) scenarios SUITE=bullseye ONLY='$(ON_BULLSEYE)'" \
 		"$(MAKE) check SUITE=enterprise ONLY='rpm selinux directory fleet login services lease_end'" \
 		"$(MAKE) check SUITE=containers ONLY='docker docker_leases docker_package docker_reload hub'" \
 		"$(MAKE) check SUITE=desktop ONLY=desktop" \
@@ -337,4 +344,4 @@ clean:
 	unit-programs fuzz-programs node-programs lint-sources FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
--include $(shell find build \( -path build/deb -o -path build/released -o -name '*.rpm.d' \) -prune -o -type f -name '*.d' -print 2>/dev/null)
+-include $(shell find build \( -path build/deb -o -path build/bullseye -o -path build/released -o -name '*.rpm.d' \) -prune -o -type f -name '*.d' -print 2>/dev/null)

@@ -27,7 +27,7 @@ BuildRequires:  pkgconfig(libllhttp) >= 9.1
 BuildRequires:  http-parser-devel
 %endif
 Requires:       pam%{?_isa} >= 1.4
-Requires:       systemd >= 252
+Requires:       systemd >= 247
 Requires:       dbus
 Requires(pre):  coreutils glibc-common grep sed
 Requires(post): coreutils diffutils systemd

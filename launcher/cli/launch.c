@@ -69,5 +69,5 @@ const char *describe_exit(struct pool *pool, int wait_status, int *ret_status)
     }
     *ret_status = 128 + WTERMSIG(wait_status);
     return pool_printf(pool, "its command was killed by SIG%s",
-                       or_else(sigabbrev_np(WTERMSIG(wait_status)), "RT"));
+                       or_else(signal_name(WTERMSIG(wait_status)), "RT"));
 }

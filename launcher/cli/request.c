@@ -60,7 +60,7 @@ static int parse_signal(struct cli *cli, const char *text, struct request *reque
 
     name += strncasecmp(name, "SIG", 3) == 0 ? 3 : 0;
     for (int each = 1; each < SIGRTMIN; each++)
-        if (strcaseeq(sigabbrev_np(each), name) ||
+        if (strcaseeq(signal_name(each), name) ||
             (parse_number(name, SIGSYS, &number) && number == each))
             request->signal = each;
     if (!request->signal)

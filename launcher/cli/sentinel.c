@@ -57,7 +57,7 @@ __attribute__((noreturn)) static void keep_watch(struct pool *pool, int socket,
     (void)prctl(PR_SET_NAME, "gres-sentinel");
     if (chdir("/") < 0 || dup2(socket, STDIN_FILENO) < 0)
         _exit(EXIT_FAILURE);
-    (void)close_range(STDOUT_FILENO, ~0U, 0);
+    (void)close_descriptors(STDOUT_FILENO, ~0U);
     if (read(STDIN_FILENO, cgroup, sizeof(cgroup) - 1) <= 0)
         _exit(EXIT_SUCCESS);
     struct pollfd watched[] = {

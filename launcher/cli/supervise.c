@@ -123,7 +123,7 @@ static int await_command(struct supervisor *supervisor, pid_t command)
     for (;;) {
         int got = sigwaitinfo(&supervisor->signals, NULL);
         if (got == SIGRTMIN && signal && kill(command, signal) == 0)
-            cli_say("sent SIG%s, as the time of run %s is nearly up", sigabbrev_np(signal),
+            cli_say("sent SIG%s, as the time of run %s is nearly up", signal_name(signal),
                     supervisor->id);
         if (got == SIGTERM) {
             const char *reason = reason_of_lease(supervisor);

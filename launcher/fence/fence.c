@@ -3,6 +3,7 @@
 #include "launcher/fence/fence_memory.h"
 #include "launcher/fence/following.h"
 #include "launcher/fence/memory_nodes.h"
+#include "launcher/fence/own_filter.h"
 #include "launcher/fence/recover_grant.h"
 #include "launcher/fence/suspension.h"
 #include "launcher/holders/desktops.h"
@@ -39,8 +40,10 @@ static void limit_scopes(struct fenced_user *user, unsigned which, bool lift)
         struct limits limits = {0};
         if (!lift)
             limits_of_scope(view->pool, &view->node, scope, &limits);
-        if (scope_is_filtered(scope) && !scope->in_job)
-            (void)systemd_limit(view, scope->unit, &limits, which);
+        if (!scope_is_filtered(scope) || scope->in_job)
+            continue;
+        (void)own_filter_hold_scope(view, scope, lift);
+        (void)systemd_limit(view, scope->unit, &limits, which);
     }
 }
 
@@ -69,7 +72,7 @@ static bool in_force(struct fenced_user *user, const struct fence *wanted)
     return user->holdings.fenced && old->device_stamp == wanted->device_stamp &&
            screens_equal(&user->screens, &user->old_screens) && old->files.n == wanted->files.n &&
            strv_within(&old->files, &wanted->files) && idset_equal(&old->cpus, &wanted->cpus) &&
-           old->memory == wanted->memory &&
+           old->memory == wanted->memory && old->own_filter == wanted->own_filter &&
            (!user->places.active ||
             verify_fence(user->view->pool, user->uid, wanted, &ignored) >= 0);
 }
@@ -80,9 +83,10 @@ static int read_back(struct fenced_user *user, const struct fence *fence, uint32
     struct view *view = user->view;
     uint32_t filter = 0;
 
-    int r = verify_filter_attached(view->pool, user->places.slice, &view->error);
+    int r = verify_filter_attached(view->pool, user->places.slice, fence->own_filter, &view->error);
     if (r >= 0)
-        r = cgroup_filter_id(view->pool, user->places.slice, &filter, &view->error);
+        r = cgroup_filter_id(view->pool, user->places.slice, fence->own_filter, &filter,
+                             &view->error);
     if (r >= 0 && filter == filter_before)
         r = fail(&view->error, EPERM, "the device filter did not take: %s kept its old one",
                  user->slice);
@@ -126,7 +130,8 @@ static int apply(struct fenced_user *user, const struct fence *fence)
                          &view->error); /* an empty file fits in a full /run */
     record_screens(user);
 
-    (void)cgroup_filter_id(view->pool, user->places.slice, &filter, &view->error);
+    (void)cgroup_filter_id(view->pool, user->places.slice, fence->own_filter, &filter,
+                           &view->error);
     strv_add_except(view->pool, &node.open_devices, &view->node.open_devices, &user->screens.shut);
     limits_allow(view->pool, &node, &fence->files, &limits);
     int r = systemd_limit(view, user->slice, &limits, LIMIT_DEVICES | LIMIT_CPUS | memory);
@@ -158,7 +163,7 @@ static int set(struct fenced_user *user, const struct terms *terms, bool force)
     struct view *view = user->view;
     const struct fence *old = &user->holdings.fence;
     struct fence fence;
-    struct error unsaved;
+    struct error unsaved, unheld;
     bool with_shared = terms->user ? !terms->needs_grant : old->has_shared;
 
     EACH (scope, user->places.scopes.at, user->places.scopes.n)
@@ -170,11 +175,14 @@ static int set(struct fenced_user *user, const struct terms *terms, bool force)
     fence.memory =
         fence_memory_now(view, &user->holdings, &user->places, fence.has_shared, terms->memory);
 
-    bool moves = force || !in_force(user, &fence);
+    int held = own_filter_hold_fence(view, &user->holdings, &fence, &user->screens, &unheld);
+    bool moves = force || held < 0 || !in_force(user, &fence);
     if (!moves && old->clean_stamp == fence.clean_stamp && old->has_shared == fence.has_shared &&
         idset_equal(&old->shared_cpus, &fence.shared_cpus))
         return 0;
     int r = moves ? apply(user, &fence) : 0;
+    if (held < 0)
+        return fail(&view->error, -held, "%s", unheld.text);
     /* The fence is in force even if /run is too full to record it. */
     if (r >= 0 && store_save_fence(&view->store, user->uid, &fence, &unsaved) < 0)
         log_problem("%s", unsaved.text);
@@ -204,8 +212,10 @@ static int set_or_lift(struct fenced_user *user, unsigned how)
 
     /* Without terms, a user stays fenced or unfenced as before. */
     bool exempt = terms.user ? terms.exempt : !holdings->had_fence && !(how & FENCE_NEEDED);
-    if (exempt || !view_enforces(view))
+    if (exempt || !view_enforces(view)) {
+        own_filter_lift(view, user->places.slice); /* it is attached before the record is written */
         return holdings->had_fence ? lift(user) : 0;
+    }
     if (!view->node.has_inventory)
         return fail(&view->error, EINVAL, "%s", or_else(view->node.problem, "no inventory"));
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "launcher/fence/own_filter.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/systemd.h"
@@ -68,6 +69,8 @@ int job_scope_start(struct view *view, const struct grant *job, pid_t process, b
         r = systemd_start_slice(view, basename(slice), memory);
     if (r >= 0)
         r = systemd_start_scope(view, &scope, unit);
+    if (r >= 0)
+        r = own_filter_hold_scope(view, &scope, !view_enforces(view));
     if (r >= 0 && job->memory)
         r = limit_slice(view, job);
     return r < 0 ? r : verify_memory(view->pool, slice, memory, &view->error);

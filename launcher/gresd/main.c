@@ -25,13 +25,15 @@ static const cap_value_t capabilities[] = {
     CAP_SYS_RESOURCE,     /* to put work outside jobs first in line for the OOM killer, for good */
     CAP_SETGID,           /* for `slurmd -G`, which stops unless it can drop its groups */
     CAP_NET_BIND_SERVICE, /* for OpenPBS's qstat, which authenticates from a reserved port */
+    CAP_BPF,              /* for a device filter of our own; it stays the last of these */
 };
 
 /* The unit's bounding set does the same for the programs that gresd runs. */
 static int keep_only_needed_capabilities(void)
 {
     cap_t kept = cap_init();
-    int count = (int)ARRAY_SIZE(capabilities);
+    /* Most nodes do without CAP_BPF, so a site's copy of an earlier unit must still start. */
+    int count = (int)ARRAY_SIZE(capabilities) - (cap_get_bound(CAP_BPF) != 1);
 
     int r = !kept || cap_set_flag(kept, CAP_PERMITTED, count, capabilities, CAP_SET) < 0 ||
                     cap_set_flag(kept, CAP_EFFECTIVE, count, capabilities, CAP_SET) < 0 ||

@@ -2,6 +2,7 @@
 #include "launcher/allocate/subset.h"
 #include "launcher/fence/fence.h"
 #include "launcher/fence/following.h"
+#include "launcher/fence/own_filter.h"
 #include "launcher/fence/service_limits.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/records/lock.h"
@@ -14,7 +15,6 @@
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/oom.h"
 #include "pam_gres/confine/scope.h"
-#include "pam_gres/confine/verify.h"
 #include "pam_gres/policy/decision.h"
 
 #define FIRST_SYSTEMD_WITH_PIDFDS 255
@@ -65,9 +65,8 @@ static int move_caller(struct exchange *exchange, const struct holdings *holding
         r = systemd_start_scope(view, scope, unit);
     if (r >= 0 && view->node.jobs_limit_memory && holdings->fenced)
         r = oom_choose_first(pool, caller->pid, scope->cgroup, &view->error);
-    return r < 0 || view->node.audit || !holdings->fenced
-               ? r
-               : verify_fence(pool, holdings->uid, &holdings->fence, &view->error);
+    return r < 0 || view->node.audit || !holdings->fenced ? r
+                                                          : own_filter_verify_fence(view, holdings);
 }
 
 /* Under the lock, which keeps the grants from ending between the check and the record. */

@@ -5,7 +5,7 @@
 
 #include "launcher/util/fatal_pool.h"
 
-/* Not IN_CLOSE_WRITE under /dev, where every write to /dev/null would end in one. */
+/* Only these under /dev and /sys, where a write to /dev/null or to a cgroup's file is no news. */
 #define NAME_EVENTS (IN_CREATE | IN_DELETE | IN_MOVED_TO | IN_MOVED_FROM)
 #define CONTENT_EVENTS (IN_CLOSE_WRITE | IN_ATTRIB)
 
@@ -116,9 +116,9 @@ void path_watch_set(struct path_watch *watch, const struct strv *paths)
         if (!slash)
             continue;
         const char *directory = pool_strndup(&watch->pool, *path, (size_t)(slash - *path) + 1);
-        int descriptor =
-            inotify_add_watch(watch->inotify, directory,
-                              NAME_EVENTS | (after_prefix(*path, "/dev/") ? 0 : CONTENT_EVENTS));
+        bool names_only = after_prefix(*path, "/dev/") || after_prefix(*path, CGROUP_ROOT "/");
+        int descriptor = inotify_add_watch(watch->inotify, directory,
+                                           NAME_EVENTS | (names_only ? 0 : CONTENT_EVENTS));
         if (descriptor >= 0)
             *PUSH(&watch->pool, watch->paths, watch->n_paths) =
                 (struct watched_path){descriptor, pool_strdup(&watch->pool, slash + 1)};

@@ -12,11 +12,10 @@
 static void note_cut_off(struct pool *pool, struct holders *holders, const char *subject,
                          int result)
 {
-    holders->cut_off =
-        or_else(holders->cut_off,
-                result == -ETIMEDOUT
-                    ? pool_printf(pool, "the time ran out at %s", subject)
-                    : pool_printf(pool, "cannot read %s: %s", subject, strerrordesc_np(-result)));
+    holders->cut_off = or_else(
+        holders->cut_off,
+        result == -ETIMEDOUT ? pool_printf(pool, "the time ran out at %s", subject)
+                             : pool_printf(pool, "cannot read %s: %s", subject, strerror(-result)));
 }
 
 /* Returns false if the process has more descriptors than `depth` allows. */

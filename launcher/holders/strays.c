@@ -47,7 +47,7 @@ bool fence_is_clean(struct view *view, const struct holdings *holdings)
     return holdings->fenced && holdings->fence.clean_stamp == node_guard_stamp(&view->node) &&
            !user_has_spared(view, holdings->uid) &&
            verify_filter_attached(view->pool, cgroup_of_user(view->pool, holdings->uid, NULL),
-                                  &ignored) >= 0;
+                                  holdings->fence.own_filter, &ignored) >= 0;
 }
 
 static struct search search_for_gres(struct view *view, const struct strv *except)
@@ -153,7 +153,7 @@ static struct holders find_users(struct view *view, const struct all_records *re
     int r = search.n_files ? list_outside_clean_fences(view, records, &pids) : 0;
     struct holders holders = holders_among(&search, &pids);
     if (r < 0)
-        holders.cut_off = pool_printf(view->pool, "cannot read /proc: %s", strerrordesc_np(-r));
+        holders.cut_off = pool_printf(view->pool, "cannot read /proc: %s", strerror(-r));
     EACH (holder, holders.at, holders.n)
         if (!is_monitor(view, &holder->process) && !desktop_only_draws(&desktops, holder))
             holders.at[kept++] = *holder;
@@ -202,7 +202,8 @@ void fence_prove_clean(struct view *view, uid_t uid)
     if (store_load_holdings(&view->store, uid, &before, &view->error) < 0 || !before.fenced ||
         !fence_is_current(&before.fence, &view->node) || user_has_screens(view, uid) ||
         before.fence.clean_stamp == node_guard_stamp(&view->node) ||
-        cgroup_filter_id(view->pool, slice, &filter, &view->error) < 0 || !filter)
+        cgroup_filter_id(view->pool, slice, before.fence.own_filter, &filter, &view->error) < 0 ||
+        !filter)
         return;
     struct search search = search_for_gres(view, &before.fence.files);
     struct holders holders = holders_in_cgroup(&search, slice, &(struct strv){0});
@@ -211,7 +212,8 @@ void fence_prove_clean(struct view *view, uid_t uid)
     AUTO_FD int lock = lock_take(view, LOCK_USER, uid);
     if (lock < 0 || !holders_none(&holders) ||
         store_load_holdings(&view->store, uid, &after, &view->error) < 0 || !after.fenced ||
-        cgroup_filter_id(view->pool, slice, &filter_after, &view->error) < 0 ||
+        cgroup_filter_id(view->pool, slice, before.fence.own_filter, &filter_after, &view->error) <
+            0 ||
         filter != filter_after)
         return;
     after.fence.clean_stamp = node_guard_stamp(&view->node);

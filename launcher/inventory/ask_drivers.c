@@ -13,6 +13,7 @@
 #include "launcher/inventory/nvidia.h"
 #include "launcher/util/child.h"
 #include "launcher/util/fatal_pool.h"
+#include "launcher/util/process.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/verify.h"
 
@@ -165,7 +166,7 @@ __attribute__((noreturn)) static void be_child(const char *state, int lock)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         (void)dup2(nothing, fd);
     (void)dup2(lock, STDERR_FILENO + 1);
-    (void)close_range(STDERR_FILENO + 2, ~0U, 0);
+    (void)close_descriptors(STDERR_FILENO + 2, ~0U);
     (void)setsid();
     sigemptyset(&none);
     (void)sigprocmask(SIG_SETMASK, &none, NULL);

@@ -4,11 +4,13 @@
 #include <sys/stat.h>
 
 #include "launcher/fence/fence_memory.h"
+#include "launcher/fence/own_filter.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/systemd.h"
 #include "launcher/state/places.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
+#include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/unit.h"
 
 /* Longer than a login takes from its admission to its first process, and than an answer lives. */
@@ -54,6 +56,7 @@ static bool remove_if_gone(struct view *view, uid_t uid)
     if (holdings.had_fence || fence_memory_was_set(view, uid))
         (void)fence_remove_drop_ins(
             view, pool_printf(view->pool, "%s.d", unit_slice_name(view->pool, uid)), "");
+    own_filter_lift(view, cgroup_of_user(view->pool, uid, NULL));
     EACH_STRING (name, names)
         store_remove(&view->store, uid, *name, "");
     (void)rmdir(directory);

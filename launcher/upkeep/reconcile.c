@@ -6,6 +6,7 @@
 #include "launcher/fence/fence.h"
 #include "launcher/fence/inner_slices.h"
 #include "launcher/fence/job_scope.h"
+#include "launcher/fence/own_filter.h"
 #include "launcher/fence/seat_hook.h"
 #include "launcher/holders/strays.h"
 #include "launcher/jobs/sync.h"
@@ -170,6 +171,10 @@ int reconcile(struct view *view, unsigned how, struct wakeups *wakeups)
     inner_slices_tidy(view);
     shared_files_tidy(view);
     daemon_guard_lift_if_unwanted(view);
+    own_filters_tidy(view);
+    /* A slice that a daemon starts anew, with no login, has lost that filter with its cgroup. */
+    if (own_filter_is_needed(&view->node))
+        strv_add(view->pool, &wakeups->paths, CGROUP_ROOT "/user.slice/");
     seat_hook_renew(view, &wakeups->paths);
     reconcile_add_fixed_paths(view->pool, &wakeups->paths);
     EACH_STRING (path, view->inventory.inputs)

@@ -3,6 +3,6 @@
 
 #include "pam_gres/base/error.h"
 
-#define OLDEST_SYSTEMD 252
+#define OLDEST_SYSTEMD 247
 
 int systemd_version(int *ret, struct error *error);

@@ -81,25 +81,24 @@ int64_t cgroup_memory_limit(struct pool *pool, const char *cgroup)
     return bytes;
 }
 
-int cgroup_filter_id(struct pool *pool, const char *cgroup, uint32_t *ret, struct error *error)
+int cgroup_filter_id(struct pool *pool, const char *cgroup, uint32_t own, uint32_t *ret,
+                     struct error *error)
 {
     const char *path = cgroup ? pool_printf(pool, CGROUP_ROOT "%s", cgroup) : NULL;
-    uint32_t ids[MOST_FILTERS] = {0};
+    uint32_t ids[MOST_FILTERS] = {0}, found = *ret = 0;
     union bpf_attr query;
 
     if (!path)
         return fail_memory(error);
     AUTO_FD int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0)
-        return fail_errno(error, "cannot open %s", path);
-
     memset(&query, 0, sizeof(query));
     query.query.target_fd = (uint32_t)directory;
     query.query.attach_type = BPF_CGROUP_DEVICE;
     query.query.prog_ids = (uintptr_t)ids;
     query.query.prog_cnt = MOST_FILTERS;
-    if (syscall(SYS_bpf, BPF_PROG_QUERY, &query, sizeof(query)) < 0)
+    if (directory < 0 || syscall(SYS_bpf, BPF_PROG_QUERY, &query, sizeof(query)) < 0)
         return fail_errno(error, "cannot ask the kernel for the device filter of %s", cgroup);
-    *ret = query.query.prog_cnt ? ids[query.query.prog_cnt - 1] : 0;
-    return 0;
+    EACH (id, ids, query.query.prog_cnt)
+        *(*id == own ? &found : ret) = *id;
+    return found == own ? 0 : fail(error, EPERM, "gresd's own device filter is not on %s", cgroup);
 }

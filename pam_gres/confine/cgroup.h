@@ -30,5 +30,6 @@ int cgroup_cpus(struct pool *pool, const char *cgroup, struct idset *ret, struct
 /* memory.max in bytes, or 0 if there is no limit. */
 int64_t cgroup_memory_limit(struct pool *pool, const char *cgroup);
 
-/* The id of the newest device filter attached to it, or 0 if none is. Needs CAP_NET_ADMIN. */
-int cgroup_filter_id(struct pool *pool, const char *cgroup, uint32_t *ret, struct error *error);
+/* Its newest device filter other than `own`, or 0. Fails if it lacks `own`, unless that is 0. */
+int cgroup_filter_id(struct pool *pool, const char *cgroup, uint32_t own, uint32_t *ret,
+                     struct error *error);

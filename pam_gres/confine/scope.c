@@ -40,6 +40,6 @@ int scope_verify(struct pool *pool, const struct node *node, const struct scope 
     r = from_inside ? verify_only(pool, node, &scope->files, error) : 0;
     /* Those verdicts could be the fence's alone, which widens with the user's next grant. */
     if (r >= 0)
-        r = verify_filter_attached(pool, scope->cgroup, error);
+        r = verify_filter_attached(pool, scope->cgroup, 0, error);
     return r < 0 || !from_inside ? r : verify_reachable(&scope->files, error);
 }

@@ -104,23 +104,18 @@ static int new_call(sd_bus *bus, const char *method, sd_bus_message **call)
                                           method);
 }
 
-static int new_limits_call(sd_bus *bus, const char *unit, const struct limits *limits,
-                           unsigned which, sd_bus_message **call)
-{
-    int r = new_call(bus, "SetUnitProperties", call);
-    if (r >= 0)
-        r = sd_bus_message_append(*call, "sb", unit, /* runtime = */ true);
-    if (r >= 0)
-        r = sd_bus_message_open_container(*call, 'a', "(sv)");
-    return r < 0 ? r : close_containers(*call, append_limits(*call, limits, which), 1);
-}
-
 int unit_send_limits(sd_bus *bus, const char *unit, const struct limits *limits, unsigned which,
                      struct bus_call *ret, struct error *error)
 {
     AUTO_MESSAGE sd_bus_message *call = NULL;
 
-    int r = new_limits_call(bus, unit, limits, which, &call);
+    int r = new_call(bus, "SetUnitProperties", &call);
+    if (r >= 0)
+        r = sd_bus_message_append(call, "sb", unit, /* runtime = */ true);
+    if (r >= 0)
+        r = sd_bus_message_open_container(call, 'a', "(sv)");
+    if (r >= 0)
+        r = close_containers(call, append_limits(call, limits, which), 1);
     if (r >= 0)
         r = bus_call_send(bus, call, ret);
     return r < 0 ? bus_fail(error, r, NULL, "systemd did not limit", unit) : 0;

@@ -74,10 +74,10 @@ int verify_memory(struct pool *pool, const char *cgroup, int64_t memory, struct 
     return 0;
 }
 
-int verify_filter_attached(struct pool *pool, const char *cgroup, struct error *error)
+int verify_filter_attached(struct pool *pool, const char *cgroup, uint32_t own, struct error *error)
 {
     uint32_t id;
-    int r = cgroup_filter_id(pool, cgroup, &id, error);
+    int r = cgroup_filter_id(pool, cgroup, own, &id, error);
 
     if (r >= 0 && !id)
         return fail(error, EPERM, "the device filter did not take: none is attached to %s", cgroup);
@@ -87,7 +87,7 @@ int verify_filter_attached(struct pool *pool, const char *cgroup, struct error *
 int verify_fence(struct pool *pool, uid_t uid, const struct fence *fence, struct error *error)
 {
     const char *slice = cgroup_of_user(pool, uid, NULL);
-    int r = verify_filter_attached(pool, slice, error);
+    int r = verify_filter_attached(pool, slice, fence->own_filter, error);
 
     if (r >= 0)
         r = verify_cpus(pool, slice, &fence->cpus, error);

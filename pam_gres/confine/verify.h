@@ -22,8 +22,9 @@ int verify_cpus(struct pool *pool, const char *cgroup, const struct idset *cpus,
 /* Fails unless the cgroup's memory limit is this one or lower. 0 asks for nothing. */
 int verify_memory(struct pool *pool, const char *cgroup, int64_t memory, struct error *error);
 
-/* For a cgroup whose filter this process cannot feel: fails unless one is attached. */
-int verify_filter_attached(struct pool *pool, const char *cgroup, struct error *error);
+/* For a cgroup whose filter this process cannot feel: fails unless systemd's and `own` are on. */
+int verify_filter_attached(struct pool *pool, const char *cgroup, uint32_t own,
+                           struct error *error);
 
 /* Checks from outside that the user's slice has a filter, and the fence's CPUs and memory. */
 int verify_fence(struct pool *pool, uid_t uid, const struct fence *fence, struct error *error);

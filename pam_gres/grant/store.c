@@ -8,6 +8,7 @@ static const struct field fence_fields[] = {
     FIELD("HasShared", struct fence, has_shared),
     FIELD("SharedCpus", struct fence, shared_cpus),
     FIELD("Memory", struct fence, memory),
+    FIELD("OwnFilter", struct fence, own_filter),
     FIELD("DeviceStamp", struct fence, device_stamp),
     FIELD("CleanStamp", struct fence, clean_stamp),
 };

@@ -17,6 +17,7 @@ struct fence {
     bool has_shared;          /* the shared cores are in it ... */
     struct idset shared_cpus; /* ... as they were then */
     int64_t memory;           /* bytes; 0 for no limit */
+    unsigned own_filter;      /* the id of gresd's filter beside systemd's; 0 if none is needed */
     unsigned device_stamp;
     /* If node_guard_stamp() is still this, no process in the slice has a GRES without a grant. */
     unsigned clean_stamp;

@@ -37,11 +37,11 @@ static int read_fence_back(struct login *login, bool unmasked)
 
     if (!login->has_node || !login->holdings.fenced)
         return fail(&login->error, ENOENT, "the user's fence is gone");
-    if (!unmasked)
+    int r = unmasked ? verify_only(pool, &login->node, &fence->files, &login->error) : 0;
+    if (r >= 0 && (!unmasked || fence->own_filter))
         return verify_fence(pool, uid, fence, &login->error);
 
     const char *slice = cgroup_of_user(pool, uid, NULL);
-    int r = verify_only(pool, &login->node, &fence->files, &login->error);
     if (r >= 0)
         r = verify_cpus(pool, slice, &fence->cpus, &login->error);
     return r < 0 ? r : verify_memory(pool, slice, fence->memory, &login->error);
@@ -246,7 +246,8 @@ static int try_job(struct login *login)
 
     /* The user's manager, which pam_systemd has started, is the way from the job into the fence. */
     const char *slice = cgroup_of_user(&login->pool, login->subject.account.uid, NULL);
-    int r = verify_filter_attached(&login->pool, slice, &login->error);
+    uint32_t own = login->holdings.fence.own_filter;
+    int r = verify_filter_attached(&login->pool, slice, own, &login->error);
     if (r < 0)
         r = unit_in_fence(login) ? check_fence(login, false) : 0;
     if (r >= 0)

@@ -36,7 +36,7 @@ TEST(kernel_and_services)
     expect(judged(&healthy), "");
     expect(WITH(cgroup_problem = "no cgroup v2"), "E:cgroup-version");
     expect(WITH(controllers = "cpu memory"), "E:cgroup-controller");
-    expect(WITH(systemd_version = 249), "E:systemd-version");
+    expect(WITH(systemd_version = 245), "E:systemd-version");
     expect(WITH(systemd_problem = "no bus"), "E:systemd-version");
     expect(WITH(trial_problem = "it did not take"), "E:device-filter");
     expect(WITH(tried = false), "N:device-filter");

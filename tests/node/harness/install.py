@@ -4,13 +4,13 @@ import hashlib
 import io
 import tarfile
 
-from .image import TREE
+from .image import BUILD, TREE
 
-DEB = TREE / "build/pam-gres.deb"
+DEB = BUILD / "pam-gres.deb"
 NODE_DEB = "/opt/node/pam-gres.deb"
-DOCKER_DEB = TREE / "build/pam-gres-docker.deb"
+DOCKER_DEB = BUILD / "pam-gres-docker.deb"
 NODE_DOCKER_DEB = "/opt/node/pam-gres-docker.deb"
-MODULE_DIRECTORY = "/usr/lib/x86_64-linux-gnu/security"
+MODULE_DIRECTORY = "/lib/x86_64-linux-gnu/security"
 
 
 def digest(files):
@@ -29,7 +29,7 @@ def upload(node, files):
 def support_files(node):
     files = {f"/opt/node/{path.name}": path for path in sorted(TREE.glob("tests/node/guest/*"))}
     files["/opt/node/key"] = node.machine.directory / "key"
-    for path in sorted(TREE.glob("build/tools/*")):
+    for path in sorted(BUILD.glob("tools/*")):
         if path.suffix != ".d":
             files[f"{'/opt/node' if path.suffix else '/usr/local/bin'}/{path.name}"] = path
     return files

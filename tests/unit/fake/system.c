@@ -172,8 +172,9 @@ FAKE(bool, cgroup_populated)(struct pool *pool, const char *cgroup)
 }
 
 FAKE(int, cgroup_filter_id)
-(struct pool *pool, const char *cgroup, uint32_t *ret, struct error *error)
+(struct pool *pool, const char *cgroup, uint32_t own, uint32_t *ret, struct error *error)
 {
+    assert_int_equal(own, 0);
     if (!__wrap_cgroup_populated(pool, cgroup))
         return fail(error, ENOENT, "there is no %s", cgroup);
     *ret = unit_named(basename(cgroup))->filter;
