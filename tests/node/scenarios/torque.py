@@ -124,7 +124,7 @@ def test_requeue_and_abort(node):
     forgotten, moved = rival, Job(node, "carol", x="GRES:gpu@1")
     moved.start().expect(GPUS[0])
     moved.tell_server(exec_host="gpu002/0", start_count=2)
-    node.root(f"rm {SERVER}/{forgotten.id}.xml; systemctl kill --kill-whom=main -s HUP gresd")
+    node.root(f"rm {SERVER}/{forgotten.id}.xml; systemctl kill --kill-who=main -s HUP gresd")
     expect.eventually(lambda: not leases(node), "gresd ends the jobs that are no longer here")
     expect.equal(node.alive(forgotten.pid, moved.pid), set(), "what they left behind")
 
