@@ -31,17 +31,21 @@ const char *filter_create(struct pool *pool, const struct strv *allowed);
 
 #define NO_ANSWER "the program gave no answer"
 
-/* A CUDA program, in a process of its own. */
+/* Like cuda_start(), but it draws, on every device that it can. It appends their names. */
+int egl_start(struct pool *pool, struct strv *renderers, struct error *error);
+
+/* A program that uses GPUs, in a process of its own. */
 struct program {
     pid_t pid;
     int commands, answers;
-    struct strv uuids;
+    struct strv devices; /* as its start has named them */
     const char *problem; /* or NULL */
     struct strv opened;  /* the device files that were opened while it started */
 };
 
 /* `cgroup` and `visible`, the value of CUDA_VISIBLE_DEVICES, may be NULL. */
-struct program program_start(struct pool *pool, const char *cgroup, const char *visible);
+struct program program_start(struct pool *pool, __typeof__(egl_start) *start, const char *cgroup,
+                             const char *visible);
 /* The device files that it has open or mapped. */
 struct strv program_files(struct pool *pool, const struct program *program);
 /* Has it close the files of its GPUs, and keep the others. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "launcher/check/cuda.h"
 #include "launcher/inventory/devices.h"
 #include "pam_gres/confine/limits.h"
 
@@ -57,15 +58,42 @@ static const char *filter_for(struct pool *pool, const struct node *node, const 
 static void try_without_gpu(struct pool *pool, const struct node *node)
 {
     const char *cgroup = filter_for(pool, node, &(struct strv){0});
-    struct program program = program_start(pool, cgroup, NULL);
+    struct program program = program_start(pool, cuda_start, cgroup, NULL);
 
-    verdict(!program.uuids.n && !streq(program.problem, NO_ANSWER) &&
+    verdict(!program.devices.n && !streq(program.problem, NO_ANSWER) &&
                 !strstr(or_else(program.problem, ""), "cannot load"),
-            "under a filter with no GPU, CUDA shows %zu: %s", program.uuids.n,
+            "under a filter with no GPU, CUDA shows %zu: %s", program.devices.n,
             or_else(program.problem, "no device"));
     show_files(pool, &program);
     program_stop(&program);
     (void)rmdir(cgroup);
+}
+
+static bool draws_on_nvidia(struct pool *pool, const struct program *program)
+{
+    return strstr(strv_join(pool, &program->devices, ","), "NVIDIA");
+}
+
+static void try_drawing(struct pool *pool, const char *cgroup, const struct gres *gpu)
+{
+    struct program program = program_start(pool, egl_start, NULL, NULL);
+    bool can_draw = draws_on_nvidia(pool, &program);
+
+    program_stop(&program);
+    if (!can_draw || gres_is_slice(gpu)) {
+        printf("note drawing is not tried: no EGL here draws on an NVIDIA GPU\n");
+        return;
+    }
+    struct drivers before = ask_nvml(pool);
+    program = program_start(pool, egl_start, cgroup, NULL);
+    verdict(draws_on_nvidia(pool, &program), "without nvidia-uvm, OpenGL draws on [%s]",
+            strv_join(pool, &program.devices, ","));
+    struct drivers during = ask_nvml(pool);
+    verdict(count_contexts(&during, gpu) == count_contexts(&before, gpu),
+            "that adds %zu contexts to the driver's lists, and none that computes",
+            during.n_contexts - before.n_contexts);
+    show_files(pool, &program);
+    program_stop(&program);
 }
 
 /* A desktop gets its screen's GPU without nvidia-uvm, so that it can draw there and not compute. */
@@ -77,19 +105,23 @@ static void try_without_uvm(struct pool *pool, const struct device_survey *surve
     strv_add(pool, &guarded, "/dev/nvidia-uvm");
     devices_compute(pool, survey, &guarded, &node);
     const char *cgroup = filter_for(pool, &node, &gpu->files);
-    struct program program = program_start(pool, cgroup, NULL);
+    struct program program = program_start(pool, cuda_start, cgroup, NULL);
 
     verdict(program.problem && after_prefix(program.problem, "CUDA cannot"),
             "under a filter with gpu %d and without nvidia-uvm: %s", gpu->index,
             or_else(program.problem, "CUDA works"));
     program_stop(&program);
+    try_drawing(pool, cgroup, gpu);
     (void)rmdir(cgroup);
 }
 
 static void examine_running(struct pool *pool, const struct program *program,
                             const struct gres *gpu, size_t before)
 {
+    struct strv kept = program_files(pool, program);
+
     show_files(pool, program);
+    verdict(strv_has(&kept, "/dev/nvidia-uvm"), "a program that computes keeps nvidia-uvm open");
     compare_processes(pool, gpu, program->pid, before);
     program_close_gpus(program);
 
@@ -102,8 +134,8 @@ static void try_gpu(struct pool *pool, const struct node *node, const struct gre
 {
     struct drivers drivers = ask_nvml(pool);
     const char *cgroup = filter_for(pool, node, &gpu->files);
-    struct program program = program_start(pool, cgroup, NULL);
-    const char *seen = strv_join(pool, &program.uuids, ",");
+    struct program program = program_start(pool, cuda_start, cgroup, NULL);
+    const char *seen = strv_join(pool, &program.devices, ",");
 
     if (verdict(!program.problem && streq(seen, gpu->uuid + strlen("GPU-")),
                 "under a filter with gpu %d, CUDA shows [%s]: %s", gpu->index, seen,
@@ -117,12 +149,12 @@ static void try_gpu(struct pool *pool, const struct node *node, const struct gre
 static void try_unfiltered(struct pool *pool, const struct gres *gpu)
 {
     struct drivers drivers = ask_nvml(pool);
-    struct program program = program_start(pool, NULL, gpu->uuid);
+    struct program program = program_start(pool, cuda_start, NULL, gpu->uuid);
 
-    if (verdict(
-            !program.problem && program.uuids.n == 1,
-            "with no filter and CUDA_VISIBLE_DEVICES=%s: %s", gpu->uuid,
-            or_else(program.problem, program.uuids.n == 1 ? "it has a context" : "not one device")))
+    if (verdict(!program.problem && program.devices.n == 1,
+                "with no filter and CUDA_VISIBLE_DEVICES=%s: %s", gpu->uuid,
+                or_else(program.problem,
+                        program.devices.n == 1 ? "it has a context" : "not one device")))
         examine_running(pool, &program, gpu, count_contexts(&drivers, gpu));
     program_stop(&program);
 }

@@ -1,4 +1,4 @@
-/* A CUDA program to watch: what it sees, and which device files it opens and keeps. */
+/* A program to watch: what it sees, and which device files it opens and keeps. */
 #include "tests/hardware/hardware.h"
 
 #include <err.h>
@@ -14,8 +14,6 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-
-#include "launcher/check/cuda.h"
 
 #define PATIENCE_MS 60000
 
@@ -35,12 +33,13 @@ static const char *target_of(struct pool *pool, pid_t pid, const char *fd)
                : pool_strdup(pool, target);
 }
 
-__attribute__((noreturn)) static void be_program(struct pool *pool, const char *cgroup,
-                                                 const char *visible, int commands, int answers)
+__attribute__((noreturn)) static void be_program(struct pool *pool, __typeof__(egl_start) *start,
+                                                 const char *cgroup, const char *visible,
+                                                 int commands, int answers)
 {
     int procs =
         cgroup ? open(pool_printf(pool, "%s/cgroup.procs", cgroup), O_WRONLY | O_CLOEXEC) : -1;
-    struct strv uuids = {0};
+    struct strv devices = {0};
     struct error error;
 
     (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -52,8 +51,8 @@ __attribute__((noreturn)) static void be_program(struct pool *pool, const char *
                 (struct __user_cap_data_struct[2]){{0}}) < 0)
         err(status_if_unfinished(), "cannot drop the capabilities");
     (void)(visible ? setenv("CUDA_VISIBLE_DEVICES", visible, 1) : unsetenv("CUDA_VISIBLE_DEVICES"));
-    int r = cuda_start(pool, &uuids, &error);
-    (void)dprintf(answers, "%s|%s", strv_join(pool, &uuids, ","), r < 0 ? error.text : "");
+    int r = start(pool, &devices, &error);
+    (void)dprintf(answers, "%s|%s", strv_join(pool, &devices, ","), r < 0 ? error.text : "");
 
     while (read(commands, &(char){0}, 1) == 1) {
         struct strv fds = names_in(pool, "/proc/self/fd");
@@ -87,7 +86,8 @@ static struct strv read_opens(struct pool *pool, int inotify, const glob_t *file
     return opened;
 }
 
-struct program program_start(struct pool *pool, const char *cgroup, const char *visible)
+struct program program_start(struct pool *pool, __typeof__(egl_start) *start, const char *cgroup,
+                             const char *visible)
 {
     AUTO_FD int inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     int commands[2], answers[2];
@@ -104,12 +104,12 @@ struct program program_start(struct pool *pool, const char *cgroup, const char *
     if (program.pid < 0)
         err(status_if_unfinished(), "fork");
     if (program.pid == 0)
-        be_program(pool, cgroup, visible, commands[0], answers[1]);
+        be_program(pool, start, cgroup, visible, commands[0], answers[1]);
     (void)close(commands[0]);
     (void)close(answers[1]);
 
     char *answer = await_answer(pool, program.answers);
-    program.uuids = split(pool, strsep(&answer, "|"), ",");
+    program.devices = split(pool, strsep(&answer, "|"), ",");
     program.problem = !answer ? NO_ANSWER : *answer ? answer : NULL;
     program.opened = read_opens(pool, inotify, &files);
     globfree(&files);
