@@ -14,6 +14,8 @@ void check_drivers(struct findings *findings, const struct view *view)
 
     if (problem && (drivers->fault || drivers->hangs || !drivers->silence)) {
         finding_from_text(findings, SEVERITY_ERROR, "driver-down", problem, "see dmesg");
+    } else if (drivers->fault) { /* the node's GRES need no such driver */
+        finding_from_text(findings, SEVERITY_WARNING, "driver-down", drivers->fault, "see dmesg");
     } else if (drivers->silence) {
         finding_add(findings, SEVERITY_WARNING, "driver-silent", NOWHERE, "%s", drivers->silence);
         finding_fix(findings, "%s; until it answers, an open GPU counts as in use",

@@ -87,9 +87,7 @@ static bool is_current(struct cli *cli, const struct view *view)
 {
     struct drivers told = drivers_recall(cli->pool, STATE_DIRECTORY);
 
-    return !view_misses_slurmd(view) &&
-           view->inventory.identity == drivers_identity(cli->pool, &told) &&
-           view->inventory.stamp == inventory_stamp(cli->pool, &view->inventory.inputs);
+    return !view_misses_slurmd(view) && inventory_is_unchanged(cli->pool, &view->inventory, &told);
 }
 
 static bool load_records(struct cli *cli, struct view *ret)

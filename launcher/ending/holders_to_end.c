@@ -90,7 +90,10 @@ static bool spare(void *data, const struct holder *holder)
     return true;
 }
 
-/* The driver's answer can spare a process, so it is worth a longer wait. */
+/*
+ * The driver's answer can spare a process, so it is worth a longer wait. A slow driver is asked
+ * only once, or the worker would run out of time before SIGKILL.
+ */
 void ask_drivers_for_end(struct view *view, const struct grant *grant, const struct end_plan *plan)
 {
     FATAL_POOL(pool);
@@ -98,7 +101,8 @@ void ask_drivers_for_end(struct view *view, const struct grant *grant, const str
 
     EACH_STRING (cgroup, plan->search)
         populated = populated || cgroup_populated(&pool, *cgroup);
-    if (populated && has_a_gpu(grant))
+    if (populated && has_a_gpu(grant) &&
+        !(view->drivers.asked && view->drivers.took > LONG_DRIVER_PATIENCE))
         view_ask_drivers(view, 0, LONG_DRIVER_PATIENCE);
 }
 

@@ -197,8 +197,9 @@ static bool can_wait(const struct fenced_user *user, const struct terms *terms)
     /* A desktop is known before its first process. */
     if (user->places.active || user->desktop.n || holdings_have(holdings, GRANT_UNFENCED))
         return false;
+    /* A job's scope lies outside the slice, and gets its limits with the first fence. */
     if (!holdings->fenced)
-        return !holdings->had_fence;
+        return !holdings->had_fence && !user->places.scopes.n;
     /* A memory limit cannot wait: the next login would take the recorded one as current. */
     return !holdings->fence.files.n && !holdings_have(holdings, GRANT_ENDING) &&
            !holdings->fence.memory && !terms->memory.shared;

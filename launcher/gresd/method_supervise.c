@@ -145,6 +145,8 @@ int method_finish(struct exchange *exchange)
     int r = load_own_lease(exchange, &lease);
     if (r < 0)
         return r;
+    if (call->status && lease.n_gres)
+        drivers_doubt(view->store.directory);
     r = call->fault ? run_fail(view, &lease, call->fault, reason)
                     : run_finish(view, &lease, call->status, reason);
     exchange->reply.notice = lease.shortage;

@@ -23,7 +23,10 @@
 #define RETRY_PATIENCE (USEC_PER_SEC / 2)
 #define POLL_PAUSE 10000
 
-/* drivers.asked is there from the start of a question until one is answered. */
+/*
+ * drivers.asked is there from the start of a question until one is answered. drivers.doubt has the
+ * time since which the cards' health is in doubt.
+ */
 struct unanswered {
     int64_t since;
     int64_t progressed; /* when a GPU last answered; 0 if none has */
@@ -77,22 +80,22 @@ static struct drivers load(struct pool *pool, const char *state)
     return drivers;
 }
 
-static struct unanswered unanswered_load(const char *state)
+static struct unanswered unanswered_load(const char *state, const char *suffix)
 {
     FATAL_POOL(pool);
     struct unanswered unanswered;
 
-    return row_load(&pool, path_of(&pool, state, ".asked"), &unanswered_row, &unanswered,
+    return row_load(&pool, path_of(&pool, state, suffix), &unanswered_row, &unanswered,
                     &(struct error){0}) < 0
                ? (struct unanswered){0}
                : unanswered;
 }
 
-static void unanswered_save(const char *state, struct unanswered unanswered)
+static void unanswered_save(const char *state, const char *suffix, struct unanswered unanswered)
 {
     FATAL_POOL(pool);
 
-    (void)row_save(&pool, path_of(&pool, state, ".asked"), &unanswered_row, &unanswered,
+    (void)row_save(&pool, path_of(&pool, state, suffix), &unanswered_row, &unanswered,
                    &(struct error){0});
 }
 
@@ -149,11 +152,12 @@ static const char *childs_state;
 
 static void note_progress(void)
 {
-    struct unanswered unanswered = unanswered_load(childs_state);
+    struct unanswered unanswered = unanswered_load(childs_state, ".asked");
 
     alarm(DRIVER_HANGS_AFTER / USEC_PER_SEC);
     if (monotonic_usec() > unanswered.since + DRIVER_PATIENCE)
-        unanswered_save(childs_state, (struct unanswered){unanswered.since, monotonic_usec()});
+        unanswered_save(childs_state, ".asked",
+                        (struct unanswered){unanswered.since, monotonic_usec()});
 }
 
 /* It outlives its parent, and so must keep none of the parent's locks, pipes or connections. */
@@ -175,8 +179,8 @@ __attribute__((noreturn)) static void be_child(const char *state, int lock)
     childs_state = state;
 
     struct drivers last = load(&pool, state), now = query(&pool, last, note_progress);
-    bool is_news =
-        drivers_news(&pool, &now) != drivers_news(&pool, &last) || hangs(unanswered_load(state));
+    bool is_news = drivers_news(&pool, &now) != drivers_news(&pool, &last) ||
+                   hangs(unanswered_load(state, ".asked"));
     if (save(&pool, state, now) < 0)
         _exit(EXIT_FAILURE);
     (void)unlink(path_of(&pool, state, ".asked"));
@@ -195,17 +199,19 @@ static pid_t start_child(const char *state)
 
     if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0)
         return -1;
-    if (!unanswered_load(state).since)
-        unanswered_save(state, (struct unanswered){.since = monotonic_usec()});
+    if (!unanswered_load(state, ".asked").since)
+        unanswered_save(state, ".asked", (struct unanswered){.since = monotonic_usec()});
     pid_t pid = fork();
     if (pid == 0)
         be_child(state, lock);
     return pid;
 }
 
-static struct drivers silent(struct pool *pool, struct drivers last, struct unanswered unanswered)
+static struct drivers silent(struct pool *pool, const char *state, struct drivers last,
+                             struct unanswered unanswered)
 {
     last.hangs = hangs(unanswered);
+    last.doubted = unanswered_load(state, ".doubt").since > last.asked;
     last.outdated = last.hardware != discovery_stamp(pool, "");
     last.silence =
         pool_printf(pool, "the GPU driver has not answered for %s%s",
@@ -229,13 +235,18 @@ static int64_t patience_after(const struct drivers *last, int64_t patience)
 struct drivers drivers_recall(struct pool *pool, const char *state)
 {
     struct drivers last = load(pool, state);
-    struct unanswered unanswered = unanswered_load(state);
+    struct unanswered unanswered = unanswered_load(state, ".asked");
 
     if (unanswered.since &&
         monotonic_usec() > unanswered.since + patience_after(&last, DRIVER_PATIENCE))
-        return silent(pool, last, unanswered);
+        return silent(pool, state, last, unanswered);
     drivers_keep_identities(&last);
     return last;
+}
+
+void drivers_doubt(const char *state)
+{
+    unanswered_save(state, ".doubt", (struct unanswered){.since = monotonic_usec()});
 }
 
 void drivers_forget(struct pool *pool, const char *state)
@@ -265,7 +276,8 @@ static struct drivers ask_privately(struct pool *pool, struct driver_question qu
                   &ignored) < 0 ||
         record_parse(pool, "the driver", text, &record, &ignored) < 0 ||
         drivers_read(&record, &drivers, &ignored) < 0)
-        return silent(pool, (struct drivers){0}, (struct unanswered){.since = began});
+        return silent(pool, question.state, (struct drivers){0},
+                      (struct unanswered){.since = began});
     if (sees_every_gpu())
         return drivers;
     drivers.complete = false;
@@ -307,7 +319,7 @@ struct drivers drivers_ask(struct pool *pool, struct driver_question question)
             least = monotonic_usec() +
                     (question.patience < LONG_DRIVER_PATIENCE ? RETRY_PATIENCE : question.patience);
 
-        struct unanswered unanswered = unanswered_load(question.state);
+        struct unanswered unanswered = unanswered_load(question.state, ".asked");
         if (!unanswered.since)
             unanswered.since = max_of(called, last.asked + last.took);
         if (monotonic_usec() <= least)
@@ -315,7 +327,7 @@ struct drivers drivers_ask(struct pool *pool, struct driver_question question)
         if (question.takes_late && is_late_and_recent(&round, &last) && !hangs(unanswered))
             break;
         if (monotonic_usec() > unanswered.since + patience_after(&last, question.patience))
-            return silent(pool, load(pool, question.state), unanswered);
+            return silent(pool, question.state, load(pool, question.state), unanswered);
     }
     if (child > 0)
         (void)waitpid(child, NULL, WNOHANG);

@@ -25,5 +25,7 @@ struct driver_question {
 struct drivers drivers_ask(struct pool *pool, struct driver_question question);
 /* The identities on record, and the silence if a question is overdue. It asks nothing. */
 struct drivers drivers_recall(struct pool *pool, const char *state);
+/* Notes that work has failed, perhaps for a GPU that has fallen sick since the last answer. */
+void drivers_doubt(const char *state);
 /* Forgets the GPUs of a driver that is gone for good. */
 void drivers_forget(struct pool *pool, const char *state);

@@ -43,18 +43,21 @@ void inventory_await_driver(const struct discovery *discovery, const struct inve
                             const char *cause, struct inventory *inventory)
 {
     const struct gres_conf *conf = &inventory->gres_conf;
-    struct strv *closed = &inventory->unowned;
+    struct strv *closed = &inventory->unowned, possible = {0};
 
     inventory->awaits = cause;
     inventory->gres = last->gres;
     inventory->gpu_memory = last->gpu_memory;
     inventory->n_gpu_memory = last->n_gpu_memory;
-    *closed = last->unowned;
+    *closed = last->gres.n ? last->unowned : discovery->unowned;
+    if (!last->gres.n || discovery->drivers.silence)
+        nvidia_add_possible_files(discovery, &possible);
+    EACH_STRING (file, possible)
+        if (!gres_list_with_file(&last->gres, *file))
+            strv_add_new(discovery->pool, closed, *file);
     if (last->gres.n)
         return;
 
-    *closed = discovery->unowned;
-    nvidia_add_possible_files(discovery, closed);
     EACH (gpu, discovery->gpus.at, discovery_has_cards(discovery) ? discovery->gpus.n : 0)
         strv_add_except(discovery->pool, closed, &gpu->files, closed);
     EACH (record, conf->records, conf->n_records)

@@ -11,6 +11,6 @@
 const char *driver_loss(const struct discovery *discovery, const struct inventory *last,
                         const struct gres_list *listed);
 
-/* Gives the inventory the GRES of `last`. If that has none, closes every GPU to all. */
+/* Gives the inventory the GRES of `last`. Cards that it lacks are closed to all. */
 void inventory_await_driver(const struct discovery *discovery, const struct inventory *last,
                             const char *cause, struct inventory *inventory);

@@ -8,6 +8,7 @@
 
 #define FIRST_WITHOUT_ECORES 2302
 #define FIRST_TO_DETECT_UNASKED 2605
+#define SLURMD_RETRY_DELAY (300 * USEC_PER_SEC)
 
 /* The machine that a line describes. Without the size of a socket, its CPUs= tell more. */
 static struct geometry guess_machine(const struct slurm_conf *slurm)
@@ -229,11 +230,12 @@ static int merge_without_slurm(struct pool *pool, const struct discovery *discov
     return gres_merge(pool, &conf, NULL, &inventory->gres, error);
 }
 
-static const char *why_none_is_found(const struct discovery *discovery)
+static const char *why_discovery_waits(const struct discovery *discovery)
 {
     const struct drivers *drivers = &discovery->drivers;
 
-    if (drivers->silence && !drivers->n_gpus)
+    if (drivers->silence &&
+        (!drivers->n_gpus || (drivers->outdated && nvidia_has_unknown_card(discovery))))
         return drivers->silence;
     return discovery_has_cards(discovery) ? NULL : drivers->fault;
 }
@@ -242,8 +244,10 @@ static const char *why_none_is_found(const struct discovery *discovery)
 static bool await_driver(const struct inventory_query *query, const struct discovery *discovery,
                          int result, const struct error *error, struct inventory *inventory)
 {
-    /* Slurm's numbers are its own, so a list from before or after Slurm cannot stand in. */
-    bool stands = !query->accepts_loss && !query->last.slurm_conf_path == !query->slurm;
+    /* Slurm's numbers are its own, and a new slurmd over a working driver may have others. */
+    bool stands = !query->accepts_loss && !query->last.slurm_conf_path == !query->slurm &&
+                  (!query->slurm || query->drivers.fault || result != -EAGAIN ||
+                   query->last.origin == inventory->origin);
     const struct inventory *last = stands ? &query->last : &(struct inventory){0};
     const char *cause = result == -EAGAIN
                             ? pool_strdup(discovery->pool, error->text)
@@ -252,9 +256,10 @@ static bool await_driver(const struct inventory_query *query, const struct disco
     if (!cause || inventory->undetected)
         return false;
     inventory_await_driver(discovery, last, cause, inventory);
-    /* The end of a silence changes no input, so the next look builds the inventory again. */
+    /* The end of a silence changes no input. Only a build that ran slurmd -G in vain is costly. */
     if (result == -EAGAIN && !query->drivers.fault)
-        inventory->stamp = 0;
+        inventory->expires =
+            monotonic_usec() + (monotonic_usec() < query->tools.deadline ? 0 : SLURMD_RETRY_DELAY);
     return true;
 }
 
@@ -279,8 +284,8 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
                     "without --conf",
                     conf->autodetect);
     else if (!inventory->slurm.node && looks && (!has_conf || conf->autodetect) &&
-             why_none_is_found(&discovery))
-        r = fail(error, EAGAIN, "%s", why_none_is_found(&discovery));
+             why_discovery_waits(&discovery))
+        r = fail(error, EAGAIN, "%s", why_discovery_waits(&discovery));
     else if (!inventory->slurm.node)
         r = merge_without_slurm(pool, &discovery, has_conf, inventory, error);
     else if (slurmd_detects(query, inventory) || slurmd_counts_gpus(inventory) ||

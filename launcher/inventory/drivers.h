@@ -52,6 +52,7 @@ struct drivers {
     const char *silence; /* why this is only what is left of an earlier answer */
     bool hangs;          /* the silence is more than slowness */
     bool outdated;       /* and no earlier answer is about the present hardware */
+    bool doubted;        /* and work has failed since the last answer began */
 };
 
 /* The driver's GPU that an entry of the inventory or of a grant gives the use of, or NULL. */

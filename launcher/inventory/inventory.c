@@ -12,6 +12,7 @@ static const struct field inventory_fields[] = {
     FIELD("Stamp", struct inventory, stamp),
     FIELD("Identity", struct inventory, identity),
     FIELD("Awaits", struct inventory, awaits),
+    FIELD("Expires", struct inventory, expires),
     FIELD("SlurmConf", struct inventory, slurm_conf_path),
     FIELD("SlurmThreads", struct inventory, slurm_threads),
     FIELD("SlurmCores", struct inventory, slurm_cores),
@@ -45,6 +46,14 @@ uint32_t inventory_stamp(struct pool *pool, const struct strv *inputs)
         stamp = hash_text(stamp, pool_printf(pool, "%s %u", *path,
                                              stat(*path, &status) < 0 ? 0 : file_stamp(&status)));
     return stamp;
+}
+
+bool inventory_is_unchanged(struct pool *pool, const struct inventory *inventory,
+                            const struct drivers *drivers)
+{
+    return (!inventory->expires || monotonic_usec() < inventory->expires) &&
+           inventory->identity == drivers_identity(pool, drivers) &&
+           inventory->stamp == inventory_stamp(pool, &inventory->inputs);
 }
 
 uint32_t inventory_origin(struct pool *pool, const struct inventory_query *query)

@@ -28,6 +28,7 @@ struct inventory {
     unsigned identity;   /* drivers_identity() of what the drivers had told */
     /* Why a driver cannot tell of the GPUs. The GRES are then the last that were known, or none. */
     const char *awaits;
+    int64_t expires; /* monotonic: when to build it again though nothing has changed; or 0 */
     struct gpu_memory *gpu_memory;
     size_t n_gpu_memory;
 
@@ -73,6 +74,10 @@ static inline bool inventory_is_blank(const struct inventory *inventory)
 {
     return inventory->awaits && !inventory->gres.n;
 }
+
+/* Whether it has not expired, and neither its files, the hardware nor the drivers' word is new. */
+bool inventory_is_unchanged(struct pool *pool, const struct inventory *inventory,
+                            const struct drivers *drivers);
 
 /* Equal to the inventory's own stamp for as long as nothing that it was made from has changed. */
 uint32_t inventory_stamp(struct pool *pool, const struct strv *inputs);

@@ -190,14 +190,30 @@ void nvidia_add_possible_files(const struct discovery *discovery, struct strv *f
                                 pool_printf(pool, "/sys/bus/pci/devices/%s/drm", *address), files);
 }
 
+static struct driver_gpu known_card(const struct discovery *discovery, const char *address)
+{
+    EACH (known, discovery->drivers.gpus, discovery->drivers.n_gpus)
+        if (streq(known->pci, address))
+            return *known;
+    return (struct driver_gpu){0};
+}
+
+bool nvidia_has_unknown_card(const struct discovery *discovery)
+{
+    struct strv addresses = names_in(discovery->pool, NVIDIA_PROC "/gpus", discovery->root);
+
+    EACH_STRING (address, addresses)
+        if (!known_card(discovery, *address).file)
+            return true;
+    return false;
+}
+
 void discover_nvidia(struct discovery *discovery)
 {
     struct strv addresses = names_in(discovery->pool, NVIDIA_PROC "/gpus", discovery->root);
 
     EACH_STRING (address, addresses) {
-        struct driver_gpu card = {0};
-        EACH (known, discovery->drivers.gpus, discovery->drivers.n_gpus)
-            card = streq(known->pci, *address) ? *known : card;
+        struct driver_gpu card = known_card(discovery, *address);
         if (card.file || (!discovery->drivers.silence &&
                           read_card(discovery->pool, discovery->root, *address, &card)))
             add_card(discovery, &card);

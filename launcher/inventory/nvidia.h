@@ -9,6 +9,9 @@ void discover_nvidia(struct discovery *discovery);
 /* Gives each whole GPU that has NVLinks to others, and no Links= of its own, the counts. */
 void nvidia_add_links(struct pool *pool, const struct drivers *drivers, struct gres_list *list);
 
+/* Whether the driver has a card that its answer does not describe. */
+bool nvidia_has_unknown_card(const struct discovery *discovery);
+
 /* The files that the driver's cards have or will have, found without a word to the driver. */
 void nvidia_add_possible_files(const struct discovery *discovery, struct strv *files);
 

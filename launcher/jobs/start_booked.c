@@ -25,6 +25,8 @@ static int learn_demand(struct view *view, const struct job_event *job, struct g
     struct strv skipped = {0};
 
     int r = scheduler_of(grant->source)->demand(&context, job, grant, ret, &skipped, &view->error);
+    if (inventory_is_blank(&view->inventory) && (r < 0 || skipped.n || ret->wants.n))
+        return fail(&view->error, EBUSY, "%s", view->inventory.awaits);
     EACH_STRING (name, skipped)
         log_problem("job %s asks for the GRES '%.60s', which %s does not have; skipped", grant->id,
                     *name, view->node.name);
@@ -55,8 +57,6 @@ static int book(struct view *view, const struct demand *demand, bool has_begun, 
     bool wants_device =
         !idset_empty(&demand->indexes) || demand_wants_a_device(&view->inventory.gres, demand);
 
-    if (inventory_is_blank(&view->inventory))
-        return fail(&view->error, EBUSY, "%s", view->inventory.awaits);
     if (wants_device)
         view_ask_drivers(view, 0, DRIVER_PATIENCE);
 

@@ -258,6 +258,29 @@ static bool may_want_a_gpu(struct view *view, const struct request *request)
     return false;
 }
 
+/* Why the request has to wait for a driver, or NULL. The outages have what concerns single GPUs. */
+static const char *driver_bar(struct round *round, const struct ticket *ticket)
+{
+    const struct inventory *inventory = &round->view->inventory;
+    const struct drivers *drivers = &round->view->drivers;
+
+    if (inventory_is_blank(inventory))
+        return ticket->request.gres || !idset_empty(&ticket->request.indexes) ? inventory->awaits
+                                                                              : NULL;
+    if ((!inventory->awaits && !drivers->silence) || !may_want_a_gpu(round->view, &ticket->request))
+        return NULL;
+    /* A driver that is just back may have other numbers than the inventory and the fences. */
+    if (!drivers->silence)
+        return drivers->fault ? NULL : inventory->awaits;
+    /* Nobody would see a submitted run hang, or one after another fail. */
+    if (!KIND(ticket)->supervised || (!drivers->hangs && !drivers->doubted))
+        return NULL;
+    round->look_again = !drivers->hangs || round->look_again;
+    return drivers->hangs
+               ? "the GPU driver hangs"
+               : "a run has failed, and the driver has yet to say that the GPUs are well";
+}
+
 /* Why the request cannot be weighed at all now, or NULL. It then keeps nothing from others. */
 static const char *find_bar(struct round *round, struct turn *turn)
 {
@@ -265,16 +288,9 @@ static const char *find_bar(struct round *round, struct turn *turn)
     struct ticket *ticket = turn->ticket, unlimited = *ticket;
     struct error never;
 
-    if (inventory_is_blank(&view->inventory) &&
-        (ticket->request.gres || !idset_empty(&ticket->request.indexes)))
-        return view->inventory.awaits;
-    /* A driver that is just back may have other numbers than the inventory and the fences. */
-    if (view->inventory.awaits && !view->drivers.fault && !view->drivers.silence &&
-        may_want_a_gpu(view, &ticket->request))
-        return view->inventory.awaits;
-    /* Nobody would see such a run hang, until its time was up. */
-    if (KIND(ticket)->supervised && view->drivers.hangs && may_want_a_gpu(view, &ticket->request))
-        return "the GPU driver hangs";
+    const char *for_driver = driver_bar(round, ticket);
+    if (for_driver)
+        return for_driver;
     unlimited.quota = NULL;
     /* The inventory can shrink. A submitted run has nobody to tell, so it waits for the GRES. */
     if (ticket_demand(view->pool, &round->empty, &unlimited, &turn->whole, &never) < 0) {

@@ -17,14 +17,24 @@ static bool uuids_compare(const struct gres *entry, const struct gres *slice)
            (!gres_is_slice(entry) || !strchr(entry->uuid, '/') == !strchr(slice->uuid, '/'));
 }
 
-/* Capability numbers name positions. After MIG changes, a slice's files may belong to another. */
+/* A job's whole GPUs are the scheduler's to follow. */
+static bool follows_uuid(const struct grant *grant, const struct gres *gres)
+{
+    return KIND(grant)->is_lease && gres->uuid && gres->files.n &&
+           is_nvidia_card(gres->files.at[0]);
+}
+
+/*
+ * Files name positions. After MIG changes, or a card has gone, they may belong to another device.
+ */
 static bool update_withheld(const struct inventory *inventory, struct grant *grant)
 {
     bool changed = false;
 
     EACH (gres, grant->gres, grant->n_gres) {
         bool was = gres->withheld;
-        EACH (entry, inventory->gres.at, gres_is_slice(gres) ? inventory->gres.n : 0) {
+        bool can_change = gres_is_slice(gres) || follows_uuid(grant, gres);
+        EACH (entry, inventory->gres.at, can_change ? inventory->gres.n : 0) {
             if (gres_is_shared(entry) || !entry->uuid || !gres_overlap(entry, gres))
                 continue;
             gres->withheld = !streq(entry->uuid, gres->uuid) && (was || uuids_compare(entry, gres));
@@ -39,10 +49,10 @@ static bool follow_renumbering(const struct inventory *inventory, struct grant *
 {
     bool changed = false;
 
-    EACH (held, grant->gres, KIND(grant)->is_lease ? grant->n_gres : 0) {
-        EACH (entry, inventory->gres.at, held->uuid && held->files.n ? inventory->gres.n : 0) {
+    EACH (held, grant->gres, grant->n_gres) {
+        EACH (entry, inventory->gres.at, follows_uuid(grant, held) ? inventory->gres.n : 0) {
             if (!streq(entry->uuid, held->uuid) || !streq(entry->name, held->name) ||
-                !is_nvidia_card(held->files.at[0]) || gres_overlap(entry, held))
+                (entry->files.n == held->files.n && strv_within(&entry->files, &held->files)))
                 continue;
             held->files = entry->files;
             held->n_named = entry->n_named;

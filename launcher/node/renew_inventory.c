@@ -14,8 +14,7 @@ bool inventory_is_current(struct view *view, const struct node *node)
 
     return node->has_inventory && !view->node.problem && node->source == view->node.source &&
            inventory->origin == inventory_origin(view->pool, &query) &&
-           inventory->identity == drivers_identity(view->pool, &told) &&
-           inventory->stamp == inventory_stamp(view->pool, &inventory->inputs);
+           inventory_is_unchanged(view->pool, inventory, &told);
 }
 
 void follow_slurmd(struct view *view)

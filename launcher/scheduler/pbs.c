@@ -102,6 +102,8 @@ static int demand(const struct scheduler_context *context, const struct job_even
     const struct pbs_job *job = event->details;
 
     (void)skipped; /* a chunk's other resources are OpenPBS's own affair */
+    if (inventory_is_blank(context->inventory)) /* a GRES would pass for such a resource */
+        return fail(error, EAGAIN, "%s", context->inventory->awaits);
     if (job->tight_limit)
         return fail(error, ENODEV, "the job could not be confined under its limit %s",
                     job->tight_limit);

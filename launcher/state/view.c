@@ -88,8 +88,11 @@ const char *view_driver_problem(const struct view *view)
     const struct inventory *inventory = &view->inventory;
     struct drivers drivers = view_drivers_known(view);
 
-    if (drivers.fault || !inventory->awaits || inventory_is_blank(inventory))
-        return or_else(drivers.fault, inventory->awaits);
+    EACH (gres, inventory->gres.at, inventory->gres.n)
+        if (drivers_fault_for(&drivers, gres))
+            return drivers.fault;
+    if (!inventory->awaits || inventory_is_blank(inventory))
+        return inventory->awaits;
     /* The GPUs that were known stay in service while a driver is only silent, or is just back. */
     return drivers.silence || inventory->identity != drivers_identity(view->pool, &drivers)
                ? NULL

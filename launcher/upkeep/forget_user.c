@@ -21,7 +21,8 @@ bool fence_remove_drop_ins(struct view *view, const char *name, const char *mark
     struct pool *pool = view->pool;
     const char *number = after_prefix(name, "user-");
     int64_t uid;
-    static const char *const properties[] = {"DevicePolicy", "DeviceAllow", "AllowedCPUs"};
+    static const char *const properties[] = {"DevicePolicy", "DeviceAllow", "AllowedCPUs",
+                                             "AllowedMemoryNodes"};
     const char *directory = pool_printf(pool, RUNTIME_DROP_INS "/%s", name);
     const char *devices = file_value(pool, "%s/50-DeviceAllow.conf", directory);
 

@@ -27,7 +27,7 @@ struct gres {
     unsigned env;
     bool cores_configured; /* by Cores=, and not by the hardware */
     bool no_consume;
-    bool withheld; /* in a grant: its files now belong to another MIG slice */
+    bool withheld; /* in a grant: its files now belong to another slice or GPU */
 
     /* Known only where the configuration was just read. */
     struct place place;

@@ -181,10 +181,27 @@ TEST(a_first_answer_that_is_late_leaves_the_gpus_closed_until_it_comes)
     struct drivers late = three_cards();
 
     expect(build((struct drivers){.silence = "not yet", .outdated = true}, false, false), "");
-    assert_true(inventory_is_blank(&inventory) && inventory.unowned.n == 3 && !inventory.stamp);
+    assert_true(inventory_is_blank(&inventory) && inventory.unowned.n == 3 && inventory.expires);
     late.silence = "not again yet";
     expect(build(late, false, false), THREE);
     assert_null(inventory.awaits);
+}
+
+TEST(cards_that_a_silent_driver_has_added_are_closed)
+{
+    struct drivers before = {.gpus = &(struct driver_gpu){.file = "/dev/dri/renderD129"},
+                             .n_gpus = 1,
+                             .silence = "not yet",
+                             .outdated = true};
+
+    inventory = (struct inventory){0};
+    drm_nodes(pci_device("0000:c1:00.0", "0x1002", SOCKET_1), 1);
+    kfd_node(1, 129, 0xc100, 255);
+    const char *amd = build(nothing, false, false);
+
+    drm_nodes(nvidia_gpu("0000:1a:00.0", 0, SOCKET_0, NULL), 2);
+    expect(build(before, false, false), amd);
+    expect(joined(inventory.unowned), "/dev/nvidia0 /dev/dri/card2 /dev/dri/renderD130");
 }
 
 TEST(autodetect_waits_for_a_slow_driver_and_outlasts_a_broken_one)
@@ -198,6 +215,12 @@ TEST(autodetect_waits_for_a_slow_driver_and_outlasts_a_broken_one)
     expect(build((struct drivers){.silence = "not yet", .outdated = true}, true, false), "");
     slow.silence = "not again yet";
     expect(build(slow, true, false), listed);
+
+    /* A slurmd that has started since may have numbered them anew. */
+    struct inventory known = inventory;
+    inventory.origin++;
+    expect(build((struct drivers){.silence = "not yet", .outdated = true}, true, false), "");
+    inventory = known;
 
     put_program("slurmd", "exit 1");
     put_file("gpu/mismatch", "1");

@@ -77,6 +77,15 @@ TEST(a_submitted_run_waits_for_a_driver_that_hangs_and_not_for_a_slow_one)
     assert_non_null(after_prefix(after_a_tick(), "L1:"));
 }
 
+TEST(the_fault_of_a_driver_that_no_gres_needs_is_not_the_nodes)
+{
+    fake_boot("Name=gpu File=/dev/dri/renderD128\n", "");
+    fake.fault = "NVIDIA's driver is not loaded";
+    assert_null(view_driver_problem(view));
+    fake_change_inventory(THREE_GPUS, "core:4 pu:2");
+    expect(view_driver_problem(view), fake.fault);
+}
+
 TEST(a_request_waits_until_the_gres_are_known)
 {
     fake_boot("", "");

@@ -97,6 +97,38 @@ def test_a_reservation_follows_its_gpu_through_a_reload(node):
 
 
 @long
+def test_a_reservation_does_not_get_the_gpu_that_took_its_number(node):
+    load_driver(node)
+    reserve(node, "alice", "--index=0")
+    reserve(node, "bob", "--index=1")
+    node.root(f"mv {DRIVER} {DRIVER}.away; gres status >/dev/null; cd {DRIVER}.away/gpus; "
+              "rm -r 0000:01:00.0; sed -i '/^Device Minor/y/1/0/' 0000:02:00.0/information; "
+              f"sed -i '/^gpu 0 /d; s/^gpu 1 /gpu 0 /' {STATE}/devices; mv {DRIVER}.away {DRIVER}")
+    run(node, "carol", "-I -G tesla:1")
+    assert GPUS[0] <= node.probe("bob").gres, "bob's GPU is closed to him"
+    assert not GPUS[0] & node.probe("alice").gres, "bob's GPU opens for alice"
+
+
+@long
+def test_a_slow_driver_lets_no_sick_gpu_eat_the_queue(node):
+    load_driver(node)
+    node.policy("KillGrace=1s")
+    other = reserve(node, "bob", "--index=1")
+    stubborn, = work(node.session("bob"), "-s 0")
+    gate = f"{SCRATCH}/gate"
+    submit(node, "alice", "--index=0", f"until [ -e {gate} ]; do sleep 1; done; exit 1")
+    runs = [submit(node, "alice", "-G a100:1", COMPUTE) for _ in range(2)]
+    set_facts(node, slow=4)
+    node.root(f"gres status; echo 1 >{STATE}/recovery.0; touch {gate}")
+    node.wait_until("gres status | grep -q 'has yet to say'")
+
+    node.root(f"gres release {other}")
+    expect.equal(node.alive(stubborn), set(), "what outlived its lease")
+    set_facts(node, slow=None)
+    expect.equal(outcomes(node, runs), [(0, "1\n")] * 2, "the runs")
+
+
+@long
 def test_a_driver_that_takes_40_seconds(node):
     load_driver(node, slow=10)
     start_as_after_a_boot(node)

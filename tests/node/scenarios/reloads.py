@@ -90,7 +90,7 @@ def test_a_job_outside_the_fence(node):
     enter = f"echo $$ >/sys/fs/cgroup{view.cgroup}/cgroup.procs; probe"
     expect.eventually(lambda: DENIED in View.of(node.root(enter)).gres, "audit mode frees the job")
     node.policy("KillGrace=1s")
-    node.root("gres fence alice")
+    expect.eventually(lambda: DENIED not in View.of(node.root(enter)).gres, "the job is confined")
     View.of(node.root(enter)).expect(TESLA)
     expect_filters(node, f"/sys/fs/cgroup{view.cgroup}", int(node.suite == "bullseye"))
     job.end()
