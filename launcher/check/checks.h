@@ -29,8 +29,9 @@ void check_files(struct findings *findings, const struct inventory *inventory, b
 void check_unlisted(struct findings *findings, const struct inventory *inventory,
                     const struct gres_list *found);
 
-/* Drains, lost GPUs and a silent driver. Until `gresd_runs`, NVIDIA's files need not exist. */
+/* A driver that is slow, silent or broken. */
 void check_drivers(struct findings *findings, const struct view *view);
+/* Drained, lost and sick GPUs. Until `gresd_runs`, NVIDIA's files need not exist. */
 void check_outages(struct findings *findings, const struct view *view, bool gresd_runs);
 
 /* Reads maui.cfg, and holds it against the inventory. */

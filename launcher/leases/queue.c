@@ -5,6 +5,7 @@
 #include "launcher/allocate/allocate.h"
 #include "launcher/fence/booking.h"
 #include "launcher/holders/strays.h"
+#include "launcher/leases/driver_bar.h"
 #include "launcher/leases/forecast.h"
 #include "launcher/leases/wait_cause.h"
 #include "launcher/node/refresh_node.h"
@@ -246,41 +247,6 @@ static int book_or_wait(struct round *round, const struct turn *turn)
     return r < 0 ? r : 1;
 }
 
-static bool may_want_a_gpu(struct view *view, const struct request *request)
-{
-    struct demand demand = {0};
-
-    (void)demand_of_request(view->pool, request, &demand, &(struct error){0});
-    /* Whatever its type: the GPU may have come back from MIG mode since the last answer. */
-    EACH (want, demand.wants.at, demand.wants.n)
-        if (streq(want->name, "gpu") || gres_name_is_shared(want->name))
-            return true;
-    return false;
-}
-
-/* Why the request has to wait for a driver, or NULL. The outages have what concerns single GPUs. */
-static const char *driver_bar(struct round *round, const struct ticket *ticket)
-{
-    const struct inventory *inventory = &round->view->inventory;
-    const struct drivers *drivers = &round->view->drivers;
-
-    if (inventory_is_blank(inventory))
-        return ticket->request.gres || !idset_empty(&ticket->request.indexes) ? inventory->awaits
-                                                                              : NULL;
-    if ((!inventory->awaits && !drivers->silence) || !may_want_a_gpu(round->view, &ticket->request))
-        return NULL;
-    /* A driver that is just back may have other numbers than the inventory and the fences. */
-    if (!drivers->silence)
-        return drivers->fault ? NULL : inventory->awaits;
-    /* Nobody would see a submitted run hang, or one after another fail. */
-    if (!KIND(ticket)->supervised || (!drivers->hangs && !drivers->doubted))
-        return NULL;
-    round->look_again = !drivers->hangs || round->look_again;
-    return drivers->hangs
-               ? "the GPU driver hangs"
-               : "a run has failed, and the driver has yet to say that the GPUs are well";
-}
-
 /* Why the request cannot be weighed at all now, or NULL. It then keeps nothing from others. */
 static const char *find_bar(struct round *round, struct turn *turn)
 {
@@ -288,7 +254,7 @@ static const char *find_bar(struct round *round, struct turn *turn)
     struct ticket *ticket = turn->ticket, unlimited = *ticket;
     struct error never;
 
-    const char *for_driver = driver_bar(round, ticket);
+    const char *for_driver = driver_bar(view, ticket, &round->look_again);
     if (for_driver)
         return for_driver;
     unlimited.quota = NULL;
