@@ -1,5 +1,6 @@
 #include "launcher/allocate/allocate.h"
 
+#include "launcher/allocate/gpu_sizes.h"
 #include "launcher/allocate/pick_cores.h"
 #include "launcher/allocate/pick_gres.h"
 #include "pam_gres/base/quantity.h"
@@ -7,7 +8,8 @@
 enum shortage allocate(struct pool *pool, const struct ledger *ledger, const struct demand *demand,
                        struct allocation *ret)
 {
-    *ret = (struct allocation){.counts = pick_gres(pool, ledger, demand, demand->quota)};
+    *ret = (struct allocation){.counts = pick_gres(pool, ledger, demand, demand->quota),
+                               .gpu_share = demand->gpu_share};
     if (ret->counts && demand->memory &&
         (demand->memory > ledger->memory_free || ledger->memory_awaited))
         return SHORT_OF_MEMORY;
@@ -33,9 +35,14 @@ int demand_check(struct pool *pool, const struct ledger *ledger, const struct de
     struct idset cores = cores_free(&idle), cpus = topology_cpus_of(&inventory->topology, &cores);
     if (!idset_empty(&demand->indexes))
         asked = pool_printf(pool, "%s at index %s", asked, idset_format(pool, &demand->indexes));
+    asked = pool_printf(pool, "%s%s", asked,
+                        gpu_memory_asked(pool, demand->gpu_share, demand->least_gpu_memory));
 
     switch (allocate(pool, &idle, demand, &unused)) {
     case SHORT_OF_GRES:
+        if (demand->gpu_share || demand->least_gpu_memory)
+            return fail(error, ENODEV, "%s can never be met: %s", asked,
+                        gpu_sizes_explain(pool, inventory, demand));
         return fail(error, ENODEV, "%s can never be met: %s has %s", asked, inventory->node,
                     inventory->gres.n ? inventory_summary(pool, inventory, false) : "no GRES");
     case SHORT_OF_QUOTA:
@@ -58,11 +65,7 @@ int demand_check(struct pool *pool, const struct ledger *ledger, const struct de
 
 void grant_take(struct pool *pool, struct grant *grant, const struct gres *gres, int64_t count)
 {
-    struct gres *held = PUSH(pool, grant->gres, grant->n_gres);
-
-    *held = *gres;
-    held->capacity = max_of(gres->capacity, gres->count);
-    held->count = count;
+    *PUSH(pool, grant->gres, grant->n_gres) = gres_held(gres, count, 0);
 }
 
 void allocation_fill(struct pool *pool, const struct inventory *inventory,
@@ -70,9 +73,23 @@ void allocation_fill(struct pool *pool, const struct inventory *inventory,
 {
     for (size_t i = 0; i < inventory->gres.n; i++)
         if (allocation->counts[i])
-            grant_take(pool, grant, &inventory->gres.at[i], allocation->counts[i]);
+            *PUSH(pool, grant->gres, grant->n_gres) =
+                gres_held(&inventory->gres.at[i], allocation->counts[i], allocation->gpu_share);
     grant->cpus = topology_cpus_of(&inventory->topology, &allocation->cores);
     grant->unbound = allocation->unbound;
+}
+
+void lease_settle_shares(struct grant *lease, bool enforced)
+{
+    EACH (held, lease->gres, lease->n_gres) {
+        if (gres_is_shared(held) && strcaseeq(held->name, "shard") && held->room) {
+            held->room =
+                (int64_t)((double)held->room * (double)held->count / (double)held->capacity) >>
+                20 << 20;
+            held->share = held->room - min_of(CONTEXT_OVERHEAD, held->room / 2);
+        }
+        held->capped = held->share && enforced && held->keeping > KEPT_BY_WATCH;
+    }
 }
 
 bool grant_replace_offline_cores(struct pool *pool, const struct ledger *ledger,
@@ -91,6 +108,7 @@ bool grant_replace_offline_cores(struct pool *pool, const struct ledger *ledger,
         int position = inventory_position(inventory, gres);
         if (position >= 0)
             allocation.counts[position] += gres->count;
+        allocation.gpu_share = max_of(allocation.gpu_share, gres->share);
     }
     /* Where the scheduler picks the cores, only the shared ones are ours to give. */
     if (!picks)

@@ -16,6 +16,9 @@ int demand_check(struct pool *pool, const struct ledger *ledger, const struct de
 void allocation_fill(struct pool *pool, const struct inventory *inventory,
                      const struct allocation *allocation, struct grant *grant);
 
+/* Gives a new lease's shards their part of the memory, and says which of its shares get a cap. */
+void lease_settle_shares(struct grant *lease, bool enforced);
+
 /* Adds `count` of an inventory entry to the grant. */
 void grant_take(struct pool *pool, struct grant *grant, const struct gres *gres, int64_t count);
 

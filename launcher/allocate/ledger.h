@@ -4,11 +4,16 @@
 #include "launcher/inventory/gpu_memory.h"
 #include "pam_gres/grant/request.h"
 
+/* What a CUDA context and its libraries take beside a program's own allocations. */
+#define CONTEXT_OVERHEAD (INT64_C(768) << 20)
+#define LEAST_GPU_SHARE (INT64_C(64) << 20)
+
 /* What is taken. Each array runs parallel to the inventory's GRES, or to its cores. */
 struct ledger {
     const struct inventory *inventory;
     int64_t *used;
-    bool *closed; /* not to be had: a stray has it, a grant from an older inventory, or a waiter */
+    bool *closed;  /* not to be had: a stray has it, a grant from an older inventory, or a waiter */
+    int64_t *room; /* the bytes of a GPU's memory that are left for shares */
     int *core_users;
     struct idset kept;          /* SharedCores=: never leased */
     struct idset cores_awaited; /* those that an earlier request waits for */
@@ -21,7 +26,10 @@ struct demand {
     struct idset indexes; /* if any, the first item takes exactly these */
     int cpus;             /* 0: an even share of the GRES's bound cores */
     int64_t memory;
-    bool cpus_may_share; /* never wait for cores */
+    int64_t gpu_share;        /* if set, each item named gpu takes this much of a GPU */
+    int64_t least_gpu_memory; /* of each GPU */
+    bool is_advisory;         /* a share needs no way to keep it */
+    bool cpus_may_share;      /* never wait for cores */
     enum binding binding;
     struct wants quota; /* what the user may still take */
 };
@@ -30,6 +38,7 @@ enum shortage { SHORT_OF_NOTHING, SHORT_OF_GRES, SHORT_OF_QUOTA, SHORT_OF_CORES,
 
 struct allocation {
     int64_t *counts; /* parallel to the inventory's GRES */
+    int64_t gpu_share;
     struct idset cores;
     bool unbound; /* some cores are not those that the GRES are bound to */
 };
@@ -56,6 +65,12 @@ bool want_matches(const struct gres_list *list, const struct want *want, const s
 bool demand_fits(const struct gres_list *list, const struct demand *demand, const struct want *want,
                  const struct gres *gres);
 
-/* Takes `count` of the GRES off each limit of the quota that covers it. */
-void quota_spend(const struct gres_list *list, struct wants *quota, const struct gres *gres,
-                 int64_t count);
+/* The entry as a grant would hold it: `count` of it, or of a GPU the share, if that is not 0. */
+struct gres gres_held(const struct gres *entry, int64_t count, int64_t gpu_share);
+
+/* Takes what is held off each limit of the quota that covers it. A share counts as its fraction. */
+void quota_spend(const struct gres_list *list, struct wants *quota, const struct gres *held);
+
+/* How many times the quota still covers one of this. */
+int64_t quota_left(const struct gres_list *list, const struct wants *quota,
+                   const struct gres *held);

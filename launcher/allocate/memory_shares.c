@@ -11,7 +11,7 @@ static double part_of_card(const struct gres_list *list, const struct gres *gpu)
     EACH (other, list->at, gres_is_slice(gpu) ? list->n : 0)
         slices += gres_is_slice(other) && !gres_is_shared(other) &&
                   streq(other->files.at[0], gpu->files.at[0]);
-    return (double)gpu->count / (double)(max_of(gpu->capacity, gpu->count) * max_of(slices, 1));
+    return gres_fraction(gpu) / (double)max_of(slices, 1);
 }
 
 int64_t memory_share(const struct inventory *inventory, const struct grant *lease, int64_t total)

@@ -111,8 +111,8 @@ static void add_shares(const struct ledger *ledger, const struct idset *leasable
         if (!allocation->counts[i] || gres->index == NO_INDEX)
             continue;
         struct idset own = bound_within(gres, unused);
-        due +=
-            even_share(list, gres, leasable) * (double)allocation->counts[i] / (double)gres->count;
+        struct gres held = gres_held(gres, allocation->counts[i], allocation->gpu_share);
+        due += even_share(list, gres, leasable) * gres_fraction(&held);
         int owed = (int)(due + 1e-9) - idset_count(&allocation->cores);
         add_cores(ledger, &own, wanted,
                   idset_overlap(&own, &allocation->cores) ? owed : (int)max_of(owed, 1),

@@ -29,17 +29,6 @@ struct candidate {
     bool chosen;
 };
 
-static int64_t quota_left(const struct gres_list *list, const struct wants *quota,
-                          const struct gres *gres)
-{
-    int64_t left = INT64_MAX;
-
-    EACH (limit, quota->at, quota->n)
-        if (want_matches(list, limit, gres))
-            left = min_of(left, limit->count);
-    return left;
-}
-
 static struct wants copy_wants(struct pool *pool, const struct wants *wants)
 {
     struct wants copy = {0};
@@ -67,6 +56,11 @@ static bool used_another_way(const struct attempt *attempt, const struct gres *g
                                  idset_has(&attempt->gpus_shared[1], gres->index));
 }
 
+static bool is_by_memory(const struct attempt *attempt, const struct want *want)
+{
+    return attempt->demand->gpu_share && strcaseeq(want->name, "gpu");
+}
+
 static int64_t available(const struct attempt *attempt, const struct want *want, size_t position)
 {
     const struct gres *gres = &attempt->list->at[position];
@@ -74,15 +68,20 @@ static int64_t available(const struct attempt *attempt, const struct want *want,
     if (attempt->ledger->closed[position] ||
         !demand_fits(attempt->list, attempt->demand, want, gres) || used_another_way(attempt, gres))
         return 0;
+    struct gres one = gres_held(gres, 1, attempt->demand->gpu_share);
     int64_t unused = gres->count - attempt->ledger->used[position] - attempt->counts[position];
-    return max_of(min_of(unused, quota_left(attempt->list, &attempt->quota, gres)), 0);
+    if (is_by_memory(attempt, want))
+        unused = !attempt->counts[position] && attempt->ledger->room[position] >= one.room;
+    return max_of(min_of(unused, quota_left(attempt->list, &attempt->quota, &one)), 0);
 }
 
 static void take(struct attempt *attempt, size_t position, int64_t count)
 {
+    struct gres held = gres_held(&attempt->list->at[position], count, attempt->demand->gpu_share);
+
     attempt->counts[position] += count;
-    note_use(attempt, &attempt->list->at[position]);
-    quota_spend(attempt->list, &attempt->quota, &attempt->list->at[position], count);
+    note_use(attempt, &held);
+    quota_spend(attempt->list, &attempt->quota, &held);
 }
 
 static int cpus_lacking(const struct attempt *attempt, const struct want *want,
@@ -105,7 +104,7 @@ static int cpus_lacking(const struct attempt *attempt, const struct want *want,
  * All from one GPU: the fullest that has room, so that whole GPUs stay free, and then one that
  * has cores to run on. An enforced binding puts the cores first.
  */
-static bool take_shares(struct attempt *attempt, const struct want *want,
+static bool take_shares(struct attempt *attempt, const struct want *want, int64_t count,
                         const struct idset *free_cores)
 {
     int64_t best_cost = INT64_MAX;
@@ -113,10 +112,14 @@ static bool take_shares(struct attempt *attempt, const struct want *want,
 
     for (size_t i = 0; i < attempt->list->n; i++) {
         const struct gres *gres = &attempt->list->at[i];
-        if (available(attempt, want, i) < want->count)
+        if (available(attempt, want, i) < count)
             continue;
         int64_t used = attempt->ledger->used[i] + attempt->counts[i];
         int64_t room = used ? min_of(gres->count - used, INT32_MAX - 1) : INT32_MAX;
+        /* Of the GPUs that nobody has, the smallest. */
+        if (is_by_memory(attempt, want))
+            room =
+                (used ? 0 : INT32_MAX / 2) + min_of(attempt->ledger->room[i] >> 20, INT32_MAX / 2);
         int64_t lacking = cpus_lacking(attempt, want, gres, free_cores);
         int64_t cost = attempt->demand->binding == BINDING_ENFORCE ? (lacking << 32) + room
                                                                    : (room << 16) + lacking;
@@ -126,7 +129,7 @@ static bool take_shares(struct attempt *attempt, const struct want *want,
         }
     }
     if (best_cost < INT64_MAX)
-        take(attempt, best, want->count);
+        take(attempt, best, count);
     return best_cost < INT64_MAX;
 }
 
@@ -190,7 +193,7 @@ static int64_t grow_set(const struct attempt *attempt, struct candidate *candida
         const struct candidate *last = next;
         total += cost(next, socket);
         next->chosen = true;
-        quota_spend(attempt->list, &quota, &attempt->list->at[next->position], 1);
+        quota_spend(attempt->list, &quota, &attempt->list->at[next->position]);
         next = NULL;
         for (size_t i = 0; count > 1 && i < n; i++) {
             const struct gres *gres = &attempt->list->at[candidates[i].position];
@@ -254,7 +257,13 @@ static bool take_want(struct attempt *attempt, const struct want *want)
     if (!want->count)
         return true;
     if (gres_name_is_shared(want->name))
-        return take_shares(attempt, want, &free_cores);
+        return take_shares(attempt, want, want->count, &free_cores);
+    if (is_by_memory(attempt, want)) {
+        int64_t left = want->count;
+        while (left && take_shares(attempt, want, 1, &free_cores))
+            left--;
+        return !left;
+    }
     for (size_t i = 0; i < attempt->list->n; i++)
         if (attempt->list->at[i].index != NO_INDEX && available(attempt, want, i))
             *PUSH(attempt->pool, candidates, n) = candidate_at(attempt, want, i, &free_cores);

@@ -4,6 +4,7 @@
 #include <sys/capability.h>
 #include <sys/resource.h>
 
+#include "launcher/cli/defaults.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/verify.h"
 
@@ -34,7 +35,9 @@ int read_back(struct cli *cli)
 
 void export_variables(struct pool *pool, const struct strv *variables)
 {
-    EACH_STRING (entry, *variables) {
+    struct strv all = variables_with_defaults(pool, variables);
+
+    EACH_STRING (entry, all) {
         if (strchr(*entry, '='))
             (void)putenv(pool_strdup(pool, *entry));
         else

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "launcher/cli/defaults.h"
 #include "launcher/cli/request.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
@@ -98,7 +99,8 @@ static int env(struct cli *cli)
     cli_expect_arguments(cli, 0, 0);
     if (cli_call(cli, "Environment", &call, &reply, NULL) < 0)
         return cli_fail(cli);
-    EACH_STRING (entry, reply.variables) {
+    struct strv all = variables_with_defaults(cli->pool, &reply.variables);
+    EACH_STRING (entry, all) {
         int length = (int)strcspn(*entry, "=");
         if ((*entry)[length] && (*entry)[length + 1])
             printf("export %.*s='%s';\n", length, *entry, *entry + length + 1);

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "launcher/allocate/ledger.h"
 #include "launcher/util/containers.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
@@ -11,6 +12,8 @@ enum {
     OPTION_GRES = OPTION_FIRST,
     OPTION_INDEX,
     OPTION_MEM,
+    OPTION_GPU_MEM,
+    OPTION_MIN_GPU_MEM,
     OPTION_FLAGS,
     OPTION_NOTE,
     OPTION_SIGNAL,
@@ -24,6 +27,8 @@ enum {
     {"index", required_argument, NULL, OPTION_INDEX}, \
     {"cpus", required_argument, NULL, 'c'}, \
     {"mem", required_argument, NULL, OPTION_MEM}, \
+    {"gpu-mem", required_argument, NULL, OPTION_GPU_MEM}, \
+    {"min-gpu-mem", required_argument, NULL, OPTION_MIN_GPU_MEM}, \
     {"time", required_argument, NULL, 't'}, \
     {"gres-flags", required_argument, NULL, OPTION_FLAGS}, \
     {"note", required_argument, NULL, OPTION_NOTE}
@@ -88,6 +93,16 @@ static int parse_positive(const char *text, int64_t limit, int64_t *ret, struct 
     return fail(error, EINVAL, "'%.60s' is not a number from 1 to %ld", text, (long)limit);
 }
 
+/* A bare 8 is 8M, as with --mem, and is rarely meant. */
+static int parse_gpu_memory(const char *text, int64_t *ret, struct error *error)
+{
+    int r = parse_size(text, ret, error);
+
+    if (r >= 0 && *ret < LEAST_GPU_SHARE)
+        return fail(error, ERANGE, "'%.60s' is under 64M; give a unit, as in 8G", text);
+    return r;
+}
+
 static int parse_binding(const char *text, enum binding *ret, struct error *error)
 {
     *ret = strcaseeq(text, "enforce-binding") ? BINDING_ENFORCE : BINDING_DISABLE;
@@ -120,6 +135,10 @@ static int take_option(struct cli *cli, int option, struct order *order, struct 
         return r;
     case OPTION_MEM:
         return parse_size(optarg, &request->memory, error);
+    case OPTION_GPU_MEM:
+        return parse_gpu_memory(optarg, &request->gpu_share, error);
+    case OPTION_MIN_GPU_MEM:
+        return parse_gpu_memory(optarg, &request->least_gpu_memory, error);
     case 't':
         return parse_duration(optarg, &request->time, error);
     case 'I':
@@ -156,8 +175,14 @@ struct order order_parse(struct cli *cli)
         if (take_option(cli, option, &order, &wants) < 0)
             cli_usage(cli, "--%s: %s", known->name, cli->error.text);
     }
+    struct request *request = &order.call.request;
+    bool has_gpu = !idset_empty(&request->indexes);
+    EACH (want, wants.at, wants.n)
+        has_gpu |= strcaseeq(want->name, "gpu") || gres_name_is_shared(want->name);
+    if (!has_gpu && (request->gpu_share || request->least_gpu_memory))
+        *PUSH(cli->pool, wants.at, wants.n) = (struct want){.name = "gpu", .count = 1};
     if (wants.n)
-        order.call.request.gres = wants_format(cli->pool, &wants);
+        request->gres = wants_format(cli->pool, &wants);
     return order;
 }
 

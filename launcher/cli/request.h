@@ -12,6 +12,8 @@
     "  --gres=NAME[:TYPE][:COUNT][,...]  as in Slurm; or Maui's GRES:NAME[@COUNT][:...]\n" \
     "  -G, --gpus=[TYPE:]N               N GPUs\n" \
     "  --index=LIST                      these very GPUs, as gres status numbers them\n" \
+    "  --gpu-mem=SIZE                    only this much of each GPU's memory, such as 8G\n" \
+    "  --min-gpu-mem=SIZE                only GPUs that have at least this much memory\n" \
     "  -c, --cpus=N                      N CPUs; by default the GPUs' share of their cores\n" \
     "  --mem=SIZE                        a memory limit, such as 16G\n" \
     "  -t, --time=TIME                   a time limit: 30s, 90m, 4h, 2d, or Slurm's forms\n" \

@@ -30,6 +30,17 @@ void grant_write(struct text *body, const struct grant *grant)
     rows_write(body, &device_row, grant->former, grant->n_former);
 }
 
+int former_devices_read(const struct record *record, struct device **devices, size_t *count,
+                        struct error *error)
+{
+    int r = record_list(record, &device_row, devices, count, error);
+
+    EACH (device, *devices, *count)
+        if (r >= 0 && (!device->path || !device->number))
+            return fail(error, EINVAL, "%s: the record is damaged", record->path);
+    return r;
+}
+
 bool gres_same(const struct gres *a, const struct gres *b)
 {
     /* Files, not indexes: an edit of gres.conf can renumber a device that someone holds. */
@@ -39,6 +50,22 @@ bool gres_same(const struct gres *a, const struct gres *b)
         if (i >= a->files.n || i >= b->files.n || !streq(a->files.at[i], b->files.at[i]))
             return false;
     return a->n_named || strcaseeq(a->type, b->type);
+}
+
+bool grant_shares_a_gpu(const struct grant *grant)
+{
+    EACH (gres, grant->gres, grant->n_gres)
+        if (gres->share || gres_is_shared(gres))
+            return true;
+    return false;
+}
+
+double gres_fraction(const struct gres *held)
+{
+    int64_t part, whole;
+
+    gres_part(held, &part, &whole);
+    return (double)part / (double)whole;
 }
 
 bool request_asks(const struct request *request)

@@ -19,6 +19,12 @@ void grant_write(struct text *body, const struct grant *grant);
 /* Whether both describe the same inventory entry. */
 bool gres_same(const struct gres *a, const struct gres *b);
 
+/* Whether it has a share, shards or mps. */
+bool grant_shares_a_gpu(const struct grant *grant);
+
+/* How much of its device a grant's GRES is, from 0 to 1. */
+double gres_fraction(const struct gres *held);
+
 /* Whether the request asks for any GRES, CPUs or memory. */
 bool request_asks(const struct request *request);
 

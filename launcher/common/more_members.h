@@ -1,12 +1,21 @@
 /*
- * The members and record keys that the module does not know. pam_gres/grant/grant.h includes this
+ * The members and record keys that the module does not know. pam_gres/grant/members.h includes this
  * file for every other program, and expands the macros in its structs and tables.
  */
 #pragma once
 
 #include <sys/types.h>
 
-#include "pam_gres/grant/gres.h"
+#include "pam_gres/base/record.h"
+
+enum binding { BINDING_PREFER, BINDING_ENFORCE, BINDING_DISABLE };
+
+#define BINDING_NAMES ((const char *const[]){"prefer", "enforce", "disable", NULL})
+
+/* How a share of a GPU's memory is kept. */
+enum keeping { KEPT_BY_NOTHING, KEPT_BY_WATCH, KEPT_BY_DRIVER, KEPT_BY_DMEM };
+
+#define KEEPING_NAMES ((const char *const[]){"", "watch", "driver", "dmem", NULL})
 
 enum end_cause {
     END_UNSTATED,
@@ -17,11 +26,12 @@ enum end_cause {
     END_RELEASED,
     END_USER_DELETED,
     END_NOT_BEGUN, /* by a fault of the node, its user never had the use of it */
+    END_OVER_SHARE,
 };
 
 #define END_CAUSE_NAMES \
     ((const char *const[]){"", "job-over", "work-over", "time-up", "idle", "released", \
-                           "user-deleted", "not-begun", NULL})
+                           "user-deleted", "not-begun", "over-share", NULL})
 
 /* A process, told from a later one with the same pid by its start time. */
 struct process_id {
@@ -30,6 +40,53 @@ struct process_id {
 };
 
 /* clang-format off */
+#define GRES_MORE_MEMBERS \
+    unsigned n_named;      /* how many of its files gres.conf names */ \
+    struct idset cores;    /* its `cpus` in Slurm's numbers */ \
+    bool cores_configured; /* by Cores=, and not by the hardware */ \
+    const char *pci, *links; \
+    bool no_consume; \
+    int64_t room;          /* the bytes of `memory` that programs can have; of a share, its limit */ \
+    enum keeping keeping; \
+    const char *region;    /* its GPU's in the dmem controller, or NULL */ \
+    \
+    /* Known only where the configuration was just read */ \
+    struct place place; \
+    struct idset local_cores; /* by the hardware */
+
+#define GRES_MORE_FIELDS \
+    FIELD("Named", struct gres, n_named), \
+    FIELD("Cores", struct gres, cores), \
+    FIELD("Pci", struct gres, pci), \
+    FIELD("Links", struct gres, links), \
+    FIELD("NoConsume", struct gres, no_consume), \
+    FIELD("CoresConfigured", struct gres, cores_configured), \
+    FIELD("Room", struct gres, room), \
+    CHOICE("Keeping", struct gres, keeping, KEEPING_NAMES), \
+    FIELD("Region", struct gres, region),
+
+#define REQUEST_MORE_MEMBERS \
+    struct idset indexes; \
+    int cpus; \
+    int64_t memory, time; \
+    int64_t gpu_share, least_gpu_memory; /* --gpu-mem and --min-gpu-mem, in bytes */ \
+    enum binding binding; \
+    const char *note; \
+    int signal; /* for the command, `signal_lead` seconds before the time limit; or 0 */ \
+    int64_t signal_lead;
+
+#define REQUEST_MORE_FIELDS(type) \
+    FIELD("Indexes", type, request.indexes), \
+    FIELD("Cpus", type, request.cpus), \
+    FIELD("Memory", type, request.memory), \
+    FIELD("Time", type, request.time), \
+    FIELD("GpuShare", type, request.gpu_share), \
+    FIELD("LeastGpuMemory", type, request.least_gpu_memory), \
+    CHOICE("Binding", type, request.binding, BINDING_NAMES), \
+    FIELD("Note", type, request.note), \
+    FIELD("Signal", type, request.signal), \
+    FIELD("SignalLead", type, request.signal_lead),
+
 #define GRANT_MORE_MEMBERS \
     struct device *former;  /* the numbers that its files had earlier in its life */ \
     size_t n_former; \
@@ -65,6 +122,7 @@ struct process_id {
     int64_t left;           /* monotonic: since when other processes outlive its command */ \
     const char *kept_by;    /* one of those processes, once its user has been told */ \
     const char *shortage;   /* why the kernel has killed a process of it, if the node ran short */ \
+    int64_t warned_over;    /* monotonic: when it was last warned that it is over its share */ \
     bool preparing;         /* its supervisor may not start the command yet */ \
     bool has_status;        /* the supervisor has reported the command's exit status */ \
     int status;
@@ -104,6 +162,7 @@ struct process_id {
     FIELD("HasStatus", struct grant, has_status), \
     FIELD("Status", struct grant, status), \
     FIELD("Left", struct grant, left), \
+    FIELD("WarnedOver", struct grant, warned_over), \
     FIELD("KeptBy", struct grant, kept_by), \
     FIELD("Shortage", struct grant, shortage),
 
@@ -134,13 +193,6 @@ struct process_id {
 #define GRANT_READ_MORE_ROWS(record, grant, error) \
     former_devices_read((record), &(grant)->former, &(grant)->n_former, (error))
 
-static inline int former_devices_read(const struct record *record, struct device **devices,
-                                      size_t *count, struct error *error)
-{
-    int r = record_list(record, &device_row, devices, count, error);
-
-    EACH (device, *devices, *count)
-        if (r >= 0 && (!device->path || !device->number))
-            return fail(error, EINVAL, "%s: the record is damaged", record->path);
-    return r;
-}
+struct device;
+int former_devices_read(const struct record *record, struct device **devices, size_t *count,
+                        struct error *error);

@@ -4,6 +4,7 @@
 #include <syslog.h>
 
 #include "launcher/ending/holders_to_end.h"
+#include "launcher/ending/leavers.h"
 #include "launcher/holders/desktops.h"
 #include "launcher/holders/strays.h"
 #include "launcher/records/lock.h"
@@ -136,7 +137,7 @@ static int signal_contexts(struct pool *pool, struct progress *progress, int res
     struct strv released;
 
     ask_drivers_for_end(progress->view, progress->grant, progress->plan);
-    if (!progress->view->drivers.n_contexts)
+    if (!progress->view->drivers.n_contexts && !grant_shares_a_gpu(progress->grant))
         return result;
 
     struct desktops desktops = desktops_load(pool, progress->view);
@@ -155,7 +156,9 @@ static int signal_contexts(struct pool *pool, struct progress *progress, int res
                                  &progress->plan->apart))
                 result = signal_each(progress, &(struct holders){holder, .n = 1}, result);
     }
-    return result;
+    struct holders leavers =
+        leavers_find(pool, progress->view, progress->grant, progress->plan, &work);
+    return signal_each(progress, &leavers, result);
 }
 
 /* Returns -EBUSY for a holder, or -EAGAIN if it may have missed one; view->error says which. */

@@ -5,6 +5,7 @@
 #include "launcher/records/log.h"
 #include "launcher/upkeep/memory_watch.h"
 #include "launcher/upkeep/reconcile.h"
+#include "launcher/upkeep/share_watch.h"
 #include "launcher/upkeep/tick.h"
 #include "launcher/upkeep/wakeups.h"
 #include "launcher/util/fatal_pool.h"
@@ -112,6 +113,35 @@ static int on_memory_due(sd_event_source *source, uint64_t usec, void *data)
     return 0;
 }
 
+static const char *run_share_watch(struct view *view, void *data)
+{
+    (void)data;
+    share_watch(view);
+    return "";
+}
+
+static void on_share_watch_done(void *data, bool succeeded, const char *text)
+{
+    struct background *background = data;
+
+    if (!succeeded)
+        log_from_gresd("cannot watch the shares of the GPUs: %s", text);
+    background->watching_shares.running = false;
+    if (background->has_shares)
+        chore_schedule(&background->watching_shares, succeeded ? 0 : CHORE_RETRY_DELAY);
+}
+
+static int on_shares_due(sd_event_source *source, uint64_t usec, void *data)
+{
+    struct background *background = data;
+
+    (void)source, (void)usec;
+    chore_begin(&background->watching_shares,
+                &(struct work){run_share_watch, on_share_watch_done, background, -1, CHORE_SECONDS,
+                               root_open_to_end});
+    return 0;
+}
+
 static const char *run_tick(struct view *view, void *data)
 {
     struct wakeups wakeups = {0};
@@ -132,6 +162,9 @@ static void on_tick_done(void *data, bool succeeded, const char *text)
     EACH (errand, wakeups.errands.at, wakeups.errands.n)
         errand_start(&background->runners, errand);
     keeper_follow_tick(&background->keeper, &wakeups);
+    background->has_shares = wakeups.has_shares;
+    if (wakeups.has_shares && !background->watching_shares.running)
+        chore_schedule(&background->watching_shares, 0);
     if (!exit_watch_set(&background->exits, &wakeups.pids))
         background_tick(background);
     if (wakeups.ask)
@@ -245,6 +278,8 @@ int background_start(struct background *background, sd_event *event)
         r = chore_add(&background->asking, event, UINT64_MAX, on_asking_due, background);
     if (r >= 0)
         r = chore_add(&background->watching_memory, event, 0, on_memory_due, background);
+    if (r >= 0)
+        r = chore_add(&background->watching_shares, event, UINT64_MAX, on_shares_due, background);
     if (r >= 0)
         r = sd_event_add_time_relative(event, NULL, CLOCK_MONOTONIC, RECONCILE_INTERVAL, 0,
                                        on_interval, background);

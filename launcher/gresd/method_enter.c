@@ -1,5 +1,6 @@
 /* `gres run` and `gres use`: which of the caller's grants, and the move into its scope. */
 #include "launcher/allocate/subset.h"
+#include "launcher/fence/caps.h"
 #include "launcher/fence/fence.h"
 #include "launcher/fence/following.h"
 #include "launcher/fence/own_filter.h"
@@ -116,6 +117,8 @@ int enter_grant(struct exchange *exchange, const struct settings *settings,
     /* A command draws on all of its grant's memory, which LoginMemory= kept from the fence. */
     if (r >= 0 && settings->of[SET_LOGIN_MEMORY].value)
         r = fence_sync(view, grant->uid, 0);
+    if (r >= 0)
+        r = caps_sync(view, grant->uid, false);
     if (r < 0)
         return r;
     if (has_leases(view->node.source) && ids.n &&
@@ -240,6 +243,10 @@ static int find_part(struct exchange *exchange, struct settings *settings, struc
     if (call->request.time || call->request.signal)
         return fail(&view->error, EINVAL, "--%s is for a new lease; a grant has its own limit",
                     call->request.time ? "time" : "signal");
+    if (call->request.gpu_share)
+        return fail(&view->error, EINVAL, "--gpu-mem is for a new lease; %s",
+                    has_leases(view->node.source) ? "leave out -j"
+                                                  : "ask the scheduler for shards");
     int r = exchange_find_grant(exchange, settings, &holdings, whole);
     if (r < 0)
         return r;
@@ -302,7 +309,7 @@ int method_enter_fence(struct exchange *exchange)
     do
         r = start_fence_scope(exchange);
     while (unit_pause_for_slice(r, &last_pause));
-    return r;
+    return r < 0 ? r : caps_sync(view, account.uid, false);
 }
 
 int method_narrow(struct exchange *exchange)

@@ -1,5 +1,6 @@
 /* The Lease method. */
 #include "launcher/ending/end_grant.h"
+#include "launcher/fence/caps.h"
 #include "launcher/fence/fence.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/leases/queue.h"
@@ -89,8 +90,9 @@ static int hand_over(struct exchange *exchange, struct lease_request *request)
     int r = fence_sync(view, lease->uid, FENCE_NEEDED);
     if (r >= 0 && KIND(lease)->outlasts_reboot && (r = lasting_sync(view, DISK_PATIENCE)) < 0)
         error_wrap(&view->error, "the reservation would not outlast a reboot");
-    if (r >= 0 && KIND(lease)->has_command)
-        r = enter_grant(exchange, &request->settings, lease);
+    if (r >= 0)
+        r = KIND(lease)->has_command ? enter_grant(exchange, &request->settings, lease)
+                                     : caps_sync(view, lease->uid, false);
     if (r < 0) {
         /* A caller can repeat its request long after it has had the use of the lease. */
         bool is_new = monotonic_usec() < lease->recorded + LONGEST_HAND_OVER;

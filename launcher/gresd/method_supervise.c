@@ -1,5 +1,6 @@
 /* The methods of a submitted run's supervisor, in their order: Fetch, Begin and Finish. */
 #include "launcher/db/store.h"
+#include "launcher/fence/caps.h"
 #include "launcher/fence/fence.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/records/grant_records.h"
@@ -120,6 +121,8 @@ int method_begin(struct exchange *exchange)
     r = fence_sync(view, lease.uid, FENCE_NEEDED);
     if (r >= 0)
         r = confine(exchange, &lease, &settings);
+    if (r >= 0)
+        r = caps_sync(view, lease.uid, false);
     return r < 0 ? r : run_begin(view, &lease);
 }
 

@@ -1,6 +1,8 @@
 /* The Usage method. */
 #include "launcher/gresd/methods.h"
 
+#include "launcher/fence/caps.h"
+#include "launcher/holders/share_use.h"
 #include "launcher/holders/spared.h"
 #include "launcher/holders/strays.h"
 #include "launcher/leases/idle.h"
@@ -48,6 +50,18 @@ static void add_users(struct view *view, struct usage *usage)
             }
         }
     }
+}
+
+static void add_shares(struct view *view, const struct all_records *records, struct usage *usage)
+{
+    struct node_accounts all = shares_measure(view, records);
+
+    EACH (accounts, all.at, all.n)
+        EACH (account, accounts->at, accounts->n)
+            *PUSH(view->pool, usage->shares, usage->n_shares) = (struct share_use){
+                account->lease->id, accounts->gpu->index, accounts->is_charged ? account->used : -1,
+                view_keeps_shares(view) ? caps_way_of(view, account->lease->uid, accounts->gpu)
+                                        : KEPT_BY_NOTHING};
 }
 
 static void add_holders(struct view *view, const struct holders *holders, const struct strv *except,
@@ -148,6 +162,7 @@ int method_usage(struct exchange *exchange)
     exchange->reply.notice = strays.cut_off;
     usage_add_loads(view->pool, &view->inventory.gres, &view->drivers, &usage);
     add_users(view, &usage);
+    add_shares(view, &records, &usage);
     add_holders(view, &strays, &(struct strv){0}, &usage.strays);
     EACH (holdings, records.users, records.n_users)
         if (holdings->had_fence)

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "launcher/fence/caps.h"
 #include "launcher/jobs/sync.h"
 #include "launcher/leases/restore.h"
 #include "launcher/node/refresh_node.h"
@@ -161,5 +162,7 @@ int method_prepare(struct exchange *exchange)
         r = exchange_prepare(
             exchange, &account,
             exchange->call.find_jobs && !has_running_job(exchange->view, account.uid), &holdings);
+    if (r == 0)
+        r = caps_sync(exchange->view, account.uid, false);
     return r > 0 ? -EIO : r;
 }

@@ -135,6 +135,8 @@ static struct drivers query(struct pool *pool, struct drivers last, void (*on_pr
     /* In a container the drivers give the host's pids, or leave the host's processes out. */
     if (stat("/proc/self/ns/pid", &status) < 0 || status.st_ino != FIRST_PID_NAMESPACE)
         drop_contexts(&drivers);
+    EACH (gpu, drivers.gpus, drivers.n_gpus)
+        gpu->has_figures |= gpu->lists;
     return drivers;
 }
 

@@ -2,6 +2,7 @@
 #include "launcher/inventory/ask_drivers.h"
 #include "launcher/inventory/await_driver.h"
 #include "launcher/inventory/discover.h"
+#include "launcher/inventory/keeping.h"
 #include "launcher/inventory/nvidia.h"
 #include "launcher/inventory/slurm_files.h"
 #include "launcher/inventory/slurmd_query.h"
@@ -298,9 +299,13 @@ static int list_gres(struct pool *pool, const struct inventory_query *query, boo
     if (r < 0)
         return inventory->undetected ? r : gres_conf_blame(conf, r, error);
 
+    struct controllers controllers = {
+        file_value(pool, "%s" CGROUP_ROOT "/cgroup.controllers", discovery.root),
+        file_value(pool, "%s" CGROUP_ROOT "/dmem.capacity", discovery.root)};
     gres_list_sort(&inventory->gres);
     EACH (gres, inventory->gres.at, inventory->gres.n) {
         discovery_enrich(&discovery, gres);
+        gres_find_keeping(pool, &query->drivers, &controllers, gres);
         gres->cpus = topology_cpus_of(&inventory->topology, &gres->cores);
     }
     nvidia_add_links(pool, &query->drivers, &inventory->gres);

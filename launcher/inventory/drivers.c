@@ -27,6 +27,10 @@ static const struct field gpu_fields[] = {
     FIELD("Lists", struct driver_gpu, lists),
     FIELD("Orphaned", struct driver_gpu, orphaned),
     FIELD("Lost", struct driver_gpu, lost),
+    FIELD("Size", struct driver_gpu, size),
+    FIELD("Usable", struct driver_gpu, usable),
+    FIELD("HasFigures", struct driver_gpu, has_figures),
+    FIELD("HasLimits", struct driver_gpu, has_limits),
     FIELD("Sickness", struct driver_gpu, sickness),
     FIELD("Signs", struct driver_gpu, signs),
     FIELD("EccErrors", struct driver_gpu, ecc_errors),
@@ -151,10 +155,11 @@ uint32_t drivers_identity(struct pool *pool, const struct drivers *drivers)
     uint32_t sum = 0; /* a sum, as NVML's order changes when it loses a GPU */
 
     EACH (gpu, drivers->gpus, drivers->n_gpus)
-        sum +=
-            hash_text(0, pool_printf(pool, "%s %s %s %d %d %s", gpu->file, or_else(gpu->name, ""),
-                                     or_else(gpu->uuid, ""), gpu->mig_enabled, gpu->memory_node,
-                                     strv_join(pool, &gpu->peers, ",")));
+        sum += hash_text(0, pool_printf(pool, "%s %s %s %d %d %s %lld %d %d", gpu->file,
+                                        or_else(gpu->name, ""), or_else(gpu->uuid, ""),
+                                        gpu->mig_enabled, gpu->memory_node,
+                                        strv_join(pool, &gpu->peers, ","), (long long)gpu->size,
+                                        gpu->has_figures, gpu->has_limits && gpu->stays_awake));
     return sum + (drivers->fault != NULL);
 }
 

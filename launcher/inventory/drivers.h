@@ -20,6 +20,11 @@ struct driver_gpu {
     bool orphaned; /* it has a user that the list does not name, such as a dead maker's child */
     bool lost;     /* the driver has the card, and cannot reach it */
 
+    /* These outlast a silence. */
+    int64_t size, usable; /* bytes: its memory, and that less what the driver reserves */
+    bool has_figures;     /* the driver tells each process's memory */
+    bool has_limits;      /* the driver has a call that limits a cgroup's memory */
+
     /* Of a whole card */
     const char *sickness; /* why no work should start on it, or NULL */
     const char *signs;    /* lesser trouble, or NULL */

@@ -42,6 +42,7 @@ uint32_t inventory_stamp(struct pool *pool, const struct strv *inputs)
         hash_text(discovery_stamp(pool, ""), or_else(file_value(pool, ONLINE_CPUS), ""));
     struct stat status;
 
+    stamp = hash_text(stamp, or_else(file_value(pool, CGROUP_ROOT "/dmem.capacity"), ""));
     EACH_STRING (path, *inputs)
         stamp = hash_text(stamp, pool_printf(pool, "%s %u", *path,
                                              stat(*path, &status) < 0 ? 0 : file_stamp(&status)));

@@ -80,6 +80,8 @@ void amd_query(struct pool *pool, const char *root, struct drivers *drivers)
             .memory_used = number_or(drm_value(pool, root, *node, "mem_info_vram_used"), 0),
             .memory_total = number_or(drm_value(pool, root, *node, "mem_info_vram_total"), 0),
         };
+        gpu.size = gpu.memory_total;
+        gpu.usable = max_of(gpu.size - DRIVERS_OWN_MEMORY, 0);
         gpu.lists = id && add_contexts(pool, root, id, gpu.file, drivers);
         gpu.orphaned = has_unlisted_user(drivers, &gpu);
         if (id || gpu.memory_total)

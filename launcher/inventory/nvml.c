@@ -4,6 +4,7 @@
 
 #include "launcher/inventory/driver_files.h"
 #include "launcher/inventory/nvml_card.h"
+#include "launcher/inventory/nvml_limits.h"
 #include "launcher/util/process.h"
 
 #define TEXT_SIZE 96
@@ -172,10 +173,14 @@ static bool add_device(struct query *query, handle device, struct driver_gpu gpu
     if (api->memory_v2 && api->memory_v2(device, &memory) == 0) {
         gpu.memory_total = (int64_t)memory.total;
         gpu.memory_used = (int64_t)memory.used;
+        gpu.usable = (int64_t)(memory.total - memory.reserved);
     } else if (api->memory(device, old_memory) == 0) {
         gpu.memory_total = (int64_t)old_memory[0];
         gpu.memory_used = (int64_t)old_memory[2];
+        gpu.usable = gpu.memory_total;
     }
+    gpu.size = gpu.memory_total;
+    gpu.has_limits = !gpu.is_slice && dlsym(query->library, NVML_SET_LIMITS);
     if (!gpu.is_slice)
         nvml_describe_card(query->pool, query->library, device, r == NVML_RESET_REQUIRED, &gpu);
     if (!gpu.mig_enabled) /* its slices have the lists */

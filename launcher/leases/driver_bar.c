@@ -14,6 +14,21 @@ bool may_want_a_gpu(struct view *view, const struct request *request)
     return false;
 }
 
+const char *why_sizes_are_awaited(const struct view *view, const struct request *request)
+{
+    const struct gres_list *list = &view->inventory.gres;
+
+    EACH (gres, list->at, request->gpu_share || request->least_gpu_memory ? list->n : 0) {
+        if (!gres_is_gpu(gres) || gres->memory)
+            continue;
+        struct drivers drivers = view_drivers_known(view);
+        if (view->inventory.identity != drivers_identity(view->pool, &drivers))
+            return "the GPUs' sizes are being read";
+        return or_else(view->drivers.silence, or_else(drivers.silence, drivers.fault));
+    }
+    return NULL;
+}
+
 const char *driver_bar(struct view *view, const struct ticket *ticket, bool *look_again)
 {
     const struct inventory *inventory = &view->inventory;
@@ -22,6 +37,9 @@ const char *driver_bar(struct view *view, const struct ticket *ticket, bool *loo
     if (inventory_is_blank(inventory))
         return ticket->request.gres || !idset_empty(&ticket->request.indexes) ? inventory->awaits
                                                                               : NULL;
+    const char *sizes = why_sizes_are_awaited(view, &ticket->request);
+    if (sizes)
+        return sizes;
     if ((!inventory->awaits && !drivers->silence) || !may_want_a_gpu(view, &ticket->request))
         return NULL;
     /* A driver that is just back may have other numbers than the inventory and the fences. */

@@ -26,7 +26,7 @@ struct demand demand_after(struct pool *pool, const struct gres_list *list, stru
     EACH (limit, whole.at, whole.n)
         *PUSH(pool, demand.quota.at, demand.quota.n) = *limit;
     EACH (gres, lease->gres, lease->n_gres)
-        quota_spend(list, &demand.quota, gres, gres->count);
+        quota_spend(list, &demand.quota, gres);
     return demand;
 }
 

@@ -4,6 +4,7 @@
 
 #include "launcher/allocate/allocate.h"
 #include "launcher/fence/booking.h"
+#include "launcher/holders/share_use.h"
 #include "launcher/holders/strays.h"
 #include "launcher/leases/driver_bar.h"
 #include "launcher/leases/forecast.h"
@@ -56,6 +57,7 @@ struct round {
     const struct outage *outages; /* NULL until a request needs them */
     bool scanned;                 /* for strays */
     struct holders strays;
+    int64_t *unbooked; /* GPU memory that is in use beyond the shares; NULL until a share asks */
     struct hold *holds;
     size_t n_holds;
     struct blocked_user *users;
@@ -74,11 +76,13 @@ static struct blocked_user *blocked_of(struct round *round, uid_t uid)
     return added;
 }
 
-int ticket_demand(struct pool *pool, const struct ledger *ledger, const struct ticket *ticket,
+int ticket_demand(const struct view *view, const struct ledger *ledger, const struct ticket *ticket,
                   struct demand *ret, struct error *error)
 {
+    struct pool *pool = view->pool;
     int r = demand_of_request(pool, &ticket->request, ret, error);
 
+    ret->is_advisory = view->policy.everyone.of[SET_GPU_MEMORY].value == GPU_MEMORY_ADVISORY;
     if (r >= 0 && ticket->quota)
         r = wants_parse(pool, ticket->quota, &ret->quota, error);
     return r < 0 ? r : demand_check(pool, ledger, ret, error);
@@ -95,14 +99,29 @@ static void find_strays(struct round *round, const struct demand *demand)
     round->scanned = true;
 }
 
+/* A share is a promise, so it is made only of memory that is really free. */
+static void find_unbooked(struct round *round, const struct demand *demand)
+{
+    const struct gres_list *list = &round->view->inventory.gres;
+
+    if (round->unbooked || !demand->gpu_share)
+        return;
+    struct node_accounts all = shares_measure(round->view, round->records);
+    round->unbooked = pool_alloc(round->view->pool, list->n, sizeof(*round->unbooked));
+    EACH (accounts, all.at, all.n)
+        round->unbooked[accounts->gpu - list->at] = accounts_unbooked(accounts);
+}
+
 /* The ledger as this user sees it: what another user's process uses, or may use, is closed. */
 static struct ledger ledger_for(const struct round *round, const struct ledger *base, uid_t uid)
 {
     const struct gres_list *list = &base->inventory->gres;
     struct ledger ledger = ledger_copy(round->view->pool, base);
 
-    for (size_t i = 0; i < list->n; i++)
+    for (size_t i = 0; i < list->n; i++) {
         ledger.closed[i] |= round->strays.cut_off && list->at[i].files.n;
+        ledger.room[i] -= round->unbooked ? round->unbooked[i] : 0;
+    }
     ledger_close_strays(&ledger, &round->strays, uid);
     return ledger;
 }
@@ -131,6 +150,7 @@ static int book(struct round *round, const struct ticket *ticket,
 
     lease_start_clock(&lease, ticket->request.time);
     allocation_fill(view->pool, &view->inventory, allocation, &lease);
+    lease_settle_shares(&lease, view_keeps_shares(view));
     int r = booking_add(view, round->records, &lease);
     if (r >= 0)
         ledger_book(&round->ledger, &lease);
@@ -192,9 +212,12 @@ static void wait_for_leases(struct round *round, const struct turn *turn, enum s
         forecast_make(view->pool, &empty, round->records, ticket->uid, &turn->whole, time(NULL));
 
     ticket->waits_for = wait_cause(
-        view->pool, &(struct obstacles){&view->inventory, round->records, &round->strays}, ticket,
-        &turn->demand, shortage);
+        view->pool,
+        &(struct obstacles){&view->inventory, round->records, &round->strays, round->unbooked},
+        ticket, &turn->demand, shortage);
     round->look_again |= !holders_none(&round->strays);
+    EACH (bytes, round->unbooked, round->unbooked ? view->inventory.gres.n : 0)
+        round->look_again |= *bytes > 0;
     round->lacks_gres = shortage == SHORT_OF_GRES || shortage == SHORT_OF_QUOTA;
     /* Such a request may wait for days, so it keeps nothing from later ones. */
     if (forecast.endless)
@@ -259,11 +282,11 @@ static const char *find_bar(struct round *round, struct turn *turn)
         return for_driver;
     unlimited.quota = NULL;
     /* The inventory can shrink. A submitted run has nobody to tell, so it waits for the GRES. */
-    if (ticket_demand(view->pool, &round->empty, &unlimited, &turn->whole, &never) < 0) {
+    if (ticket_demand(view, &round->empty, &unlimited, &turn->whole, &never) < 0) {
         ticket->refusal = KIND(ticket)->supervised ? NULL : pool_strdup(view->pool, never.text);
         return pool_strdup(view->pool, never.text);
     }
-    if (ticket->quota && ticket_demand(view->pool, &round->empty, ticket, &turn->whole, &never) < 0)
+    if (ticket->quota && ticket_demand(view, &round->empty, ticket, &turn->whole, &never) < 0)
         return pool_strdup(view->pool, never.text);
     if (turn->own->n_grants >= USER_LEASES_LIMIT)
         return pool_printf(view->pool, "you are at the limit of %d leases", USER_LEASES_LIMIT);
@@ -325,6 +348,7 @@ static int serve(struct round *round, struct ticket *ticket)
     EACH (grant, turn.own->grants, turn.own->n_grants)
         turn.demand = demand_after(view->pool, &view->inventory.gres, turn.demand, grant);
     find_strays(round, &turn.demand);
+    find_unbooked(round, &turn.demand);
     return book_or_wait(round, &turn);
 }
 

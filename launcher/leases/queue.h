@@ -8,7 +8,7 @@
 #define USER_LEASES_LIMIT 64
 
 /* Fails if the request could not be met even on an idle node. */
-int ticket_demand(struct pool *pool, const struct ledger *ledger, const struct ticket *ticket,
+int ticket_demand(const struct view *view, const struct ledger *ledger, const struct ticket *ticket,
                   struct demand *ret, struct error *error);
 
 /* Asks who uses the GPUs, if `coming` wants one or anything waits. Call it before LOCK_NODE. */

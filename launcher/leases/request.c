@@ -2,6 +2,7 @@
 
 #include "launcher/ending/end_grant.h"
 #include "launcher/fence/booking.h"
+#include "launcher/leases/driver_bar.h"
 #include "launcher/leases/expiry.h"
 #include "launcher/leases/queue.h"
 #include "launcher/leases/restore.h"
@@ -107,11 +108,11 @@ static int join_queue(struct attempt *attempt)
     struct demand demand;
 
     int r = settle_time(attempt);
-    /* Until the GRES are known, any request for them may wait. */
+    /* Until the GRES and their sizes are known, any request for them may wait. */
     if (r >= 0)
-        r = inventory_is_blank(&view->inventory)
+        r = inventory_is_blank(&view->inventory) || why_sizes_are_awaited(view, &ticket->request)
                 ? demand_of_request(view->pool, &ticket->request, &demand, &view->error)
-                : ticket_demand(view->pool, &ledger, ticket, &demand, &view->error);
+                : ticket_demand(view, &ledger, ticket, &demand, &view->error);
     if (r >= 0)
         r = queue_check_room(records, &attempt->waiters, ticket, &view->error);
     if (r >= 0 && !ticket->id)

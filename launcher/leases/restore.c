@@ -14,7 +14,11 @@ static bool follow_gres(struct view *view, const struct gres *held, struct grant
     EACH (gres, list->at, held->uuid ? list->n : 0) {
         if (!streq(gres->uuid, held->uuid) || !streq(gres->name, held->name))
             continue;
-        grant_take(view->pool, lease, gres, held->count);
+        struct gres *found = PUSH(view->pool, lease->gres, lease->n_gres);
+        *found = gres_held(gres, held->count, 0);
+        found->share = held->share;
+        found->room = held->share ? held->room : found->room;
+        found->capped = held->capped;
         return true;
     }
     EACH (gres, list->at, held->uuid ? list->n : 0)
@@ -40,6 +44,7 @@ static int restore_reservation(struct view *view, struct all_records *records,
         return 0;
     /* Its time has run on by the date. If that is up, the next tick says so. */
     lease_start_clock(&lease, 0);
+    lease.warned_over = 0;
     lease.start = kept->start;
     lease.end = kept->end;
     return booking_add(view, records, &lease);

@@ -2,6 +2,7 @@
 
 #include "launcher/allocate/allocate.h"
 #include "launcher/leases/forecast.h"
+#include "pam_gres/base/quantity.h"
 
 #define MOST_NAMED 3
 
@@ -9,8 +10,8 @@ static bool is_wanted(const struct inventory *inventory, const struct demand *de
                       const struct gres *gres)
 {
     EACH (want, demand->wants.at, demand->wants.n)
-        if (want->count && want_matches(&inventory->gres, want, gres))
-            return idset_empty(&demand->indexes) || idset_has(&demand->indexes, gres->index);
+        if (demand_fits(&inventory->gres, demand, want, gres))
+            return true;
     return false;
 }
 
@@ -18,9 +19,10 @@ static bool is_in_the_way(const struct inventory *inventory, const struct demand
                           const struct gres *held)
 {
     EACH (entry, inventory->gres.at, inventory->gres.n)
-        if (inventory_entry_collides(inventory, entry, held) && is_wanted(inventory, demand, entry))
+        if ((gres_same(entry, held) || gres_overlap(entry, held)) &&
+            is_wanted(inventory, demand, entry))
             return true;
-    return is_wanted(inventory, demand, held);
+    return false;
 }
 
 static struct strv list_obstacles(struct pool *pool, const struct obstacles *in,
@@ -46,6 +48,11 @@ static struct strv list_obstacles(struct pool *pool, const struct obstacles *in,
                 strv_add_new(pool, &obstacles,
                              pool_printf(pool, "process %d (%s) without a lease",
                                          stray->process.id.pid, stray->process.name));
+    for (size_t i = 0; !of_memory && demand->gpu_share && i < list->n; i++)
+        if (in->unbooked[i] && is_wanted(in->inventory, demand, &list->at[i]))
+            strv_add(pool, &obstacles,
+                     pool_printf(pool, "work that uses %s of gpu %d beyond any share",
+                                 format_size(pool, in->unbooked[i]), list->at[i].index));
     return obstacles;
 }
 

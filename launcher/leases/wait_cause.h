@@ -9,6 +9,7 @@ struct obstacles {
     const struct inventory *inventory;
     const struct all_records *records;
     const struct holders *strays;
+    const int64_t *unbooked; /* by GRES, for a share: the GPU memory in use beyond the shares */
 };
 
 /* For a request that is short even with no other request ahead of it. */

@@ -98,6 +98,8 @@ struct scheduler {
     /* The job's cgroup that a cgroup is or lies in, and that job's id; or NULL. */
     const char *(*job_cgroup_above)(struct pool *pool, const char *cgroup);
     const char *(*job_of_cgroup)(struct pool *pool, const char *cgroup);
+    /* The job's own cgroup, or NULL. May be NULL. */
+    const char *(*cgroup_of_job)(const struct scheduler_context *context, const char *id);
     /* Whether the calling process is in a step with a part of its job, and which GPUs that has. */
     bool (*step_gpus)(struct idset *ret);
 

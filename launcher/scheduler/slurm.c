@@ -337,6 +337,7 @@ const struct scheduler slurm_scheduler = {
     .describe_job = describe_job,
     .complete = complete_grant,
     .freezer = freezer,
+    .cgroup_of_job = job_cgroup,
     .ask_cause = ask_cause,
     .ask_drains = ask_drains,
     .drain_of = scontrol_parse_drain,

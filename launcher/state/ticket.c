@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "launcher/allocate/gpu_sizes.h"
 #include "launcher/common/rows.h"
 #include "pam_gres/base/quantity.h"
 
@@ -66,6 +67,7 @@ const char *request_describe(struct pool *pool, const struct request *request)
     text_add(&text, "%s", or_else(request->gres, by_index ? "gpu" : ""));
     if (by_index)
         text_add(&text, " at index %s", idset_format(pool, &request->indexes));
+    text_add(&text, "%s", gpu_memory_asked(pool, request->gpu_share, request->least_gpu_memory));
     if (request->cpus) {
         text_separate(&text, ", ");
         text_add(&text, "%d CPU%s", request->cpus, request->cpus == 1 ? "" : "s");

@@ -51,7 +51,7 @@ static int64_t weight_of(const struct grant *lease)
 
     EACH (gres, lease->gres, lease->n_gres)
         if (gres_is_gpu(gres))
-            weight += WHOLE * gres->count / max_of(max_of(gres->capacity, gres->count), 1);
+            weight += (int64_t)(WHOLE * gres_fraction(gres));
     return max_of(weight, 1);
 }
 

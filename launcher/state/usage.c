@@ -24,6 +24,14 @@ static const struct field process_fields[] = {
     FIELD("Container", struct gres_process, container),
 };
 
+static const struct field share_fields[] = {
+    FIELD("Id", struct share_use, id),
+    FIELD("Index", struct share_use, index),
+    FIELD("Used", struct share_use, used),
+    CHOICE("Keeping", struct share_use, keeping, KEEPING_NAMES),
+};
+
+static const struct row_type share_row = ROW_TYPE("Share", struct share_use, share_fields);
 static const struct row_type driver_row = ROW_TYPE("Driver", struct usage, driver_fields);
 static const struct row_type load_row = ROW_TYPE("Load", struct load, load_fields);
 static const struct row_type user_row = ROW_TYPE("User", struct gres_process, process_fields);
@@ -47,6 +55,7 @@ void usage_write(struct text *body, const struct usage *usage)
 {
     rows_write(body, &driver_row, usage, usage->silence ? 1 : 0);
     rows_write(body, &load_row, usage->loads, usage->n_loads);
+    rows_write(body, &share_row, usage->shares, usage->n_shares);
     rows_write(body, &user_row, usage->users.at, usage->users.n);
     rows_write(body, &stray_row, usage->strays.at, usage->strays.n);
     rows_write(body, &spared_row, usage->spared.at, usage->spared.n);
@@ -59,6 +68,8 @@ int usage_read(const struct record *record, struct usage *ret, struct error *err
         *ret = (struct usage){0};
 
     int r = record_list(record, &load_row, &ret->loads, &ret->n_loads, error);
+    if (r >= 0)
+        r = record_list(record, &share_row, &ret->shares, &ret->n_shares, error);
     if (r >= 0)
         r = record_list(record, &user_row, &ret->users.at, &ret->users.n, error);
     if (r >= 0)

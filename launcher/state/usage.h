@@ -11,6 +11,14 @@ struct load {
     bool lists; /* `users` has all of its processes */
 };
 
+/* Of one lease on one GPU. */
+struct share_use {
+    const char *id;
+    int index;
+    int64_t used;         /* -1 if the driver does not tell */
+    enum keeping keeping; /* the way that is in force */
+};
+
 struct gres_process {
     pid_t pid;
     uid_t uid;
@@ -30,6 +38,8 @@ struct usage {
     const char *silence; /* of a driver */
     struct load *loads;
     size_t n_loads;
+    struct share_use *shares;
+    size_t n_shares;
     struct gres_processes users;      /* they have a context */
     struct gres_processes strays;     /* they use a GRES without a grant */
     struct gres_processes spared;     /* they have a GPU open without a grant, and are watched */

@@ -104,6 +104,12 @@ bool view_enforces(const struct view *view)
     return view->node.set_up && !view->node.audit;
 }
 
+bool view_keeps_shares(const struct view *view)
+{
+    return view_enforces(view) &&
+           view->policy.everyone.of[SET_GPU_MEMORY].value == GPU_MEMORY_ENFORCE;
+}
+
 struct scheduler_context view_scheduler_context(struct view *view, int64_t patience_usec)
 {
     const struct settings *settings = &view->policy.everyone;

@@ -59,6 +59,9 @@ const char *view_driver_problem(const struct view *view);
 /* Whether fences are wanted and holders may be signalled: set up, and not in audit mode. */
 bool view_enforces(const struct view *view);
 
+/* Whether leases are held to their shares of a GPU's memory. */
+bool view_keeps_shares(const struct view *view);
+
 /* For asking the scheduler, which gets this long from now. */
 struct scheduler_context view_scheduler_context(struct view *view, int64_t patience_usec);
 

@@ -9,8 +9,9 @@ struct waiter waiter_of(const struct ticket *ticket)
 {
     FATAL_POOL(pool);
     const struct request *request = &ticket->request;
-    const char *gres = pool_printf(&pool, "%d %s %s", ticket->kind, or_else(request->gres, ""),
-                                   idset_format(&pool, &request->indexes));
+    const char *gres = pool_printf(
+        &pool, "%d %s %s %" PRId64 " %" PRId64, ticket->kind, or_else(request->gres, ""),
+        idset_format(&pool, &request->indexes), request->gpu_share, request->least_gpu_memory);
     const char *rest = pool_printf(&pool, "%d %" PRId64 " %d %" PRId64, request->cpus,
                                    request->memory, request->binding, request->time);
 

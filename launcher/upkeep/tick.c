@@ -22,6 +22,7 @@
 #include "launcher/state/lasting.h"
 #include "launcher/state/places.h"
 #include "launcher/state/runs.h"
+#include "launcher/upkeep/share_watch.h"
 #include "launcher/upkeep/watch_spared.h"
 #include "pam_gres/base/quantity.h"
 
@@ -266,6 +267,7 @@ void tick(struct view *view, struct wakeups *wakeups)
         *PUSH(view->pool, wakeups->errands.at, wakeups->errands.n) = *errand;
     if (stat(lasting_path(view, "export"), &export) == 0)
         wakeups->store_stamp ^= file_stamp(&export);
+    wakeups->has_shares = shares_need_watching(view, &records);
     wakeups->has_outbox = !outbox_is_empty(view);
     wakeups->has_fresh_stalls = stalls_are_fresh(view);
 }

@@ -8,6 +8,7 @@ static const struct field wakeups_fields[] = {
     FIELD("StoreStamp", struct wakeups, store_stamp),
     FIELD("HasOutbox", struct wakeups, has_outbox),
     FIELD("HasFreshStalls", struct wakeups, has_fresh_stalls),
+    FIELD("HasShares", struct wakeups, has_shares),
     FIELD("Paths", struct wakeups, paths),
 };
 

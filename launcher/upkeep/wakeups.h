@@ -21,7 +21,7 @@ struct wakeups {
     int64_t wake;         /* monotonic microseconds; 0 if nothing is due */
     bool ask;             /* the scheduler has to be asked about a job */
     unsigned store_stamp; /* changes with the live grants and the export */
-    bool has_outbox, has_fresh_stalls;
+    bool has_outbox, has_fresh_stalls, has_shares;
     struct pids pids; /* tick again when one of these exits */
     struct errands errands;
     struct strv paths; /* reconcile when one changes; a directory ends with a slash */

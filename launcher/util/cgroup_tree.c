@@ -126,10 +126,28 @@ bool cgroup_kill(struct pool *pool, const char *cgroup)
     return killed;
 }
 
-bool cgroup_freeze(struct pool *pool, const char *cgroup, bool frozen)
+bool cgroup_write(struct pool *pool, const char *cgroup, const char *file, const char *value)
 {
     AUTO_FD int fd =
-        open(pool_printf(pool, CGROUP_ROOT "%s/cgroup.freeze", cgroup), O_WRONLY | O_CLOEXEC);
+        open(pool_printf(pool, CGROUP_ROOT "%s/%s", cgroup, file), O_WRONLY | O_CLOEXEC);
 
-    return fd >= 0 && write(fd, frozen ? "1" : "0", 1) == 1;
+    return fd >= 0 && write(fd, value, strlen(value)) == (ssize_t)strlen(value);
+}
+
+bool cgroup_freeze(struct pool *pool, const char *cgroup, bool frozen)
+{
+    return cgroup_write(pool, cgroup, "cgroup.freeze", frozen ? "1" : "0");
+}
+
+bool cgroup_enable(struct pool *pool, const char *cgroup, const char *controller)
+{
+    for (const char *slash = cgroup; slash; slash = strchr(slash + 1, '/')) {
+        const char *parent = pool_strndup(pool, cgroup, (size_t)(slash - cgroup));
+        struct strv enabled =
+            split(pool, file_value(pool, CGROUP_ROOT "%s/cgroup.subtree_control", parent), " ");
+        if (!strv_has(&enabled, controller) && !cgroup_write(pool, parent, "cgroup.subtree_control",
+                                                             pool_printf(pool, "+%s", controller)))
+            return false;
+    }
+    return true;
 }

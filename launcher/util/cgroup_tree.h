@@ -25,5 +25,9 @@ int64_t cgroup_cpu_time(struct pool *pool, const char *cgroup);
 /* Has the kernel kill all in the cgroup and below it at once. False if it cannot. */
 bool cgroup_kill(struct pool *pool, const char *cgroup);
 
-/* Has the kernel stop all in it, or let them go on. False, with errno, if it cannot. */
+/* These three return false, with errno, if they cannot. */
+bool cgroup_write(struct pool *pool, const char *cgroup, const char *file, const char *value);
+/* Has the kernel stop all in it, or let them go on. */
 bool cgroup_freeze(struct pool *pool, const char *cgroup, bool frozen);
+/* Makes a controller that systemd does not know reach the cgroup. */
+bool cgroup_enable(struct pool *pool, const char *cgroup, const char *controller);

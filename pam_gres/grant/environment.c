@@ -1,5 +1,8 @@
 #include "pam_gres/grant/environment.h"
 
+#define PARTS 10000
+#define GROWTH "XLA_PYTHON_CLIENT_PREALLOCATE=false TF_FORCE_GPU_ALLOW_GROWTH=true"
+
 /* The GPUs of a grant, each once, though it may hold several shards of one. */
 struct gpus {
     struct idset indexes;
@@ -113,6 +116,38 @@ static int add_job_variables(struct pool *pool, const struct grant *grant, const
     return r;
 }
 
+/* Left alone, JAX and TensorFlow take most of a card at once. */
+static int add_share_variables(struct pool *pool, const struct grant *grant,
+                               const struct gpus *gpus, struct strv *variables)
+{
+    int64_t least = 0, part = PARTS - 1;
+    bool wants_fractions = true;
+
+    EACH_ID (index, &gpus->indexes) {
+        const struct gres *gpu = find_gpu(grant, index);
+        int64_t sum = 0;
+        EACH (gres, grant->gres, grant->n_gres)
+            sum += gres->index == index && !gres->withheld ? gres->share : 0;
+        least = lower_limit(least, sum);
+        part = min_of(part, sum ? max_of(sum / max_of(gpu->memory / PARTS, 1), 1) : PARTS);
+        /* Under its cap NVIDIA's driver gives the limit as the card's size. */
+        wants_fractions &= sum && !(gpu->capped && (gpu->env & ENV_NVIDIA));
+    }
+    const char *bytes = pool_printf(pool, "%lld", (long long)least);
+    /* Of the releases of PyTorch that reject this key, none reads this variable. */
+    const char *defaults =
+        wants_fractions
+            ? pool_printf(pool,
+                          GROWTH " XLA_PYTHON_CLIENT_MEM_FRACTION=0.%04d "
+                                 "PYTORCH_ALLOC_CONF=per_process_memory_fraction:0.%04d",
+                          (int)part, (int)part)
+            : GROWTH;
+    if (!bytes || !defaults ||
+        add_variable(pool, "GRES_GPU_MEM", least ? bytes : NULL, variables) < 0)
+        return -ENOMEM;
+    return add_variable(pool, DEFAULTS_VARIABLE, least ? defaults : NULL, variables);
+}
+
 int grant_environment(struct pool *pool, const struct grant *grant, struct visibility visibility,
                       struct strv *variables)
 {
@@ -137,7 +172,8 @@ int grant_environment(struct pool *pool, const struct grant *grant, struct visib
 
     if (!node_wide || add_variable(pool, "GRES_GRANT", grant->id, variables) < 0 ||
         add_variable(pool, "GRES_GPUS", *node_wide ? node_wide : NULL, variables) < 0 ||
-        add_job_variables(pool, grant, &gpus, variables) < 0)
+        add_job_variables(pool, grant, &gpus, variables) < 0 ||
+        add_share_variables(pool, grant, &gpus, variables) < 0)
         return -ENOMEM;
     EACH (row, of_vendors, ARRAY_SIZE(of_vendors)) {
         const char *value = or_else(row->fixed, visible(pool, grant, row->vendor, visibility));

@@ -3,6 +3,9 @@
 
 #include "pam_gres/grant/grant.h"
 
+/* Its words are NAME=VALUE, each to be set unless the user has set that name. */
+#define DEFAULTS_VARIABLE "GRES_GPU_DEFAULTS"
+
 enum visible_devices { VISIBLE_AUTO, VISIBLE_INDEX, VISIBLE_UUID };
 
 struct visibility {

@@ -6,22 +6,6 @@
 #include "pam_gres/grant/gres.h"
 #include "pam_gres/grant/scheduler_info.h"
 
-/*
- * The module knows only the members that a login needs, and skips the other keys of a record.
- * Every other program is compiled with MORE_MEMBERS naming a header that adds the rest. So the
- * module has objects of its own, and must never write back a grant or a scope that it has read.
- */
-#ifdef MORE_MEMBERS
-#include MORE_MEMBERS
-#else
-#define GRANT_MORE_MEMBERS
-#define GRANT_MORE_FIELDS
-#define GRANT_MORE_TIMES(grant)
-#define GRANT_READ_MORE_ROWS(record, grant, error) 0
-#define SCOPE_MORE_MEMBERS
-#define SCOPE_MORE_FIELDS
-#endif
-
 enum grant_kind {
     GRANT_JOB,
     GRANT_RESERVATION,

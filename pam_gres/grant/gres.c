@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "pam_gres/base/quantity.h"
+
+/* clang-format off */
 static const struct field gres_fields[] = {
     FIELD("Name", struct gres, name),
     FIELD("Type", struct gres, type),
@@ -9,17 +12,16 @@ static const struct field gres_fields[] = {
     FIELD("Count", struct gres, count),
     FIELD("Capacity", struct gres, capacity),
     FIELD("Files", struct gres, files),
-    FIELD("Named", struct gres, n_named),
-    FIELD("Cores", struct gres, cores),
     FIELD("Cpus", struct gres, cpus),
     FIELD("Uuid", struct gres, uuid),
-    FIELD("Pci", struct gres, pci),
-    FIELD("Links", struct gres, links),
     FIELD("Env", struct gres, env),
-    FIELD("NoConsume", struct gres, no_consume),
     FIELD("Withheld", struct gres, withheld),
-    FIELD("CoresConfigured", struct gres, cores_configured),
+    FIELD("Memory", struct gres, memory),
+    FIELD("Share", struct gres, share),
+    FIELD("Capped", struct gres, capped),
+    GRES_MORE_FIELDS
 };
+/* clang-format on */
 
 const struct row_type gres_row = ROW_TYPE("Gres", struct gres, gres_fields);
 
@@ -54,12 +56,23 @@ bool gres_is_slice(const struct gres *gres)
     return false;
 }
 
+void gres_part(const struct gres *gres, int64_t *held, int64_t *whole)
+{
+    bool by_memory = gres->share && !gres_is_shared(gres);
+
+    *held = by_memory ? gres->share >> 20 : gres->count;
+    *whole = max_of(by_memory ? gres->memory >> 20 : gres->capacity, max_of(*held, 1));
+}
+
 void gres_describe(struct text *text, const struct gres *gres)
 {
     if (gres->index == NO_INDEX)
         text_add(text, "%" PRId64 " %s", gres->count, gres->name);
     else if (gres_is_shared(gres))
         text_add(text, "%" PRId64 " %s of gpu %d", gres->count, gres->name, gres->index);
+    else if (gres->share)
+        text_add(text, "%s of gpu %d", or_else(format_size(text->pool, gres->share), "?"),
+                 gres->index);
     else
         text_add(text, "%s %d", gres->name, gres->index);
     if (gres->type)

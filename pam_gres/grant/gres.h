@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pam_gres/base/record.h"
+#include "pam_gres/grant/members.h"
 
 #define NO_INDEX (-1)
 
@@ -20,18 +21,16 @@ struct gres {
     int index;         /* position among the node's GRES of this name; NO_INDEX without files */
     int64_t count;     /* 1, unless it is a count-only GRES or the shards of one GPU */
     int64_t capacity;  /* in a grant: the count that the inventory has */
-    struct strv files; /* the first n_named are those of gres.conf; DRM nodes follow */
-    unsigned n_named;
-    struct idset cores, cpus; /* what it is bound to: Slurm's and the kernel's numbers */
-    const char *uuid, *pci, *links;
+    struct strv files; /* those of gres.conf; DRM nodes follow */
+    struct idset cpus; /* what it is bound to */
+    const char *uuid;
     unsigned env;
-    bool cores_configured; /* by Cores=, and not by the hardware */
-    bool no_consume;
-    bool withheld; /* in a grant: its files now belong to another slice or GPU */
+    bool withheld;  /* in a grant: its files now belong to another slice or GPU */
+    int64_t memory; /* of its GPU, in bytes; 0 if unknown */
+    int64_t share;  /* in a lease: the bytes of that for its programs, if others have the rest */
+    bool capped;    /* in a grant: gresd may have to put a limit on a cgroup for it */
 
-    /* Known only where the configuration was just read. */
-    struct place place;
-    struct idset local_cores; /* by the hardware */
+    GRES_MORE_MEMBERS
 };
 
 /* A file that belongs to a GRES, and so opens only for its holders. */
@@ -50,5 +49,8 @@ bool gres_is_shared(const struct gres *gres);
 bool gres_is_gpu(const struct gres *gres);
 bool gres_is_slice(const struct gres *gres);
 
-/* "gpu 2 (tesla)", "3 shard of gpu 0 (a100)" or "2 license". */
+/* How much of its device a grant's GRES is: `held` of `whole`. */
+void gres_part(const struct gres *gres, int64_t *held, int64_t *whole);
+
+/* "gpu 2 (tesla)", "8G of gpu 1", "3 shard of gpu 0 (a100)" or "2 license". */
 void gres_describe(struct text *text, const struct gres *gres);

@@ -40,13 +40,14 @@ static int send_entry(const char *entry)
 const char *journal_gpu_usage(struct pool *pool, const struct grant *grant)
 {
     struct text usage = {.pool = pool};
+    int64_t held, whole;
 
     EACH (gres, grant->gres, grant->n_gres) {
         if (!gres_is_gpu(gres))
             continue;
+        gres_part(gres, &held, &whole);
         text_separate(&usage, ",");
-        text_add(&usage, "%s:%" PRId64 "/%" PRId64, or_else(gres->type, "gpu"), gres->count,
-                 max_of(gres->capacity, gres->count));
+        text_add(&usage, "%s:%" PRId64 "/%" PRId64, or_else(gres->type, "gpu"), held, whole);
     }
     return or_else(text_get(&usage), "");
 }

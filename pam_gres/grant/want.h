@@ -11,6 +11,7 @@ struct want {
     const char *type; /* NULL for any */
     int64_t count;
     bool no_consume;
+    int64_t rest; /* of a quota that shares have begun: the millionths left beyond `count` */
 };
 
 struct wants {

@@ -259,6 +259,18 @@ static int try_job(struct login *login)
     return 0;
 }
 
+/* gresd limits the GPU memory of a cgroup only once that exists. A lease has the watch besides. */
+static int await_caps(struct login *login)
+{
+    bool capped = false;
+
+    EACH (grant, login->holdings.grants, login->holdings.n_grants)
+        EACH (gres, grant->gres, grant->n_gres)
+            capped |= gres->capped;
+    int r = capped ? login_ask_gresd(login, "Prepare", (struct call){0}, &(struct reply){0}) : 0;
+    return has_leases(login->node.source) ? 0 : r;
+}
+
 int login_confine(struct login *login)
 {
     if (login->decision.verdict == VERDICT_EXEMPT) {
@@ -280,10 +292,10 @@ int login_confine(struct login *login)
             : 0;
     if (r < 0)
         return r;
-    if (login->role == ROLE_MANAGER)
-        return unit_in_fence(login)
-                   ? check_fence(login, true)
-                   : fail(&login->error, ESRCH, "the user's manager is outside the user's slice");
-    return login->decision.verdict == VERDICT_LEASE ? confine_in_lease(login)
-                                                    : confine_in_scope(login);
+    if (login->role == ROLE_MANAGER && !unit_in_fence(login))
+        return fail(&login->error, ESRCH, "the user's manager is outside the user's slice");
+    r = login->role == ROLE_MANAGER                ? check_fence(login, true)
+        : login->decision.verdict == VERDICT_LEASE ? confine_in_lease(login)
+                                                   : confine_in_scope(login);
+    return r < 0 ? r : await_caps(login);
 }

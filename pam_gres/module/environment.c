@@ -36,6 +36,12 @@ int login_export(struct login *login)
         if (!removes_nothing && pam_putenv(login->pam, *entry) != PAM_SUCCESS)
             return fail(&login->error, ENOMEM, "cannot set %s", *entry);
     }
+    struct strv defaults = {0};
+    (void)strv_split(&login->pool, or_else(pam_getenv(login->pam, DEFAULTS_VARIABLE), ""), " ",
+                     &defaults);
+    EACH_STRING (entry, defaults)
+        if (!pam_getenv(login->pam, pool_strndup(&login->pool, *entry, strcspn(*entry, "="))))
+            (void)pam_putenv(login->pam, *entry);
     return 0;
 }
 

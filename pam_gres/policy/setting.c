@@ -179,6 +179,7 @@ static const struct key {
     [SET_MONITORS] = {.name = "Monitors", .words = WORDS("none"), .parse = parse_names},
     [SET_QUEUE] = {.name = "Queue", .words = WORDS("arrival", "fair")},
     [SET_SCREENS] = {.name = "ScreenGPUs", .words = WORDS("auto", "none"), .parse = parse_screens},
+    [SET_GPU_MEMORY] = {.name = "GpuMemory", .words = WORDS("enforce", "advisory")},
 };
 
 const char *setting_name(enum setting_id id)

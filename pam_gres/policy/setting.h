@@ -28,6 +28,7 @@ enum setting_id {
     SET_MONITORS,
     SET_QUEUE,
     SET_SCREENS,
+    SET_GPU_MEMORY,
     N_SETTINGS
 };
 
@@ -36,6 +37,7 @@ enum several { SEVERAL_NEWEST, SEVERAL_OLDEST, SEVERAL_ALL, SEVERAL_LONGEST };
 enum pin { PIN_ALLOCATION, PIN_NEAR, PIN_OFF };
 enum { SCOPE_AUTO, SCOPE_OWN, SCOPE_JOB };
 enum { MODE_ENFORCE, MODE_AUDIT };
+enum { GPU_MEMORY_ENFORCE, GPU_MEMORY_ADVISORY };
 enum { QUEUE_ARRIVAL, QUEUE_FAIR };
 enum { SCREENS_AUTO, SCREENS_NONE, SCREENS_LIST };
 /* Any other value of Scheduler= is an enum source. */

@@ -193,7 +193,7 @@ TEST(quotas)
     expect(lease("gpu:tesla"), FAILS "over your limit");
     expect(lease("gpu"), "gpu1 @0-3");
 
-    quota_spend(&inventory.gres, &quota, last.gres, 1);
+    quota_spend(&inventory.gres, &quota, last.gres);
     expect_ok(demand_of_request(scratch, &(struct request){.gres = "gpu:2"}, &demand, &problem));
     demand.quota = quota;
     assert_int_equal(allocate(scratch, &ledger, &demand, &allocation), SHORT_OF_QUOTA);

@@ -1,0 +1,16 @@
+/* Puts the limits on GPU memory on a user's cgroups, and takes off those that are over. */
+#pragma once
+
+#include "launcher/fence/cap_plan.h"
+
+/*
+ * It can wait for a driver, so hold no lock. A lease's limit that does not take is logged and left
+ * to the watch; only a job's is a failure. With `again`, those on record are set once more.
+ */
+int caps_sync(struct view *view, uid_t uid, bool again);
+
+/* The user's limits, as last set. */
+struct caps caps_load(struct view *view, uid_t uid);
+
+/* The way by which the user's shares of this GPU are kept now. */
+enum keeping caps_way_of(struct view *view, uid_t uid, const struct gres *gpu);
