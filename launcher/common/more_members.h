@@ -12,6 +12,11 @@ enum binding { BINDING_PREFER, BINDING_ENFORCE, BINDING_DISABLE };
 
 #define BINDING_NAMES ((const char *const[]){"prefer", "enforce", "disable", NULL})
 
+/* What keeps a supervisor from starting its command. */
+enum run_fault { NO_FAULT, FAULT_OF_RUN, FAULT_OF_SITE };
+
+#define FAULT_NAMES ((const char *const[]){"", "run", "site", NULL})
+
 /* How a share of a GPU's memory is kept. */
 enum keeping { KEPT_BY_NOTHING, KEPT_BY_WATCH, KEPT_BY_DRIVER, KEPT_BY_DMEM };
 
@@ -86,6 +91,52 @@ struct process_id {
     FIELD("Note", type, request.note), \
     FIELD("Signal", type, request.signal), \
     FIELD("SignalLead", type, request.signal_lead),
+
+#define CALL_MORE_MEMBERS \
+    int64_t token; \
+    int64_t since, until; \
+    bool all;             /* Release: all of the user's. Recheck: drains too. TryStore: read it */ \
+    bool shell;           /* the command is that of gres shell */ \
+    int status;           /* Finish: the command's exit status */ \
+    enum run_fault fault; /* Finish: it has none, as the command did not start */ \
+    unsigned site;        /* Submit: as in the ticket */ \
+    bool repeated;        /* Submit: an earlier call with this token got no answer */ \
+    const char *log;      /* Submit: a path, with %j for the id */ \
+    pid_t sentinel;       /* the scope ends with this process, which stays in a service */ \
+    bool tethered;        /* the scope ends with the caller's parent, which stays in the job */ \
+    \
+    /* `gres run` in a Slurm step that Slurm leaves unconfined. These only ever narrow. */ \
+    bool in_step; \
+    struct idset step_gpus, step_cpus;
+
+#define CALL_MORE_FIELDS \
+    FIELD("Token", struct call, token), \
+    FIELD("Since", struct call, since), \
+    FIELD("Until", struct call, until), \
+    FIELD("Tethered", struct call, tethered), \
+    FIELD("Sentinel", struct call, sentinel), \
+    FIELD("InStep", struct call, in_step), \
+    FIELD("StepGpus", struct call, step_gpus), \
+    FIELD("StepCpus", struct call, step_cpus), \
+    FIELD("All", struct call, all), \
+    FIELD("Shell", struct call, shell), \
+    FIELD("Status", struct call, status), \
+    FIELD("Site", struct call, site), \
+    FIELD("Repeated", struct call, repeated), \
+    FIELD("Log", struct call, log), \
+    CHOICE("Fault", struct call, fault, FAULT_NAMES),
+
+#define REPLY_MORE_MEMBERS \
+    bool queued; \
+    struct strv variables; \
+    struct idset cpus;    /* of Narrow */ \
+    struct strv problems; /* of Release, about some of its ids */
+
+#define REPLY_MORE_FIELDS \
+    FIELD("Queued", struct reply, queued), \
+    FIELD("Variables", struct reply, variables), \
+    FIELD("Cpus", struct reply, cpus), \
+    FIELD("Problems", struct reply, problems),
 
 #define GRANT_MORE_MEMBERS \
     struct device *former;  /* the numbers that its files had earlier in its life */ \

@@ -5,41 +5,25 @@
 
 #define GRESD_CGROUP "/system.slice/gresd.service"
 
-static const char *const fault_names[] = {"", "run", "site", NULL};
-
+/* clang-format off */
 static const struct field call_fields[] = {
     FIELD("Id", struct call, id),
     REQUEST_FIELDS(struct call),
     CHOICE("Kind", struct call, kind, grant_kind_names),
     FIELD("Immediate", struct call, immediate),
-    FIELD("Token", struct call, token),
-    FIELD("Since", struct call, since),
-    FIELD("Until", struct call, until),
-    FIELD("Tethered", struct call, tethered),
-    FIELD("Sentinel", struct call, sentinel),
-    FIELD("InStep", struct call, in_step),
-    FIELD("StepGpus", struct call, step_gpus),
-    FIELD("StepCpus", struct call, step_cpus),
     FIELD("User", struct call, user),
     FIELD("Service", struct call, service),
     FIELD("From", struct call, from),
     FIELD("Connection", struct call, connection),
     FIELD("FindJobs", struct call, find_jobs),
     FIELD("Force", struct call, force),
-    FIELD("All", struct call, all),
-    FIELD("Shell", struct call, shell),
-    FIELD("Status", struct call, status),
-    CHOICE("Fault", struct call, fault, fault_names),
-    FIELD("Site", struct call, site),
-    FIELD("Repeated", struct call, repeated),
-    FIELD("Log", struct call, log),
+    CALL_MORE_FIELDS
 };
 
 static const struct field reply_fields[] = {
-    FIELD("Id", struct reply, id),         FIELD("Queued", struct reply, queued),
-    FIELD("Notice", struct reply, notice), FIELD("Variables", struct reply, variables),
-    FIELD("Cpus", struct reply, cpus),     FIELD("Problems", struct reply, problems),
+    FIELD("Id", struct reply, id), FIELD("Notice", struct reply, notice), REPLY_MORE_FIELDS
 };
+/* clang-format on */
 
 const struct row_type call_row = RECORD_TYPE("Call", 1, struct call, call_fields);
 const struct row_type reply_row = RECORD_TYPE("Reply", 1, struct reply, reply_fields);

@@ -51,3 +51,6 @@ struct strv program_files(struct pool *pool, const struct program *program);
 /* Has it close the files of its GPUs, and keep the others. */
 void program_close_gpus(const struct program *program);
 void program_stop(const struct program *program);
+
+/* Goes over a share of the idle GPU, in the cgroup at that path. */
+void try_shares(struct pool *pool, const struct gres *gpu, const char *directory);

@@ -192,6 +192,9 @@ int main(void)
     devices_compute(&pool, &survey, &guarded, &node);
     EACH (gpu, idle.at, idle.n)
         try_gpu(&pool, &node, gpu);
+    const char *cgroup = filter_for(&pool, &node, &idle.at->files);
+    try_shares(&pool, idle.at, cgroup);
+    (void)rmdir(cgroup);
     try_without_gpu(&pool, &node);
     try_without_uvm(&pool, &survey, guarded, idle.at);
 
