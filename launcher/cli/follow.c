@@ -63,7 +63,7 @@ static int await_run(struct cli *cli, struct run *run, const char *log, off_t *d
         int r = await_records(cli, id, log, done);
         /* The store may be out of reach for a while, and the outcome is worth the wait. */
         if (r >= 0 && !run->end && (r = describe_run(cli, id, run)) == -EREMOTEIO &&
-            ends_with(cli->error.text, TRY_AGAIN)) {
+            ends_with(cli->error.text, RETRY_ADVICE)) {
             if (!round)
                 cli_say("waiting for the outcome of run %s: %s", id, cli->error.text);
             r = 0;

@@ -51,7 +51,7 @@ static int call_until_certain(struct cli *cli, struct call *call, struct reply *
     for (int tries = 0;; tries++) {
         int r = cli_call(cli, "Submit", call, ret, NULL);
         bool is_certain = r == -EREMOTEIO
-                              ? !ends_with(cli->error.text, TRY_AGAIN)
+                              ? !ends_with(cli->error.text, RETRY_ADVICE)
                               : r >= 0 || (!call->repeated && !call_may_have_arrived(r));
         if (is_certain)
             return r;

@@ -40,7 +40,7 @@ static int call_until_answered(struct cli *cli, const char *method, const struct
     int r;
 
     while ((r = cli_call(cli, method, call, reply, rows)) < 0 &&
-           (r != -EREMOTEIO || ends_with(cli->error.text, TRY_AGAIN)))
+           (r != -EREMOTEIO || ends_with(cli->error.text, RETRY_ADVICE)))
         (void)sleep(1);
     /* The bus allows each user only so many connections. */
     cli->bus = sd_bus_close_unref(cli->bus);

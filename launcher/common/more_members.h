@@ -8,6 +8,14 @@
 
 #include "pam_gres/base/record.h"
 
+/* The end of a refusal that says nothing of the request itself. */
+#define RETRY_ADVICE "; try again"
+
+#define CALL_SIZE_LIMIT 8192
+#define NOTE_LIMIT 200
+/* execve() takes up to 6 MiB, and a record can need three bytes for one. */
+#define ATTACHMENT_LIMIT (20 << 20)
+
 enum binding { BINDING_PREFER, BINDING_ENFORCE, BINDING_DISABLE };
 
 #define BINDING_NAMES ((const char *const[]){"prefer", "enforce", "disable", NULL})
@@ -80,6 +88,7 @@ struct process_id {
     int signal; /* for the command, `signal_lead` seconds before the time limit; or 0 */ \
     int64_t signal_lead;
 
+/* For the table of a row whose type has a `request`, beside its Gres=. */
 #define REQUEST_MORE_FIELDS(type) \
     FIELD("Indexes", type, request.indexes), \
     FIELD("Cpus", type, request.cpus), \
@@ -90,7 +99,7 @@ struct process_id {
     CHOICE("Binding", type, request.binding, BINDING_NAMES), \
     FIELD("Note", type, request.note), \
     FIELD("Signal", type, request.signal), \
-    FIELD("SignalLead", type, request.signal_lead),
+    FIELD("SignalLead", type, request.signal_lead)
 
 #define CALL_MORE_MEMBERS \
     int64_t token; \
@@ -110,6 +119,7 @@ struct process_id {
     struct idset step_gpus, step_cpus;
 
 #define CALL_MORE_FIELDS \
+    REQUEST_MORE_FIELDS(struct call), \
     FIELD("Token", struct call, token), \
     FIELD("Since", struct call, since), \
     FIELD("Until", struct call, until), \
@@ -137,6 +147,16 @@ struct process_id {
     FIELD("Variables", struct reply, variables), \
     FIELD("Cpus", struct reply, cpus), \
     FIELD("Problems", struct reply, problems),
+
+#define NODE_MORE_MEMBERS \
+    struct strv exempt_groups; /* that the PAM files send past the module */ \
+    int64_t retry_after;       /* monotonic; until then only the upkeep retries a slow inventory */ \
+    int systemd_version;
+
+#define NODE_MORE_FIELDS \
+    FIELD("ExemptGroups", struct node, exempt_groups), \
+    FIELD("RetryAfter", struct node, retry_after), \
+    FIELD("Systemd", struct node, systemd_version),
 
 #define GRANT_MORE_MEMBERS \
     struct device *former;  /* the numbers that its files had earlier in its life */ \

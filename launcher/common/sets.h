@@ -4,6 +4,12 @@
 #include "pam_gres/base/idset.h"
 #include "pam_gres/base/text.h"
 
+/* -1, 0 or 1, as qsort() wants it. */
+static inline int compare_numbers(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
 void idset_remove(struct idset *set, int id);
 bool idset_overlap(const struct idset *a, const struct idset *b);
 

@@ -126,7 +126,7 @@ static void start_waiting_calls(struct dispatcher *dispatcher)
             WORKER_SECONDS, call->method->takes_back ? root_open_to_end : root_open};
         call->running = true;
         if (worker_start(dispatcher->background->event, &work) < 0) {
-            answer(call, false, "gresd cannot start a worker" TRY_AGAIN);
+            answer(call, false, "gresd cannot start a worker" RETRY_ADVICE);
             continue;
         }
         for (struct pending *other = next; other; other = other->next)

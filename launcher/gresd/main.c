@@ -25,18 +25,23 @@ static const cap_value_t capabilities[] = {
     CAP_SYS_RESOURCE,     /* to put work outside jobs first in line for the OOM killer, for good */
     CAP_SETGID,           /* for `slurmd -G`, which stops unless it can drop its groups */
     CAP_NET_BIND_SERVICE, /* for OpenPBS's qstat, which authenticates from a reserved port */
-    CAP_BPF,              /* for a device filter of our own; it stays the last of these */
+    CAP_BPF,              /* for a device filter of our own */
+    CAP_SYS_ADMIN,        /* for NVIDIA's limit on a cgroup's GPU memory */
 };
 
 /* The unit's bounding set does the same for the programs that gresd runs. */
 static int keep_only_needed_capabilities(void)
 {
     cap_t kept = cap_init();
-    /* Most nodes do without CAP_BPF, so a site's copy of an earlier unit must still start. */
-    int count = (int)ARRAY_SIZE(capabilities) - (cap_get_bound(CAP_BPF) != 1);
+    cap_value_t wanted[ARRAY_SIZE(capabilities)];
+    int count = 0;
 
-    int r = !kept || cap_set_flag(kept, CAP_PERMITTED, count, capabilities, CAP_SET) < 0 ||
-                    cap_set_flag(kept, CAP_EFFECTIVE, count, capabilities, CAP_SET) < 0 ||
+    /* Most nodes do without these two, so a site's copy of an earlier unit must still start. */
+    EACH (one, capabilities, ARRAY_SIZE(capabilities))
+        if ((*one != CAP_BPF && *one != CAP_SYS_ADMIN) || cap_get_bound(*one) == 1)
+            wanted[count++] = *one;
+    int r = !kept || cap_set_flag(kept, CAP_PERMITTED, count, wanted, CAP_SET) < 0 ||
+                    cap_set_flag(kept, CAP_EFFECTIVE, count, wanted, CAP_SET) < 0 ||
                     cap_set_proc(kept) < 0
                 ? negative_errno()
                 : 0;

@@ -150,7 +150,7 @@ int method_extend(struct exchange *exchange)
     }
     int r = all_records_load(&view->store, &records, &view->error);
     if (r >= 0)
-        r = exchange_find_lease(exchange, &records, scheduler_info(view->node.source)->to_extend,
+        r = exchange_find_lease(exchange, &records, scheduler_of(view->node.source)->to_extend,
                                 &lease);
     if (r >= 0)
         r = longest_time(exchange, &lease, &longest);

@@ -31,7 +31,7 @@ static int choose_lease(struct exchange *exchange, struct all_records *records)
         return fail(&view->error, EINVAL, "you have several leases; name one of %s",
                     strv_join(view->pool, &ids, ", "));
     if (!has_leases(view->node.source))
-        return fail_no_leases(view, scheduler_info(view->node.source)->to_release);
+        return fail_no_leases(view, scheduler_of(view->node.source)->to_release);
     return fail(&view->error, ENOENT, "you have no lease on %s", view->node.name);
 }
 
@@ -56,7 +56,7 @@ static int withdraw(struct release *release, struct ticket *ticket)
         return fail(&view->error, EIO, "run %s still waits: %s", ticket->id,
                     release->store_problem);
     if (KIND(ticket)->supervised) /* it came after the cancellation, or its run is over */
-        return fail(&view->error, EAGAIN, "run %s has just changed" TRY_AGAIN, ticket->id);
+        return fail(&view->error, EAGAIN, "run %s has just changed" RETRY_ADVICE, ticket->id);
     /* Its asker reads this. */
     ticket->refusal = pool_printf(view->pool, "request %s was %s", ticket->id, release->reason);
     return ticket_save(&view->store, ticket, &view->error);
@@ -77,7 +77,7 @@ static int withdraw_or_mark(struct release *release, const char *id)
         return withdraw(release, &ticket);
     exchange->call.id = id;
     int r = exchange_find_lease(exchange, &release->records,
-                                scheduler_info(view->node.source)->to_release, &lease);
+                                scheduler_of(view->node.source)->to_release, &lease);
     if (r >= 0)
         r = grant_mark_ending(view, &lease, BECAUSE(END_RELEASED, release->reason));
     if (r < 0 && r != -ESTALE)
@@ -87,7 +87,7 @@ static int withdraw_or_mark(struct release *release, const char *id)
     if (r == -ESTALE && lease_is_preparing(&lease) && !is_cancelled &&
         !end_cancels_run(lease.cause))
         return fail(&view->error, EIO, "run %s still waits: %s", id,
-                    or_else(release->store_problem, "it has just changed" TRY_AGAIN));
+                    or_else(release->store_problem, "it has just changed" RETRY_ADVICE));
     return 0;
 }
 
@@ -152,7 +152,7 @@ static int list_all(struct release *release, const struct account *account, stru
         if (has_leases(grant->source) && is_of_user(exchange, account, grant->uid, grant->user))
             strv_add(view->pool, ids, grant->id);
     if (!ids->n && !has_leases(view->node.source))
-        return fail_no_leases(view, scheduler_info(view->node.source)->to_release);
+        return fail_no_leases(view, scheduler_of(view->node.source)->to_release);
     if (!ids->n && exchange->call.user && !account->name)
         return fail(&view->error, ENOENT, "there is no user '%.60s'", exchange->call.user);
     return r;

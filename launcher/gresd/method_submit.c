@@ -46,12 +46,12 @@ int method_submit(struct exchange *exchange)
     if (exchange->call.repeated &&
         run_find_submitted(view, exchange->caller->uid, exchange->call.token, &exchange->reply.id) <
             0)
-        return fail(&view->error, EAGAIN, "%s" TRY_AGAIN,
+        return fail(&view->error, EAGAIN, "%s" RETRY_ADVICE,
                     pool_strdup(view->pool, view->error.text));
     if (exchange->reply.id)
         return 0;
     exchange->call.kind = GRANT_SUBMIT;
-    int r = exchange_draft(exchange, scheduler_info(view->node.source)->to_submit, &request);
+    int r = exchange_draft(exchange, scheduler_of(view->node.source)->to_submit, &request);
     if (r >= 0 && (!run.log || *run.log != '/' || strlen(run.log) >= PATH_MAX))
         r = fail(&view->error, EINVAL, "the log needs a whole path");
     if (r >= 0)
@@ -73,13 +73,13 @@ int method_run(struct exchange *exchange)
     struct run run;
 
     if (!has_leases(view->node.source))
-        return fail_no_leases(view, scheduler_info(view->node.source)->to_submit);
+        return fail_no_leases(view, scheduler_of(view->node.source)->to_submit);
     int r = exchange_caller_name(exchange, &owner.user);
     if (r >= 0 && (r = run_describe(view, &owner, exchange->call.id, &run)) == -ENOENT)
         return fail(&view->error, ENOENT, "you have no submitted run %s%son %s; see gres history",
                     or_else(exchange->call.id, ""), exchange->call.id ? " " : "", view->node.name);
     if (r < 0)
-        return fail(&view->error, -r, "%s" TRY_AGAIN, pool_strdup(view->pool, view->error.text));
+        return fail(&view->error, -r, "%s" RETRY_ADVICE, pool_strdup(view->pool, view->error.text));
     run_write(&exchange->rows, &run);
     return 0;
 }

@@ -157,6 +157,6 @@ int method_finish(struct exchange *exchange)
         keep_outcome(view);
     /* The outcome is worth waiting for room in /run. A time limit or a release still ends it. */
     if (r < 0 && r != -ENOENT)
-        return fail(&view->error, -r, "%s" TRY_AGAIN, pool_strdup(view->pool, view->error.text));
+        return fail(&view->error, -r, "%s" RETRY_ADVICE, pool_strdup(view->pool, view->error.text));
     return r;
 }

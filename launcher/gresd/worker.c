@@ -63,8 +63,8 @@ static int on_exit_of_worker(sd_event_source *source, const siginfo_t *info, voi
     const char *text = output;
     if (!exited || !whole || (info->si_status != EXIT_SUCCESS && !*output)) {
         text = !exited && info->si_status == SIGALRM
-                   ? "gresd's worker took too long" TRY_AGAIN
-                   : pool_printf(&pool, "gresd's worker died (%s %d)" TRY_AGAIN,
+                   ? "gresd's worker took too long" RETRY_ADVICE
+                   : pool_printf(&pool, "gresd's worker died (%s %d)" RETRY_ADVICE,
                                  exited ? "status" : "signal", info->si_status);
         log_from_gresd("%s", text);
     }

@@ -45,6 +45,6 @@ const char *dmem_limit(struct pool *pool, const char *cgroup, const char *region
 
     if (!cgroup_write(pool, cgroup, "dmem.max", pool_printf(pool, "%s %s", region, value)))
         return pool_printf(pool, "cannot write dmem.max: %s", strerror(errno));
-    /* The kernel takes a limit below the present use without a word, and keeps the old one. */
+    /* Some kernels answer a limit below the present use by keeping the old one. */
     return dmem_limit_of(pool, cgroup, region) == bytes ? NULL : "dmem.max shows another limit";
 }

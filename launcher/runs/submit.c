@@ -64,7 +64,7 @@ int run_submit(struct view *view, struct lease_request *request, struct process_
 
     run->ticket = request->ticket;
     if (!run_row_add(&db, run, terms_load(view, uid).local) && db.result >= 0)
-        return fail(&view->error, EEXIST, "the id %s is taken" TRY_AGAIN, run->ticket.id);
+        return fail(&view->error, EEXIST, "the id %s is taken" RETRY_ADVICE, run->ticket.id);
     if (!process_alive(submitter))
         return fail(&view->error, ESRCH, "the caller has exited");
     if (store_commit(&db) < 0)

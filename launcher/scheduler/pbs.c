@@ -143,6 +143,9 @@ static struct strv export_inventory(struct pool *pool, const struct inventory *i
 
 const struct scheduler pbs_scheduler = {
     .is_installed = is_installed,
+    .to_extend = "qalter -l walltime=TIME",
+    .to_release = "qdel",
+    .to_submit = "qsub",
     .setup_advice =
         "OpenPBS needs the hook. Run these once, as root on the server, with a copy of the file:\n"
         "  qmgr -c 'create hook " PBS_HOOK_NAME "'\n"

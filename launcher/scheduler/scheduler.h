@@ -43,6 +43,8 @@ struct scheduler {
     /* Whether Scheduler=auto should choose it. */
     bool (*is_installed)(struct pool *pool, const struct toolbox *tools);
     const char *setup_advice; /* what gres setup prints last */
+    /* Its own commands, to name where one of ours is refused. */
+    const char *to_extend, *to_release, *to_submit;
 
     /* Asks about one job; an answer that does not say is a failure. */
     int (*ask_job)(const struct scheduler_context *context, const char *id, struct job *ret,

@@ -319,6 +319,9 @@ static void check_hooks(struct findings *findings, const struct scheduler_contex
 
 const struct scheduler slurm_scheduler = {
     .is_installed = is_installed,
+    .to_extend = "scontrol update JobId=ID TimeLimit=TIME",
+    .to_release = "scancel",
+    .to_submit = "sbatch",
     .setup_advice =
         "slurm.conf needs these lines, and then scontrol reconfigure. If it has a prolog\n"
         "or an epilog already, call /etc/gres/slurm-hook from that.\n"

@@ -229,6 +229,9 @@ static void check_hooks(struct findings *findings, const struct scheduler_contex
 
 const struct scheduler torque_scheduler = {
     .is_installed = is_installed,
+    .to_extend = "qalter -l walltime=TIME",
+    .to_release = "qdel",
+    .to_submit = "qsub",
     .setup_advice =
         "pbs_mom needs the hooks. In its mom_priv directory, run these, or call the hooks\n"
         "from the scripts that are there already.\n"

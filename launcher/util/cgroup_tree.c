@@ -128,8 +128,9 @@ bool cgroup_kill(struct pool *pool, const char *cgroup)
 
 bool cgroup_write(struct pool *pool, const char *cgroup, const char *file, const char *value)
 {
-    AUTO_FD int fd =
-        open(pool_printf(pool, CGROUP_ROOT "%s/%s", cgroup, file), O_WRONLY | O_CLOEXEC);
+    /* Without O_NONBLOCK, a lower limit waits for a driver to give memory back. */
+    AUTO_FD int fd = open(pool_printf(pool, CGROUP_ROOT "%s/%s", cgroup, file),
+                          O_WRONLY | O_NONBLOCK | O_CLOEXEC);
 
     return fd >= 0 && write(fd, value, strlen(value)) == (ssize_t)strlen(value);
 }

@@ -76,12 +76,6 @@ static inline int64_t max_of(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
-/* -1, 0 or 1, as qsort() wants it. */
-static inline int compare_numbers(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 /* Of two limits, where 0 is none. */
 static inline int64_t lower_limit(int64_t a, int64_t b)
 {

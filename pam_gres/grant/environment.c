@@ -2,6 +2,9 @@
 
 #define PARTS 10000
 #define GROWTH "XLA_PYTHON_CLIENT_PREALLOCATE=false TF_FORCE_GPU_ALLOW_GROWTH=true"
+/* Of the releases of PyTorch that reject this key, none reads this variable. */
+#define FRACTIONS \
+    " XLA_PYTHON_CLIENT_MEM_FRACTION=0.%04d PYTORCH_ALLOC_CONF=per_process_memory_fraction:0.%04d"
 
 /* The GPUs of a grant, each once, though it may hold several shards of one. */
 struct gpus {
@@ -120,7 +123,8 @@ static int add_job_variables(struct pool *pool, const struct grant *grant, const
 static int add_share_variables(struct pool *pool, const struct grant *grant,
                                const struct gpus *gpus, struct strv *variables)
 {
-    int64_t least = 0, part = PARTS - 1;
+    int64_t least = 0;
+    int part = PARTS - 1;
     bool wants_fractions = true;
 
     EACH_ID (index, &gpus->indexes) {
@@ -129,19 +133,13 @@ static int add_share_variables(struct pool *pool, const struct grant *grant,
         EACH (gres, grant->gres, grant->n_gres)
             sum += gres->index == index && !gres->withheld ? gres->share : 0;
         least = lower_limit(least, sum);
-        part = min_of(part, sum ? max_of(sum / max_of(gpu->memory / PARTS, 1), 1) : PARTS);
+        part = (int)min_of(part, sum ? max_of(sum / max_of(gpu->memory / PARTS, 1), 1) : PARTS);
         /* Under its cap NVIDIA's driver gives the limit as the card's size. */
         wants_fractions &= sum && !(gpu->capped && (gpu->env & ENV_NVIDIA));
     }
     const char *bytes = pool_printf(pool, "%lld", (long long)least);
-    /* Of the releases of PyTorch that reject this key, none reads this variable. */
     const char *defaults =
-        wants_fractions
-            ? pool_printf(pool,
-                          GROWTH " XLA_PYTHON_CLIENT_MEM_FRACTION=0.%04d "
-                                 "PYTORCH_ALLOC_CONF=per_process_memory_fraction:0.%04d",
-                          (int)part, (int)part)
-            : GROWTH;
+        wants_fractions ? pool_printf(pool, GROWTH FRACTIONS, part, part) : GROWTH;
     if (!bytes || !defaults ||
         add_variable(pool, "GRES_GPU_MEM", least ? bytes : NULL, variables) < 0)
         return -ENOMEM;

@@ -1,23 +1,23 @@
 #include "pam_gres/grant/node.h"
 
+/* clang-format off */
 static const struct field node_fields[] = {
     FIELD("Name", struct node, name),
     CHOICE("Source", struct node, source, source_names),
     FIELD("SetUp", struct node, set_up),
-    FIELD("ExemptGroups", struct node, exempt_groups),
     FIELD("Audit", struct node, audit),
     FIELD("Problem", struct node, problem),
-    FIELD("RetryAfter", struct node, retry_after),
     FIELD("Surveyed", struct node, has_inventory),
     FIELD("SlurmConfines", struct node, slurm_confines),
     FIELD("JobsLimitMemory", struct node, jobs_limit_memory),
     FIELD("StepSockets", struct node, step_sockets),
     FIELD("PolicyStamp", struct node, policy_stamp),
     FIELD("UtcOffset", struct node, utc_offset),
-    FIELD("Systemd", struct node, systemd_version),
     FIELD("SharedCpus", struct node, shared_cpus),
     FIELD("OpenDevices", struct node, open_devices),
+    NODE_MORE_FIELDS
 };
+/* clang-format on */
 
 const struct row_type node_row = RECORD_TYPE("Node", 1, struct node, node_fields);
 

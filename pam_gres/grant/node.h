@@ -6,22 +6,20 @@
 struct node {
     const char *name;
     enum source source;
-    bool set_up;               /* a PAM file names the module */
-    struct strv exempt_groups; /* that the PAM files send past the module */
+    bool set_up; /* a PAM file names the module */
     bool audit;
     const char *problem;      /* why the inventory cannot be read now */
-    int64_t retry_after;      /* monotonic; until then only the upkeep retries a slow inventory */
     bool has_inventory;       /* the device lists are valid, if only from before the problem */
     bool slurm_confines;      /* Slurm is configured to filter its steps' devices */
     bool jobs_limit_memory;   /* the scheduler holds each job to its own */
     const char *step_sockets; /* Slurm's; a job's id and its step's follow. NULL without Slurm */
     unsigned policy_stamp;    /* of the policy file that this was made from */
     int utc_offset;           /* seconds; a caller's TZ must not move Hours= */
-    int systemd_version;
     struct idset shared_cpus;
     struct strv open_devices; /* DeviceAllow= entries for all that is no GRES */
     struct device *devices;
     size_t n_devices;
+    NODE_MORE_MEMBERS
 };
 
 extern const struct row_type node_row;

@@ -8,7 +8,7 @@
 /* clang-format off */
 static const struct field call_fields[] = {
     FIELD("Id", struct call, id),
-    REQUEST_FIELDS(struct call),
+    FIELD("Gres", struct call, request.gres),
     CHOICE("Kind", struct call, kind, grant_kind_names),
     FIELD("Immediate", struct call, immediate),
     FIELD("User", struct call, user),
@@ -19,11 +19,10 @@ static const struct field call_fields[] = {
     FIELD("Force", struct call, force),
     CALL_MORE_FIELDS
 };
+/* clang-format on */
 
 static const struct field reply_fields[] = {
-    FIELD("Id", struct reply, id), FIELD("Notice", struct reply, notice), REPLY_MORE_FIELDS
-};
-/* clang-format on */
+    FIELD("Id", struct reply, id), FIELD("Notice", struct reply, notice), REPLY_MORE_FIELDS};
 
 const struct row_type call_row = RECORD_TYPE("Call", 1, struct call, call_fields);
 const struct row_type reply_row = RECORD_TYPE("Reply", 1, struct reply, reply_fields);

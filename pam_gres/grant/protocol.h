@@ -12,14 +12,6 @@
 #define GRESD_PATH "/org/pam_gres/Broker1"
 #define GRESD_REFUSED GRESD_NAME ".Refused"
 
-/* The end of a refusal that says nothing of the request itself. */
-#define TRY_AGAIN "; try again"
-
-#define CALL_SIZE_LIMIT 8192
-#define NOTE_LIMIT 200
-/* execve() takes up to 6 MiB, and a record can need three bytes for one. */
-#define ATTACHMENT_LIMIT (20 << 20)
-
 struct call {
     const char *id; /* for Enter, Narrow, Environment and Release, a comma list */
     struct request request;

@@ -8,6 +8,3 @@ struct request {
 
     REQUEST_MORE_MEMBERS
 };
-
-/* For the table of a row whose type has a `request`. */
-#define REQUEST_FIELDS(type) REQUEST_MORE_FIELDS(type) FIELD("Gres", type, request.gres)

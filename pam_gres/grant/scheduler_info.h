@@ -20,8 +20,7 @@ struct scheduler_info {
     bool has_leases;        /* there is no scheduler, and gresd hands out the GRES */
     bool picks_gres;        /* it chooses each job's devices and cores itself */
     bool has_own_inventory; /* its files and its daemon describe the node */
-    /* Its own commands, to name where one of ours is refused. */
-    const char *to_reserve, *to_extend, *to_release, *to_submit;
+    const char *to_reserve; /* its commands that start a job */
     const char *variables[N_JOB_VARIABLES]; /* NULL where it has none */
 };
 

@@ -1,6 +1,9 @@
 /* The variables of a scope. */
 #include "tests/unit/support.h"
 
+#include <stdlib.h>
+
+#include "launcher/cli/become.h"
 #include "pam_gres/grant/environment.h"
 
 static struct grant grant;
@@ -19,7 +22,7 @@ static const char *variables(const char *prefix, struct visibility visibility)
     struct strv all = {0}, set = {0};
 
     assert_int_equal(grant_environment(scratch, &grant, visibility, &all), 0);
-    assert_int_equal(all.n, 16); /* each that is not set is removed */
+    assert_int_equal(all.n, 18); /* each that is not set is removed */
     EACH_STRING (entry, all)
         if (strchr(*entry, '=') && after_prefix(*entry, prefix))
             strv_add(scratch, &set, *entry);
@@ -153,4 +156,64 @@ TEST(amds_second_layer_counts_what_the_first_has_left)
     expect(variables("ROCR", (struct visibility){.unfiltered = true}), "ROCR_VISIBLE_DEVICES=3");
     expect(cuda((struct visibility){.unfiltered = true}), "0");
     expect(variables("GPU_", (struct visibility){.unfiltered = true}), "GPU_DEVICE_ORDINAL=0");
+}
+
+#define GROWTH "XLA_PYTHON_CLIENT_PREALLOCATE=false TF_FORCE_GPU_ALLOW_GROWTH=true"
+
+static struct gres *add_share(int index, int64_t gib)
+{
+    struct gres *gres = add_gpu("gpu", index, NULL, ENV_NVIDIA);
+
+    gres->memory = INT64_C(80) << 30;
+    gres->share = gib << 30;
+    return gres;
+}
+
+TEST(frameworks_are_told_the_share)
+{
+    grant = (struct grant){.id = "L1"};
+    add_share(0, 8);
+    expect(variables("GRES_GPU_", usual), "GRES_GPU_MEM=8589934592 GRES_GPU_DEFAULTS=" GROWTH
+                                          " XLA_PYTHON_CLIENT_MEM_FRACTION=0.1000 "
+                                          "PYTORCH_ALLOC_CONF=per_process_memory_fraction:0.1000");
+    /* Shares of one GPU add up, and of several GPUs the least counts. */
+    add_share(0, 12);
+    add_share(1, 40);
+    assert_non_null(strstr(variables("GRES_GPU_", usual), "MEM=21474836480 "));
+    assert_non_null(strstr(variables("GRES_GPU_", usual), "FRACTION=0.2500 "));
+}
+
+TEST(no_fraction_shrinks_a_whole_gpu_or_a_capped_share)
+{
+    grant = (struct grant){.id = "L1"};
+    add_share(0, 8)->capped = true;
+    expect(variables("GRES_GPU_D", usual), "GRES_GPU_DEFAULTS=" GROWTH);
+    grant = (struct grant){.id = "L1,L2"};
+    add_share(1, 0);
+    expect(variables("GRES_GPU_", usual), "");
+    add_share(0, 8);
+    expect(variables("GRES_GPU_D", usual), "GRES_GPU_DEFAULTS=" GROWTH);
+}
+
+static const char *exported(const char *defaults)
+{
+    struct strv given = {0};
+
+    strv_add(scratch, &given,
+             defaults ? format("GRES_GPU_DEFAULTS=%s", defaults) : "GRES_GPU_DEFAULTS");
+    export_variables(scratch, &given);
+    return format("%s %s %s", or_else(getenv("ONE"), "-"), or_else(getenv("TWO"), "-"),
+                  or_else(getenv("XLA_PYTHON_CLIENT_MEM_FRACTION"), "-"));
+}
+
+TEST(the_users_setting_wins_and_ours_stay_with_their_share)
+{
+    assert_int_equal(setenv("TWO", "b", 1), 0);
+    expect(exported("ONE=a TWO=b"), "a b -");
+    expect(exported("ONE=c TWO=c XLA_PYTHON_CLIENT_MEM_FRACTION=0.1"), "c b 0.1");
+    expect(exported(NULL), "- b -");
+    expect(exported("ONE=a"), "a b -");
+    assert_int_equal(setenv("ONE", "mine", 1) | setenv("XLA_CLIENT_MEM_FRACTION", "0.5", 1), 0);
+    expect(exported("ONE=c XLA_PYTHON_CLIENT_MEM_FRACTION=0.1"), "mine b -");
+    expect(exported(NULL), "mine b -");
 }

@@ -9,7 +9,8 @@ from ._leases import Command, leases, refused, reserve, run
 MODE = "none"
 
 CAPABILITIES = {"chown": 0, "dac_override": 1, "kill": 5, "setgid": 6, "net_bind_service": 10,
-                "net_admin": 12, "sys_ptrace": 19, "sys_resource": 24, "mknod": 27, "bpf": 39}
+                "net_admin": 12, "sys_ptrace": 19, "sys_admin": 21, "sys_resource": 24, "mknod": 27,
+                "bpf": 39}
 
 
 def capability_sets(status):

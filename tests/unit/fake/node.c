@@ -9,6 +9,7 @@
 #include "launcher/fence/booking.h"
 #include "launcher/fence/fence.h"
 #include "launcher/inventory/devices.h"
+#include "launcher/inventory/keeping.h"
 #include "launcher/leases/queue.h"
 #include "launcher/leases/request.h"
 #include "launcher/records/grant_records.h"
@@ -59,6 +60,16 @@ void fake_boot(const char *gres_conf, const char *policy)
     put_file("state/queue/.keep", "");
     expect_ok(policy_of(policy, &view->policy));
     fake_change_inventory(gres_conf, "pack:2 core:2 pu:2");
+}
+
+void fake_size_gpus(int64_t bytes)
+{
+    fake.driver = DRIVER_ANSWERS;
+    fake.gpu_size = bytes;
+    struct drivers drivers = drivers_recall(scratch, view->store.directory);
+    EACH (gres, view->inventory.gres.at, view->inventory.gres.n)
+        gres_find_keeping(scratch, &drivers, &(struct controllers){0}, gres);
+    view->inventory.identity = drivers_identity(scratch, &drivers);
 }
 
 void fake_wait(int64_t seconds)
@@ -121,6 +132,7 @@ const char *fake_reserve(uid_t uid, struct request request)
                    .user = fake.names[uid - ANA],
                    .kind = GRANT_RESERVATION,
                    .request = request,
+                   .quota = setting_text(&view->policy.everyone, SET_MAX_GRES),
                    .asker = {fake_start(0, "asker.scope", NULL)->pid, 1},
                    .idle_time = view->policy.everyone.of[SET_IDLE_TIME].value,
                    .idle_load = (int)view->policy.everyone.of[SET_IDLE_LOAD].value},

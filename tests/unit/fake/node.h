@@ -35,7 +35,8 @@ struct fake_process {
     uid_t uid;
     dev_t terminal;
     const char *signals; /* those that it has had: "TERM KILL " */
-    int64_t memory, cpu;
+    int64_t memory, cpu, gpu_memory;
+    const char *variable; /* its only one, or NULL */
     bool alive;
     bool ignores_sigterm, unkillable, stopped, runs_roots_program;
     bool huge;      /* it has more descriptors than any search has time for */
@@ -62,6 +63,7 @@ struct fake_node {
     bool filters_do_not_take; /* systemd says yes all the same */
     bool cpusets_do_not_take;
     enum { NO_DRIVER, DRIVER_ANSWERS, DRIVER_HANGS } driver;
+    int64_t gpu_size;                  /* of every GPU, all of it usable; 0 if unknown */
     int load;                          /* of every GPU */
     const char *lost, *missing, *sick; /* a file of each kind, or NULL */
     const char *fault;                 /* the driver's, or NULL */
@@ -100,6 +102,8 @@ extern struct view *const view;
 void fake_boot(const char *gres_conf, const char *policy);
 /* The files of the old inventory stay guarded. */
 void fake_change_inventory(const char *gres_conf, const char *topology);
+/* Has the driver answer, and tell that every GPU has this size. */
+void fake_size_gpus(int64_t bytes);
 void fake_wait(int64_t seconds);
 
 /* Starts a process in a unit of the user's slice, or for uid 0 a service. `files` may be NULL. */

@@ -264,6 +264,10 @@ static struct drivers answer(struct pool *pool)
                 (struct driver_gpu){.file = file,
                                     .is_slice = gres_is_slice(gres),
                                     .load = fake.load,
+                                    .memory_total = fake.gpu_size,
+                                    .size = fake.gpu_size,
+                                    .usable = fake.gpu_size,
+                                    .has_figures = true,
                                     .lists = true,
                                     .orphaned = streq(file, fake.orphaned),
                                     .lost = streq(file, fake.lost),
@@ -274,7 +278,11 @@ static struct drivers answer(struct pool *pool)
             drivers_add_context(
                 pool, &drivers,
                 (struct gpu_context){process->context, .pid = process->pid,
+                                     .memory = process->gpu_memory,
                                      .only_draws = process->pid == fake.graphics_only});
+    EACH (gpu, drivers.gpus, drivers.n_gpus)
+        EACH (context, drivers.contexts, drivers.n_contexts)
+            gpu->memory_used += streq(context->file, gpu->file) ? context->memory : 0;
     if (fake.driver == DRIVER_HANGS) {
         drivers_keep_identities(&drivers);
         drivers.silence = "the GPU driver has not answered";
@@ -305,6 +313,12 @@ FAKE(const char *, process_program)(struct pool *pool, const struct process *pro
 {
     (void)pool;
     return process_of(process->id.pid)->runs_roots_program ? process->name : NULL;
+}
+
+FAKE(struct strv, process_words)(struct pool *pool, pid_t pid, const char *file)
+{
+    return split(pool, process_of(pid) && streq(file, "environ") ? process_of(pid)->variable : NULL,
+                 " ");
 }
 
 FAKE(uid_t, process_owner)(pid_t pid)
