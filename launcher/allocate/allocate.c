@@ -38,7 +38,14 @@ int demand_check(struct pool *pool, const struct ledger *ledger, const struct de
     asked = pool_printf(pool, "%s%s", asked,
                         gpu_memory_asked(pool, demand->gpu_share, demand->least_gpu_memory));
 
-    switch (allocate(pool, &idle, demand, &unused)) {
+    enum shortage shortage = allocate(pool, &idle, demand, &unused);
+    /* Else one request for small shares could keep every GPU from being leased whole. */
+    struct demand whole = *demand;
+    whole.gpu_share = 0;
+    if (!shortage && demand->gpu_share && allocate(pool, &idle, &whole, &unused) == SHORT_OF_QUOTA)
+        shortage = SHORT_OF_QUOTA;
+
+    switch (shortage) {
     case SHORT_OF_GRES:
         if (demand->gpu_share || demand->least_gpu_memory)
             return fail(error, ENODEV, "%s can never be met: %s", asked,

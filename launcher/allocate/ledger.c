@@ -29,6 +29,7 @@ struct ledger ledger_copy(struct pool *pool, const struct ledger *ledger)
     memcpy(copy.room, ledger->room, inventory->gres.n * sizeof(*copy.room));
     memcpy(copy.core_users, ledger->core_users,
            inventory->topology.n_cores * sizeof(*copy.core_users));
+    copy.lasting = ledger->lasting;
     copy.kept = ledger->kept;
     copy.cores_awaited = ledger->cores_awaited;
     copy.memory_free = ledger->memory_free;
@@ -134,6 +135,14 @@ bool demand_fits(const struct gres_list *list, const struct demand *demand, cons
            want_matches(list, want, gres) && has_the_memory(demand, gres);
 }
 
+static bool is_lost_for_good(const struct ledger *ledger, const struct demand *demand, size_t i)
+{
+    const struct gres *gres = &ledger->inventory->gres.at[i];
+    struct gres wanted = gres_held(gres, 1, demand->gpu_share);
+
+    return ledger->lasting && !gres_is_shared(gres) && ledger->lasting->room[i] < wanted.room;
+}
+
 void ledger_await(struct ledger *ledger, const struct demand *demand, enum shortage shortage)
 {
     const struct gres_list *list = &ledger->inventory->gres;
@@ -141,7 +150,8 @@ void ledger_await(struct ledger *ledger, const struct demand *demand, enum short
 
     for (size_t i = 0; i < list->n; i++) {
         EACH (want, demand->wants.at, demand->wants.n) {
-            if (!demand_fits(list, demand, want, &list->at[i]) || list->at[i].no_consume)
+            if (!demand_fits(list, demand, want, &list->at[i]) || list->at[i].no_consume ||
+                is_lost_for_good(ledger, demand, i))
                 continue;
             ledger->closed[i] = true;
             idset_add(&gpus, gres_is_gpu(&list->at[i]) ? list->at[i].index : -1);

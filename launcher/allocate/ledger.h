@@ -19,6 +19,7 @@ struct ledger {
     struct idset cores_awaited; /* those that an earlier request waits for */
     int64_t memory_free;        /* bytes that no --mem has booked */
     bool memory_awaited;
+    const struct ledger *lasting; /* only the shares that have no end; may be NULL */
 };
 
 struct demand {
@@ -49,7 +50,7 @@ struct ledger ledger_copy(struct pool *pool, const struct ledger *ledger);
 
 void ledger_book(struct ledger *ledger, const struct grant *grant);
 
-/* Keeps from later requests all that this one, which is short, could use. */
+/* Keeps from later requests all that this one, which is short, could come to use. */
 void ledger_await(struct ledger *ledger, const struct demand *demand, enum shortage shortage);
 
 /* Whether all that is closed or awaited in `inner` is so in `outer`. */

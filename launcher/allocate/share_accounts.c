@@ -1,11 +1,13 @@
 #include "launcher/allocate/share_accounts.h"
 
+#include <stdlib.h>
+
 /* A driver counts a little more as used than its processes add up to. */
 #define UNCOUNTED (INT64_C(256) << 20)
 
 static void charge(struct gpu_accounts *accounts, const struct claim *claim)
 {
-    int64_t left = claim->memory;
+    int64_t left = claim->context->memory;
 
     for (size_t i = 0; i < claim->leases.n; i++) {
         EACH (account, accounts->at, accounts->n) {
@@ -28,14 +30,60 @@ void accounts_charge(struct gpu_accounts *accounts, const struct claim *claims, 
     accounts->is_charged = true;
 }
 
-int64_t accounts_unbooked(const struct gpu_accounts *accounts)
+static int compare_claims(const void *left, const void *right)
 {
-    int64_t unbooked = accounts->in_use;
+    const struct claim *a = left, *b = right;
+
+    return compare_numbers(a->context->memory, b->context->memory);
+}
+
+/* Takes the claim's memory from what its leases have to spare. Returns false if that is too little.
+ */
+static bool charge_if_it_fits(struct gpu_accounts *accounts, const struct claim *claim)
+{
+    int64_t spare = 0;
 
     EACH (account, accounts->at, accounts->n)
-        unbooked -=
-            accounts->is_charged ? min_of(account->used, account->held->room) : account->held->room;
-    return unbooked > UNCOUNTED ? unbooked : 0;
+        if (strv_has(&claim->leases, account->lease->id))
+            spare += max_of(account->held->room - account->used, 0);
+    if (claim->context->memory > spare)
+        return false;
+    charge(accounts, claim);
+    return true;
+}
+
+size_t accounts_refit(struct gpu_accounts *accounts, struct claim *claims, size_t n_claims,
+                      const char *lost)
+{
+    size_t misfits = 0;
+
+    if (n_claims)
+        qsort(claims, n_claims, sizeof(*claims), compare_claims);
+    EACH (claim, claims, n_claims)
+        if (!strv_has(&claim->leases, lost))
+            charge(accounts, claim);
+    EACH (claim, claims, n_claims)
+        if (strv_has(&claim->leases, lost) && !charge_if_it_fits(accounts, claim))
+            claims[misfits++] = *claim;
+    return misfits;
+}
+
+int64_t accounts_foreign(const struct gpu_accounts *accounts)
+{
+    int64_t foreign = accounts->in_use;
+
+    EACH (account, accounts->at, accounts->n)
+        foreign -= accounts->is_charged ? account->used : account->held->room;
+    return foreign > UNCOUNTED ? foreign : 0;
+}
+
+int64_t accounts_unbooked(const struct gpu_accounts *accounts)
+{
+    int64_t unbooked = accounts_foreign(accounts);
+
+    EACH (account, accounts->at, accounts->n)
+        unbooked += account_excess(account);
+    return unbooked;
 }
 
 int64_t accounts_shortfall(const struct gpu_accounts *accounts)
@@ -60,6 +108,7 @@ const struct share_account *accounts_offender(const struct gpu_accounts *account
             account_excess(account) > (worst ? account_excess(worst) : 0))
             worst = account;
     return worst && worst->lease->warned_over && now >= worst->lease->warned_over + SHARE_NOTICE &&
+                   now < worst->lease->warned_over + WARNING_LIFE &&
                    accounts_shortfall(accounts) > 0
                ? worst
                : NULL;

@@ -3,8 +3,9 @@
 
 #include "launcher/allocate/ledger.h"
 
-/* A lease that is over its share has this long after its warning. */
+/* A lease that is over its share has this long after its warning, which then holds for an hour. */
 #define SHARE_NOTICE (10 * USEC_PER_SEC)
+#define WARNING_LIFE (3600 * USEC_PER_SEC)
 
 struct share_account {
     const struct grant *lease;
@@ -14,7 +15,7 @@ struct share_account {
 
 /* The memory of one process. */
 struct claim {
-    int64_t memory;
+    const struct gpu_context *context;
     struct strv leases; /* the ids of those that it works under, the oldest first */
 };
 
@@ -32,10 +33,21 @@ struct gpu_accounts {
  */
 void accounts_charge(struct gpu_accounts *accounts, const struct claim *claims, size_t n_claims);
 
+/*
+ * For the end of the lease `lost`, which has no account. Of the processes that worked under it and
+ * under others, the smallest stay while those others have room. Moves the rest to the front of the
+ * claims, and returns how many they are.
+ */
+size_t accounts_refit(struct gpu_accounts *accounts, struct claim *claims, size_t n_claims,
+                      const char *lost);
+
 static inline int64_t account_excess(const struct share_account *account)
 {
     return max_of(account->used - account->held->room, 0);
 }
+
+/* The memory that no share is charged with. */
+int64_t accounts_foreign(const struct gpu_accounts *accounts);
 
 /* The memory that is in use beyond what the shares have booked, and so cannot be leased. */
 int64_t accounts_unbooked(const struct gpu_accounts *accounts);

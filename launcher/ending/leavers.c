@@ -14,16 +14,14 @@ struct pass {
     struct desktops desktops;
 };
 
-bool goes_with_lease(const struct holdings *holdings, const struct strv *leases,
-                     const struct grant *ending)
+/* One that another lease covers stays. Another lease that is ending has its own grace. */
+static bool goes_with_lease(const struct pass *pass, const struct strv *leases)
 {
-    if (ending->cause == END_OVER_SHARE && strv_has(leases, ending->id))
-        return true;
     EACH_STRING (id, *leases)
-        if (!streq(*id, ending->id) && holdings_find(holdings, *id)->state != GRANT_ENDING)
+        if (!streq(*id, pass->ending->id) &&
+            holdings_find(&pass->holdings, *id)->state != GRANT_ENDING)
             return false;
-    /* Another lease that is ending has its own grace. */
-    return !leases->n || strv_has(leases, ending->id);
+    return !leases->n || strv_has(leases, pass->ending->id);
 }
 
 static bool stays(struct pass *pass, const struct holder *holder)
@@ -31,10 +29,40 @@ static bool stays(struct pass *pass, const struct holder *holder)
     EACH_STRING (file, holder->files) {
         struct strv leases = leases_of_process(pass->pool, &pass->holdings, &pass->places,
                                                holder->process.id.pid, *file);
-        if (goes_with_lease(&pass->holdings, &leases, pass->ending))
+        if (goes_with_lease(pass, &leases))
             return false;
     }
     return true;
+}
+
+/* A login works under all of its reservations, and what is left of those may be too small. */
+static void add_users(struct pass *pass, const struct drivers *work, const char *file,
+                      bool keeps_shares, struct holders *leavers)
+{
+    struct gpu_accounts rest = {0};
+    struct claim *claims = NULL;
+    size_t n = 0;
+
+    EACH (lease, pass->holdings.grants, pass->holdings.n_grants)
+        EACH (held, lease->gres, lease->state == GRANT_ENDING ? 0 : lease->n_gres)
+            if (held->share && strv_has(&held->files, file))
+                *PUSH(pass->pool, rest.at, rest.n) = (struct share_account){lease, held, 0};
+    EACH (context, work->contexts, work->n_contexts) {
+        if (!streq(context->file, file) ||
+            !cgroup_within(cgroup_of_process(pass->pool, context->pid), pass->places.slice))
+            continue;
+        struct strv leases =
+            leases_of_process(pass->pool, &pass->holdings, &pass->places, context->pid, file);
+        if (goes_with_lease(pass, &leases))
+            holders_add_context(pass->pool, leavers, context);
+        else
+            *PUSH(pass->pool, claims, n) = (struct claim){context, leases};
+    }
+    if (!keeps_shares || !rest.n)
+        return;
+    n = accounts_refit(&rest, claims, n, pass->ending->id);
+    EACH (claim, claims, n)
+        holders_add_context(pass->pool, leavers, claim->context);
 }
 
 static bool is_overlooked(void *data, const struct holder *holder)
@@ -66,9 +94,9 @@ struct holders leavers_find(struct pool *pool, struct view *view, const struct g
         const struct driver_gpu *gpu = drivers_find(work, gres);
         if (gpu)
             strv_add_new(pool, &kept, gpu->file);
-        /* An open file is no proof of work, so it counts only where no driver ever tells. */
+        /* An open file is no proof of work, so it counts only where the driver does not tell. */
         EACH (file, gres->files.at,
-              (gpu && gpu->has_figures) || plan->only_users ? 0 : gres->files.n)
+              (gpu && gpu->lists) || work->fault || plan->only_users ? 0 : gres->files.n)
             if (gres_is_used_through(gres, &(struct strv){file, 1}))
                 search_add_file(&search, &view->node, *file);
     }
@@ -77,9 +105,7 @@ struct holders leavers_find(struct pool *pool, struct view *view, const struct g
 
     pass.desktops = desktops_load(pool, view);
     struct holders leavers = holders_in_cgroup(&search, pass.places.slice, &(struct strv){0});
-    struct holders users = holders_of_contexts(pool, work, &kept, pass.places.slice);
-    EACH (user, users.at, users.n)
-        if (!stays(&pass, user))
-            *PUSH(pool, leavers.at, leavers.n) = *user;
+    EACH_STRING (file, kept)
+        add_users(&pass, work, *file, view_keeps_shares(view), &leavers);
     return leavers;
 }

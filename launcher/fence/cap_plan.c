@@ -35,6 +35,16 @@ struct cap *caps_find(const struct caps *caps, const char *cgroup, const char *g
     return NULL;
 }
 
+bool cap_is_too_low(const struct cap *cap, const struct allowances *allowances)
+{
+    if (!cap->in_force || (cap->bytes && cap->in_force >= cap->bytes))
+        return false;
+    EACH (allowance, allowances->at, allowances->n)
+        if (streq(allowance->gpu, cap->gpu))
+            return true;
+    return false;
+}
+
 /* `grants` is NULL for all of them. */
 static void add_sums(struct pool *pool, const struct allowances *allowances, const char *cgroup,
                      const struct strv *grants, struct caps *caps)

@@ -23,6 +23,7 @@ struct cap {
 
     /* On record */
     int64_t inode;       /* a cgroup that is made anew has no limit */
+    int64_t in_force;    /* the limit that it has, or may have; 0 for none */
     int64_t tried;       /* monotonic */
     const char *problem; /* why it is not in force, or NULL */
 };
@@ -42,5 +43,8 @@ void allowances_add(struct pool *pool, const struct inventory *inventory, const 
  */
 struct caps caps_plan(struct pool *pool, const struct allowances *allowances,
                       const struct places *places, bool has_fence);
+
+/* Whether it keeps its cgroup from memory that the user has been granted. */
+bool cap_is_too_low(const struct cap *cap, const struct allowances *allowances);
 
 struct cap *caps_find(const struct caps *caps, const char *cgroup, const char *gpu);

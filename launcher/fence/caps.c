@@ -21,6 +21,7 @@ static const struct field cap_fields[] = {
     CHOICE("Way", struct cap, way, KEEPING_NAMES),
     FIELD("Bytes", struct cap, bytes),
     FIELD("Inode", struct cap, inode),
+    FIELD("InForce", struct cap, in_force),
     FIELD("Tried", struct cap, tried),
     FIELD("Problem", struct cap, problem),
 };
@@ -43,7 +44,7 @@ struct caps caps_load(struct view *view, uid_t uid)
     return caps;
 }
 
-/* A limit that was lifted needs no record. */
+/* A limit that is neither wanted nor in force needs no record. */
 static void save(struct view *view, uid_t uid, const struct caps *caps)
 {
     struct text body = {.pool = view->pool};
@@ -52,7 +53,7 @@ static void save(struct view *view, uid_t uid, const struct caps *caps)
 
     text_add(&body, "Version=1\n");
     EACH (cap, caps->at, caps->n) {
-        if (!cap->bytes && !cap->problem)
+        if (!cap->bytes && !cap->in_force)
             continue;
         row_write(&body, &cap_row, cap);
         count++;
@@ -92,13 +93,20 @@ static const char *limits_of_job(struct view *view, const struct grant *job)
     return cgroup ? file_value(view->pool, CGROUP_ROOT "%s/dmem.max", cgroup) : NULL;
 }
 
-static int plan(struct view *view, uid_t uid, struct caps *ret)
+/* One user's caps, on their way from the record to what the grants call for. */
+struct change {
+    struct view *view;
+    struct allowances allowances;
+    struct caps old, caps;
+    bool keeps_old; /* a job is ending, and its own limit may be gone before its logins are */
+};
+
+static int plan(struct change *change, uid_t uid)
 {
-    struct allowances allowances = {0};
+    struct view *view = change->view;
     struct holdings holdings;
     struct places places;
 
-    *ret = (struct caps){0};
     /* GpuMemory= is about our shares. A job's limit is the scheduler's. */
     if (has_leases(view->node.source) ? !view_keeps_shares(view) : !view_enforces(view))
         return 0;
@@ -107,13 +115,17 @@ static int plan(struct view *view, uid_t uid, struct caps *ret)
         r = places_load(view, uid, &places);
     if (r < 0)
         return r;
-    EACH (grant, holdings.grants, holdings.n_grants)
+    EACH (grant, holdings.grants, holdings.n_grants) {
         if (KIND(grant)->is_lease || grant->state != GRANT_ENDING)
             allowances_add(view->pool, &view->inventory, grant,
-                           KIND(grant)->is_lease ? NULL : limits_of_job(view, grant), &allowances);
+                           KIND(grant)->is_lease ? NULL : limits_of_job(view, grant),
+                           &change->allowances);
+        else
+            change->keeps_old = true;
+    }
     /* A desktop draws from the same memory, and must not fail for a share. */
-    *ret = caps_plan(view->pool, &allowances, &places,
-                     holdings.fenced && !user_has_screens(view, uid));
+    change->caps = caps_plan(view->pool, &change->allowances, &places,
+                             holdings.fenced && !user_has_screens(view, uid));
     return 0;
 }
 
@@ -125,13 +137,15 @@ static int64_t inode_of(struct pool *pool, const char *cgroup)
                                                                           : (int64_t)status.st_ino;
 }
 
-static bool is_settled(struct pool *pool, const struct cap *old, const struct cap *wanted)
+static bool is_settled(const struct change *change, const struct cap *old, const struct cap *wanted)
 {
-    if (!old || old->inode != wanted->inode || old->bytes != wanted->bytes)
+    if (!old || old->bytes != wanted->bytes)
         return false;
     if (wanted->way == KEPT_BY_DMEM)
-        return !old->problem && dmem_limit_of(pool, wanted->cgroup, wanted->gpu) == wanted->bytes;
-    return !old->problem || (wanted->bytes && monotonic_usec() < old->tried + RETRY_DELAY);
+        return !old->problem &&
+               dmem_limit_of(change->view->pool, wanted->cgroup, wanted->gpu) == wanted->bytes;
+    return !old->problem || (!cap_is_too_low(old, &change->allowances) &&
+                             monotonic_usec() < old->tried + RETRY_DELAY);
 }
 
 struct batch {
@@ -181,62 +195,81 @@ static void apply(struct view *view, const struct batch *due)
         for_driver.at[i]->problem = streq(lines.at[i], "-") ? NULL : lines.at[i];
 }
 
-static int report(struct view *view, const struct batch *due, const struct caps *old)
+/* Adds the limits to lift, and returns those to set or lift now. */
+static struct batch find_due(struct change *change, bool again)
 {
-    int r = 0;
+    struct pool *pool = change->view->pool;
+    struct batch due = {.pool = pool};
 
-    EACH (each, due->at, due->n) {
-        const struct cap *cap = *each, *before = caps_find(old, cap->cgroup, cap->gpu);
-        if (!cap->problem || !cgroup_populated(view->pool, cap->cgroup))
+    EACH (cap, change->old.at, change->old.n)
+        if (cap->in_force && !caps_find(&change->caps, cap->cgroup, cap->gpu) &&
+            inode_of(pool, cap->cgroup) == cap->inode)
+            *PUSH(pool, change->caps.at, change->caps.n) = (struct cap){
+                cap->cgroup, cap->gpu, cap->way, .bytes = change->keeps_old ? cap->bytes : 0};
+    EACH (cap, change->caps.at, change->caps.n) {
+        const struct cap *old = caps_find(&change->old, cap->cgroup, cap->gpu);
+        cap->inode = inode_of(pool, cap->cgroup);
+        old = old && old->inode == cap->inode ? old : NULL;
+        if (!cap->inode) /* the slice of a container that has yet to start */
             continue;
-        int failed = fail(&view->error, EPERM, "the limit on the memory of %s was not %s %s: %s",
-                          cap->gpu, cap->bytes ? "put on" : "taken off", cap->cgroup, cap->problem);
-        if (!before || !streq(before->problem, cap->problem))
-            log_problem("%s", view->error.text);
-        /* A higher limit that is left from a job that has ended is still a limit. */
-        if (!has_leases(view->node.source) && cap->bytes &&
-            !dmem_limit_of(view->pool, cap->cgroup, cap->gpu))
-            r = failed;
+        if (!again && is_settled(change, old, cap)) {
+            *cap = *old;
+            continue;
+        }
+        cap->in_force = lower_limit(old ? old->in_force : 0, cap->bytes);
+        cap->tried = monotonic_usec();
+        cap->problem = UNANSWERED;
+        *PUSH(pool, due.at, due.n) = cap;
     }
-    return r;
+    return due;
+}
+
+static int settle(struct change *change, struct cap *cap)
+{
+    struct view *view = change->view;
+    const struct cap *old = caps_find(&change->old, cap->cgroup, cap->gpu);
+
+    if (!cap->problem || !streq(cap->problem, UNANSWERED))
+        cap->in_force = !cap->problem                     ? cap->bytes
+                        : old && old->inode == cap->inode ? old->in_force
+                                                          : 0;
+    if (!cap->problem || !cgroup_populated(view->pool, cap->cgroup))
+        return 0;
+    const char *text =
+        pool_printf(view->pool, "the limit on the memory of %s was not %s %s: %s", cap->gpu,
+                    cap->bytes ? "put on" : "taken off", cap->cgroup, cap->problem);
+    if (!old || !streq(old->problem, cap->problem))
+        log_problem("%s", text);
+    /* A job has no watch to fall back on. */
+    bool escapes = !has_leases(view->node.source) && cap->bytes && !cap->in_force;
+    return escapes || cap_is_too_low(cap, &change->allowances)
+               ? fail(&view->error, EAGAIN, "%s" RETRY_ADVICE, text)
+               : 0;
 }
 
 int caps_sync(struct view *view, uid_t uid, bool again)
 {
-    struct batch due = {.pool = view->pool};
-    struct caps caps;
+    struct change change = {.view = view};
 
     if (!node_has_caps(view) && access(store_user_path(&view->store, uid, "caps", ""), F_OK) < 0)
         return 0;
     AUTO_FD int lock = lock_take_by(view, LOCK_CAPS, uid, monotonic_usec() + 2 * CAP_PATIENCE);
-    int r = lock < 0 ? lock : plan(view, uid, &caps);
+    int r = lock < 0 && !has_leases(view->node.source) ? lock : plan(&change, uid);
     if (r < 0)
-        return has_leases(view->node.source) ? 0 : r;
+        return r;
 
-    struct caps old = caps_load(view, uid);
-    EACH (cap, old.at, old.n)
-        if (!caps_find(&caps, cap->cgroup, cap->gpu) &&
-            inode_of(view->pool, cap->cgroup) == cap->inode)
-            *PUSH(view->pool, caps.at, caps.n) =
-                (struct cap){cap->cgroup, cap->gpu, .way = cap->way};
-    EACH (cap, caps.at, caps.n) {
-        const struct cap *before = caps_find(&old, cap->cgroup, cap->gpu);
-        cap->inode = inode_of(view->pool, cap->cgroup);
-        if (!cap->inode) /* the slice of a container that has yet to start */
-            continue;
-        if (!again && is_settled(view->pool, before, cap)) {
-            *cap = *before;
-            continue;
-        }
-        cap->tried = monotonic_usec();
-        cap->problem = UNANSWERED;
-        *PUSH(view->pool, due.at, due.n) = cap;
-    }
-    if (!due.n && caps.n == old.n)
+    change.old = caps_load(view, uid);
+    struct batch due = find_due(&change, again);
+    if (!due.n && change.caps.n == change.old.n)
         return 0;
     /* On record first: a limit that nobody knows of would outlive its share. */
-    save(view, uid, &caps);
-    apply(view, &due);
-    save(view, uid, &caps);
-    return report(view, &due, &old);
+    if (lock >= 0) {
+        save(view, uid, &change.caps);
+        apply(view, &due);
+    }
+    EACH (cap, due.at, due.n)
+        r = (int)min_of(r, settle(&change, *cap));
+    if (lock >= 0)
+        save(view, uid, &change.caps);
+    return r;
 }

@@ -162,7 +162,9 @@ int method_prepare(struct exchange *exchange)
         r = exchange_prepare(
             exchange, &account,
             exchange->call.find_jobs && !has_running_job(exchange->view, account.uid), &holdings);
-    if (r == 0)
-        r = caps_sync(exchange->view, account.uid, false);
+    /* No limit of a lease is worth refusing a login for. */
+    if (r == 0 && caps_sync(exchange->view, account.uid, false) < 0 &&
+        !has_leases(exchange->view->node.source))
+        r = -EAGAIN;
     return r > 0 ? -EIO : r;
 }

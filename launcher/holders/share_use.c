@@ -96,7 +96,7 @@ static struct claim claim_of(struct measuring *measuring, const struct gpu_conte
 {
     const struct all_records *records = measuring->records;
     struct pool *pool = measuring->view->pool;
-    struct claim claim = {.memory = context->memory};
+    struct claim claim = {.context = context};
     const char *cgroup = cgroup_of_process(pool, context->pid);
 
     EACH (holdings, records->users, records->n_users) {
@@ -108,7 +108,8 @@ static struct claim claim_of(struct measuring *measuring, const struct gpu_conte
             (void)places_load(measuring->view, holdings->uid, places);
         claim.leases = leases_of_process(pool, holdings, places, context->pid, context->file);
         /* It has had the GPU open since a lease that is over. */
-        if (!claim.leases.n)
+        const struct scope *scope = places_scope_of(places, cgroup);
+        if (!claim.leases.n && scope && (scope->follows || !scope->grants.n))
             claim.leases = leases_behind(pool, holdings, NULL, NULL, context->file);
     }
     return claim;

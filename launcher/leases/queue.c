@@ -108,8 +108,13 @@ static void find_unbooked(struct round *round, const struct demand *demand)
         return;
     struct node_accounts all = shares_measure(round->view, round->records);
     round->unbooked = pool_alloc(round->view->pool, list->n, sizeof(*round->unbooked));
-    EACH (accounts, all.at, all.n)
-        round->unbooked[accounts->gpu - list->at] = accounts_unbooked(accounts);
+    EACH (accounts, all.at, all.n) {
+        ptrdiff_t i = accounts->gpu - list->at;
+        round->unbooked[i] = accounts_unbooked(accounts);
+        round->ledger.room[i] -= round->unbooked[i];
+        /* What a lease has too much goes with that lease. */
+        round->empty.room[i] -= accounts_foreign(accounts);
+    }
 }
 
 /* The ledger as this user sees it: what another user's process uses, or may use, is closed. */
@@ -118,10 +123,8 @@ static struct ledger ledger_for(const struct round *round, const struct ledger *
     const struct gres_list *list = &base->inventory->gres;
     struct ledger ledger = ledger_copy(round->view->pool, base);
 
-    for (size_t i = 0; i < list->n; i++) {
+    for (size_t i = 0; i < list->n; i++)
         ledger.closed[i] |= round->strays.cut_off && list->at[i].files.n;
-        ledger.room[i] -= round->unbooked ? round->unbooked[i] : 0;
-    }
     ledger_close_strays(&ledger, &round->strays, uid);
     return ledger;
 }
@@ -193,6 +196,7 @@ static void add_hold(struct round *round, const struct turn *turn, enum shortage
 
     struct ledger kept = ledger_new(round->view->pool, &round->view->inventory);
 
+    kept.lasting = round->ledger.lasting;
     /* Each request walks the holds, so one that adds nothing is left out. */
     ledger_await(&kept, &turn->demand, shortage);
     EACH (hold, round->holds, round->n_holds)
@@ -454,7 +458,12 @@ int queue_advance(struct view *view, struct all_records *records, struct waiters
     struct ticket before, ticket;
     int place = 1;
 
+    struct ledger lasting = ledger_new(view->pool, &view->inventory);
+    EACH_GRANT (grant, records)
+        if (lease_is_endless(grant) && grant_shares_a_gpu(grant))
+            ledger_book(&lasting, grant);
     round.empty.kept = round.ledger.kept;
+    round.empty.lasting = round.ledger.lasting = &lasting;
     drop_idle_waiters(view, records, &waiters);
     turns_order(view, records, &waiters);
     EACH (waiter, waiters.at, waiters.n) {

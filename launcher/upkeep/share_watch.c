@@ -13,7 +13,6 @@
 
 #define INTERVAL (5 * USEC_PER_SEC)
 #define SHIFT (60 * USEC_PER_SEC)
-#define WARNING_LIFE (3600 * USEC_PER_SEC)
 
 static bool has_shares(const struct view *view, const struct all_records *records)
 {

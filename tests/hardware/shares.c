@@ -57,13 +57,14 @@ static struct gpu_accounts measure(struct trial *trial)
     struct drivers drivers = ask_nvml(trial->pool);
     const struct driver_gpu *gpu = drivers_find(&drivers, &trial->gpu);
     struct gpu_accounts accounts = {.gpu = &trial->gpu, .in_use = gpu ? gpu->memory_used : 0};
-    struct claim claim = {.leases = split(trial->pool, trial->leases[0].id, ",")};
+    struct gpu_context sum = {0};
+    struct claim claim = {&sum, split(trial->pool, trial->leases[0].id, ",")};
 
     for (int i = 0; i < 2; i++)
         *PUSH(trial->pool, accounts.at, accounts.n) =
             (struct share_account){&trial->leases[i], &trial->held[i], 0};
     EACH (context, drivers.contexts, gpu ? drivers.n_contexts : 0)
-        claim.memory += streq(context->file, gpu->file) ? context->memory : 0;
+        sum.memory += streq(context->file, gpu->file) ? context->memory : 0;
     accounts_charge(&accounts, &claim, 1);
     return accounts;
 }
@@ -102,7 +103,7 @@ static void go_over_under_watch(struct trial *trial)
     struct program greedy = take(trial, trial->directory, TOO_MUCH);
     struct gpu_accounts accounts = measure(trial);
 
-    verdict(!greedy.problem && accounts_offender(&accounts, INT64_MAX) == accounts.at,
+    verdict(!greedy.problem && accounts_offender(&accounts, 1 + SHARE_NOTICE) == accounts.at,
             "a second process takes 2G more: the watch finds %s in use, and the neighbour %s short",
             format_size(pool, accounts.at[0].used),
             format_size(pool, accounts_shortfall(&accounts)));

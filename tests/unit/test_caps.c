@@ -126,3 +126,18 @@ TEST(a_job_passes_on_its_own_limits_and_no_others)
     hold("9", 0, 0, NULL);
     expect(planned(true), "/u:named=2 /u/a:r0=1 /u/a:named=2");
 }
+
+TEST(a_limit_that_stays_is_in_the_way_only_of_a_grant)
+{
+    struct cap stale = {"/u", "r0", .in_force = G};
+
+    node();
+    hold("L1", 1, 0, NULL);
+    assert_false(cap_is_too_low(&stale, &allowances));
+    hold("L2", 0, 0, NULL);
+    assert_true(cap_is_too_low(&stale, &allowances));
+    stale.bytes = G / 2;
+    assert_false(cap_is_too_low(&stale, &allowances));
+    stale.bytes = 2 * G;
+    assert_true(cap_is_too_low(&stale, &allowances));
+}

@@ -138,7 +138,7 @@ TEST(shares_count_as_their_fraction_in_a_quota)
     expect(share(ANA, "gpu:a100", 20), "L2: 20G of gpu 0 (a100)");
     assert_non_null(strstr(share(ANA, "gpu", 20), "L3: 20G"));
     assert_non_null(strstr(share(ANA, "gpu", 1), "until one of your own leases ends"));
-    expect(share(BEN, "gpu:2", 41), FAILS "over your limit of MaxGRES=gpu:1");
+    expect(share(BEN, "gpu:2", 1), FAILS "over your limit of MaxGRES=gpu:1");
     assert_non_null(strstr(share(BEN, "gpu", 1), ": 1G"));
     assert_non_null(strstr(fake_reserve(BEN, (struct request){.gres = "gpu"}), "your own leases"));
 }
@@ -151,6 +151,15 @@ TEST(shares_do_not_starve_a_whole_gpu)
     assert_non_null(strstr(share(CY, "gpu", 1), "kept for the earlier request L2"));
     end(ANA, "L1");
     expect(serve(), "L2:active");
+}
+
+TEST(a_whole_gpu_is_not_awaited_where_a_share_has_no_end)
+{
+    boot(THREE_GPUS, "");
+    (void)share(ANA, "gpu", 2);
+    (void)fake_reserve(ANA, (struct request){.gres = "gpu:2", .time = 3600});
+    assert_non_null(strstr(fake_reserve(BEN, (struct request){.gres = "gpu"}), "L3 waits"));
+    expect(share(CY, "gpu", 8), "L4: 8G of gpu 0 (a100)");
 }
 
 TEST(a_share_is_leased_only_where_the_memory_is_free)
@@ -232,6 +241,34 @@ TEST(a_login_has_the_sum_of_its_reservations)
     end(ANA, "L2");
     assert_true(!notebook->alive && modest->alive);
     expect(look_after(60), "L1:active L3:active");
+}
+
+TEST(a_login_keeps_what_fits_in_the_reservation_that_is_left)
+{
+    struct scope login = {.unit = "session-1.scope", .follows = true, .stays = true};
+
+    boot(ONE_GPU, "");
+    (void)share(ANA, "gpu", 40);
+    (void)share(ANA, "gpu", 8);
+    struct fake_process *large = at_work(fake_enter(ANA, login, NULL, GPU0), 35);
+    struct fake_process *small = at_work(fake_start(ANA, login.unit, GPU0), 3);
+    struct fake_process *own = command(ANA, "L2", 5);
+    end(ANA, "L1");
+    assert_true(!large->alive && small->alive && own->alive);
+}
+
+TEST(a_warning_of_long_ago_is_no_notice)
+{
+    boot(ONE_GPU, "");
+    (void)share(ANA, "gpu", 10);
+    (void)share(BEN, "gpu", 40);
+    struct fake_process *work = command(ANA, "L1", 12);
+    (void)look_after(5);
+    work->gpu_memory = G;
+    (void)look_after(86400);
+    work->gpu_memory = 50 * G;
+    expect(look_after(5), "L1:active L2:active");
+    expect(look_after(10), "L1:ending L2:active");
 }
 
 static void end_one_of_two(int driver, const char *ended, bool login_stays)
