@@ -34,6 +34,9 @@ void check_drivers(struct findings *findings, const struct view *view);
 /* Drained, lost and sick GPUs. Until `gresd_runs`, NVIDIA's files need not exist. */
 void check_outages(struct findings *findings, const struct view *view, bool gresd_runs);
 
+/* A note for each kind of GPU, on what keeps its shares. */
+void check_shares(struct findings *findings, const struct view *view);
+
 /* Reads maui.cfg, and holds it against the inventory. */
 void check_maui(struct findings *findings, const struct inventory *inventory,
                 const struct file *file);

@@ -122,6 +122,8 @@ static void check_inventory(struct inspection *inspection, bool here)
         check_outages(findings, &inspection->view,
                       !inspection->coming_groups && access(STATE_DIRECTORY "/node", F_OK) == 0);
     }
+    if (here && known && !inspection->coming_groups)
+        check_shares(findings, &inspection->view);
     if (here && known && inventory->slurm_conf_path && !inspection->target.quick)
         ask_controller(inspection);
     const struct scheduler *scheduler = scheduler_of(inspection->view.node.source);
@@ -303,8 +305,8 @@ const struct command check_command = {
         "       gres check --quiet\n\n"
         "Checks gres.conf, slurm.conf and the policy against each other and the hardware. On the\n"
         "node it also checks the device files, the controller, the kernel, systemd, the PAM files\n"
-        "and the hooks; as root it tries a device filter. "
-        "It exits with 1 if it finds an error.\n\n" TARGET_HELP POLICY_HELP
+        "and the hooks, and says what keeps a share of each GPU; as root it tries a device\n"
+        "filter. It exits with 1 if it finds an error.\n\n" TARGET_HELP POLICY_HELP
         "  --maui FILE      also hold this maui.cfg against the node's GRES\n"
         "  --gpus           as root: start CUDA on each free NVIDIA GPU, confined as a login is\n"
         "  -q, --quiet      for a health check: only errors, and no call to the scheduler\n"

@@ -150,7 +150,7 @@ const struct command history_command = {
         "Lists the jobs and leases that this node had in the period. You see your own,\n"
         "and root sees everyone's.\n\n"
         "  -u, --user USER    only this user's\n"
-        "  --index LIST       only those that held one of these GPUs, or shards of it\n"
+        "  --index LIST       only those that held one of these GPUs, or shards or a share of it\n"
         "  -S, --since TIME   the start (default: 7 days before the end)\n" PERIOD_HELP "Example:\n"
         "  sudo gres history --index 2 --since yesterday\n",
     .letters = PERIOD_LETTERS "u:",

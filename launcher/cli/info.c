@@ -1,8 +1,10 @@
 /* gres info: the limits come from the kernel; the records only put names to them. */
+#include "launcher/cli/status.h"
 #include "launcher/cli/target.h"
 #include "launcher/inventory/devices.h"
-#include "launcher/show/json.h"
-#include "launcher/show/screen.h"
+#include "launcher/inventory/dmem.h"
+#include "launcher/show/gpu_budget_json.h"
+#include "launcher/show/gpu_budget_text.h"
 #include "launcher/state/places.h"
 #include "launcher/util/fatal_pool.h"
 #include "launcher/util/process.h"
@@ -18,7 +20,21 @@ static const char *const confinement_names[] = {"none", "fence", "scope", "job"}
 static const char *const confinement_words[] = {"not by gres",
                                                 "by the fence, to what these grants give",
                                                 "by a scope of its own", "as its scheduler's job"};
+static const char *const way_words[] = {
+    [WAY_NONE] = "by nothing: the driver no longer tells a process's memory",
+    [WAY_WATCH] = "by the watch: the lease ends if it cuts into another share",
+    [WAY_DRIVER] = "by the driver: an allocation over the limit fails",
+    [WAY_DMEM] = "by dmem: an allocation over the limit fails",
+    [WAY_ADVISORY] = "by nothing: shares are advisory here",
+    [WAY_SCHEDULER] = "by the scheduler",
+};
 static const char *const access_names[] = {"denied", "allowed", "absent", "unknown"};
+
+/* A GPU that opens. */
+struct info_gpu {
+    struct budget budget; /* with only the shares of `grants` */
+    int64_t cap;          /* the lowest dmem.max over this process, or 0 */
+};
 
 struct info {
     const char *node, *user, *cgroup;
@@ -30,6 +46,8 @@ struct info {
     struct idset cpus, affinity;
     int64_t memory;
     int64_t fence_memory; /* which all of the user's work outside jobs shares */
+    struct share_rules rules;
+    struct info_gpu *gpus; /* parallel to `gres`; without a size for what is no such GPU */
 };
 
 /* A controller may not reach this cgroup, and a limit may lie on any above it. */
@@ -93,6 +111,84 @@ static void find_grants(struct view *view, struct info *info)
             *PUSH(pool, info->grants, info->n_grants) = *grant;
 }
 
+static int64_t read_cap(struct pool *pool, const struct info *info, const char *region)
+{
+    char *cgroup = pool_strdup(pool, or_else(info->cgroup, ""));
+    int64_t cap = 0;
+
+    for (char *slash = strchr(cgroup, '\0'); region && slash; slash = strrchr(cgroup, '/')) {
+        *slash = '\0';
+        cap = lower_limit(cap, dmem_limit_of(pool, cgroup, region));
+    }
+    return cap;
+}
+
+static void keep_own_shares(const struct info *info, struct budget *budget)
+{
+    size_t kept = 0;
+
+    EACH (share, budget->shares, budget->n_shares)
+        EACH (grant, info->grants, info->n_grants)
+            if (streq(grant->id, share->lease->id))
+                budget->shares[kept++] = *share;
+    budget->n_shares = kept;
+}
+
+/* The watch asks the driver anyway while there is a share. */
+static bool may_ask_driver(const struct info *info, const struct status *status)
+{
+    EACH (grant, info->grants, info->n_grants)
+        EACH (held, grant->gres, grant->n_gres)
+            if (held->share)
+                return true;
+    return !drivers_wake_gpus(status->drivers) && !status->drivers->silence;
+}
+
+static void find_budgets(struct cli *cli, struct view *view, struct info *info)
+{
+    struct status status = {0};
+    bool any = false;
+
+    info->rules = share_rules_of(view);
+    info->gpus = pool_alloc(cli->pool, info->gres.n, sizeof(*info->gpus));
+    EACH (gres, info->gres.at, info->gres.n)
+        any |= gres->memory > 0;
+    if (!any)
+        return;
+    if (status_read(cli, view, &status) < 0) {
+        cli_say("the GPUs' memory is left out: %s", cli->error.text);
+        return;
+    }
+    if (may_ask_driver(info, &status))
+        status_ask_usage(cli, /* wakes_no_gpu = */ true, &status);
+
+    const struct budget *budgets = status_budgets(cli->pool, &status);
+    for (size_t i = 0; i < info->gres.n; i++) {
+        const struct gres *gres = &info->gres.at[i];
+        int position = inventory_position(&view->inventory, gres);
+        if (position < 0)
+            continue;
+        info->gpus[i] =
+            (struct info_gpu){budgets[position], read_cap(cli->pool, info, gres->region)};
+        keep_own_shares(info, &info->gpus[i].budget);
+    }
+}
+
+static json_t *describe_gres(const struct info *info)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < info->gres.n; i++) {
+        json_t *entry = json_gres(&info->gres.at[i]);
+        json_t *memory = json_budget(info->rules, &info->gpus[i].budget);
+        if (!json_is_null(memory))
+            json_put(memory, "dmem_max", json_amount(info->gpus[i].cap));
+        json_put(entry, "gpu_memory", memory);
+        json_push(list, entry);
+    }
+    return list;
+}
+
 static void print_json(const struct info *info)
 {
     json_t *object = json_object(), *grants = json_array(), *files = json_object();
@@ -106,7 +202,7 @@ static void print_json(const struct info *info)
     json_put(object, "cgroup", json_text(info->cgroup));
     json_put(object, "confinement", json_text(confinement_names[info->confinement]));
     json_put(object, "grants", grants);
-    json_put(object, "gres", json_gres_list(info->gres.at, info->gres.n));
+    json_put(object, "gres", describe_gres(info));
     json_put(object, "files", files);
     json_put(object, "cpus", json_ids(&info->cpus));
     json_put(object, "affinity", json_ids(&info->affinity));
@@ -124,6 +220,37 @@ static void add_fact(struct screen *screen, const char *label, enum tint tint, c
     screen_line(screen, tint, "%s", value);
 }
 
+static const char *describe_use(struct pool *pool, int64_t used)
+{
+    return used < 0 ? "" : pool_printf(pool, ", %s used", format_figure(pool, used));
+}
+
+static void add_gpu(struct screen *screen, const struct info_gpu *gpu)
+{
+    const struct budget *budget = &gpu->budget;
+    struct pool *pool = screen->text.pool;
+
+    add_fact(screen, pool_printf(pool, "GPU %d", budget->gpu->index), PLAIN,
+             pool_printf(pool, "%s: %s leased%s, %s free; shares kept by: %s",
+                         format_figure(pool, budget->size), format_figure(pool, budget->leased),
+                         describe_use(pool, budget->used), format_figure(pool, budget->free),
+                         way_names[budget->way]));
+    EACH (share, budget->shares, budget->n_shares) {
+        add_fact(screen, "  Share", share->over ? RED : GREEN,
+                 pool_printf(pool, "%s for %s: a limit of %s%s%s", format_figure(pool, share->size),
+                             share->lease->id, format_figure(pool, share->limit),
+                             describe_use(pool, share->used),
+                             share->over ? ", which is over" : ""));
+        add_fact(screen, "  Kept", share->way == budget->way ? PLAIN : YELLOW,
+                 way_words[share->way]);
+    }
+    if (gpu->cap)
+        add_fact(
+            screen, "  Cap", PLAIN,
+            pool_printf(pool, "%s in dmem.max%s", format_size(pool, gpu->cap),
+                        budget->way == WAY_SCHEDULER ? ", which is the scheduler's limit" : ""));
+}
+
 static void print_text(struct pool *pool, const struct info *info)
 {
     struct grant usable = {.gres = info->gres.at, .n_gres = info->gres.n};
@@ -135,6 +262,9 @@ static void print_text(struct pool *pool, const struct info *info)
     EACH (grant, info->grants, info->n_grants)
         add_fact(&screen, "Grant", PLAIN, grant_describe(pool, grant, time(NULL)));
     add_fact(&screen, "GRES", GREEN, grant_describe_gres(pool, &usable));
+    EACH (gpu, info->gpus, info->gres.n)
+        if (gpu->budget.size)
+            add_gpu(&screen, gpu);
     add_fact(&screen, "Allowed", PLAIN, strv_join(pool, &info->files[DEVICE_ALLOWED], " "));
     add_fact(&screen, "Denied", DIM, strv_join(pool, &info->files[DEVICE_DENIED], " "));
     add_fact(&screen, "No access", YELLOW, strv_join(pool, &info->files[DEVICE_UNKNOWN], " "));
@@ -170,6 +300,7 @@ static int run_info(struct cli *cli)
     read_limits(cli->pool, &info);
     read_devices(cli->pool, &view.inventory, &info);
     find_grants(&view, &info);
+    find_budgets(cli, &view, &info);
     if (cli->json)
         print_json(&info);
     else
@@ -183,7 +314,9 @@ const struct command info_command = {
     .help =
         "Usage: gres info [--json]\n\n"
         "Asks the kernel which GRES files this process may open, which CPUs it runs on and how\n"
-        "much memory it may use, and names the grants behind them. It wakes no GPU.\n\n"
+        "much memory it may use, and names the grants behind them. For each GPU it gives the\n"
+        "memory that is leased, used and free, your shares, and what keeps them. It wakes no GPU\n"
+        "unless you have a share.\n\n"
         "  --json   print JSON\n\n"
         "Example:\n"
         "  gres run -G1 -- gres info\n",

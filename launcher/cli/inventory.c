@@ -4,7 +4,7 @@
 #include "launcher/cli/target.h"
 #include "launcher/scheduler/scheduler.h"
 #include "launcher/show/export.h"
-#include "launcher/show/json.h"
+#include "launcher/show/gpu_budget_json.h"
 #include "launcher/show/screen.h"
 
 enum { OPTION_FORMAT = OPTION_OWN, OPTION_ACCEPT };
@@ -12,12 +12,18 @@ enum { FORMAT_TABLE, FORMAT_JSON, FORMAT_GRES_CONF, FORMAT_MAUI };
 
 static const char *const format_names[] = {"table", "json", "gres.conf", "maui", NULL};
 
-static void print_json(struct pool *pool, const struct inventory *inventory)
+static void print_json(struct pool *pool, const struct view *view)
 {
-    json_t *object = json_object();
+    const struct inventory *inventory = &view->inventory;
+    json_t *object = json_object(), *list = json_array();
 
+    EACH (gres, inventory->gres.at, inventory->gres.n) {
+        json_t *entry = json_gres(gres);
+        json_put(entry, "gpu_memory", json_gpu_memory(share_rules_of(view), gres));
+        json_push(list, entry);
+    }
     json_put(object, "node", json_text(inventory->node));
-    json_put(object, "gres", json_gres_list(inventory->gres.at, inventory->gres.n));
+    json_put(object, "gres", list);
     json_put(object, "summary", json_text(inventory_summary(pool, inventory, true)));
     json_print(object);
 }
@@ -107,7 +113,7 @@ static int run_inventory(struct cli *cli)
     if ((accept && accept_loss(cli) < 0) || target_load(cli, &target, &view) < 0)
         return cli_fail(cli);
     if (cli->json || format == FORMAT_JSON)
-        print_json(cli->pool, &view.inventory);
+        print_json(cli->pool, &view);
     else
         print_text(cli->pool, &view.inventory, format, scheduler);
     return 0;
@@ -124,7 +130,7 @@ const struct command inventory_command = {
         "  --format F       table, json, gres.conf (lines for Slurm), maui (a NODECFG line) or\n"
         "                   pbs (input for qmgr)\n"
         "  --accept         as root: agree that the node is meant to have no GPU any more\n"
-        "  --json           print JSON\n\n"
+        "  --json           print JSON, with each GPU's memory and what keeps a share of it\n\n"
         "Examples:\n"
         "  gres inventory --format=gres.conf\n"
         "  gres inventory --conf /etc/slurm --node gpu017 --topology 'pack:2 core:32 pu:2'\n",

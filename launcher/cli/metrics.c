@@ -51,8 +51,9 @@ const struct command metrics_command = {
     .summary = "print the node's state for Prometheus",
     .help =
         "Usage: gres metrics [--output FILE]\n\n"
-        "Prints holders, load, the queue, drains, strays, refusals and the node's health in\n"
-        "Prometheus's text format. It never asks the scheduler. Only root sees all of the health.\n"
+        "Prints holders, load, GPU memory and its shares, the queue, drains, strays, refusals and\n"
+        "the node's health in Prometheus's text format. It never asks the scheduler. Only root\n"
+        "sees all of the health.\n"
         "gres-metrics.timer runs it each minute for node_exporter, once you enable it.\n\n"
         "  -o, --output FILE   replace this file in one step\n\n"
         "Example:\n"

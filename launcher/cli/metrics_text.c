@@ -13,6 +13,13 @@ enum {
     LOAD,
     MEMORY_USED,
     MEMORY_SIZE,
+    MEMORY_LEASED,
+    MEMORY_FREE,
+    LARGEST_SHARE,
+    KEPT_BY,
+    SHARE_SIZE,
+    SHARE_LIMIT,
+    SHARE_USED,
     ECC_ERRORS,
     GRANTS,
     QUEUE,
@@ -33,12 +40,21 @@ static const char *const descriptions[N_METRICS][2] = {
     [CHECK_ERRORS] = {"gres_check_errors", "Errors that gres check --quiet finds, by their code."},
     [CAPACITY] = {"gres_capacity", "How many of a GRES the node has."},
     [FREE] = {"gres_free", "How many of a GRES could be given out now."},
-    [HELD] = {"gres_held", "How many of a GRES a user holds."},
+    [HELD] = {"gres_held", "How many of a GRES a user holds; a share of a GPU is its fraction."},
     [OUT_OF_SERVICE] = {"gres_out_of_service",
                         "1 for a GRES that is out of service, by its state."},
     [LOAD] = {"gres_gpu_load_ratio", "A GPU's load, from 0 to 1."},
     [MEMORY_USED] = {"gres_gpu_memory_used_bytes", "A GPU's memory that is in use."},
     [MEMORY_SIZE] = {"gres_gpu_memory_size_bytes", "A GPU's memory."},
+    [MEMORY_LEASED] = {"gres_gpu_memory_leased_bytes", "A GPU's memory that grants hold."},
+    [MEMORY_FREE] = {"gres_gpu_memory_free_bytes",
+                     "A GPU's memory that is neither held nor in use."},
+    [LARGEST_SHARE] = {"gres_gpu_largest_share_bytes",
+                       "The largest --gpu-mem that a GPU has room for now."},
+    [KEPT_BY] = {"gres_gpu_shares_kept_by", "1 for the way in which a GPU's shares are kept."},
+    [SHARE_SIZE] = {"gres_share_size_bytes", "A lease's share of a GPU's memory."},
+    [SHARE_LIMIT] = {"gres_share_limit_bytes", "That share with the overhead of a context."},
+    [SHARE_USED] = {"gres_share_used_bytes", "What the lease's processes use of that GPU."},
     [ECC_ERRORS] = {"gres_gpu_ecc_errors_total",
                     "Uncorrected ECC errors of a GPU's card since its driver was loaded."},
     [GRANTS] = {"gres_grants", "Jobs and leases on the node."},
@@ -87,7 +103,7 @@ static void add_gres(struct sheet *sheet, const struct status *status,
     put_for(sheet, CAPACITY, (double)gres->count, gres, NULL, NULL);
     put_for(sheet, FREE, outage ? 0 : (double)occupancy->free, gres, NULL, NULL);
     EACH (share, occupancy->shares.at, occupancy->shares.n)
-        put_for(sheet, HELD, (double)share->held->count, gres, "user",
+        put_for(sheet, HELD, share_count(share), gres, "user",
                 status->inventory->slurm.private_jobs ? "" : share->grant->user);
     if (outage && !gres_is_shared(gres))
         put_for(sheet, OUT_OF_SERVICE, 1, gres, "state", outage_names[outage->kind]);
@@ -101,15 +117,42 @@ static void add_gres(struct sheet *sheet, const struct status *status,
     }
 }
 
+static void add_budget(struct sheet *sheet, const struct budget *budget)
+{
+    const struct gres *gpu = budget->gpu;
+
+    /* The inventory remembers the size while the driver is silent. */
+    if (budget->used < 0)
+        put_for(sheet, MEMORY_SIZE, (double)budget->size, gpu, NULL, NULL);
+    put_for(sheet, MEMORY_LEASED, (double)budget->leased, gpu, NULL, NULL);
+    put_for(sheet, MEMORY_FREE, (double)budget->free, gpu, NULL, NULL);
+    put_for(sheet, LARGEST_SHARE, (double)budget->fits, gpu, NULL, NULL);
+    put_for(sheet, KEPT_BY, 1, gpu, "way", way_names[budget->way]);
+    EACH (share, budget->shares, budget->n_shares) {
+        const char *const *labels =
+            ARGV("name", gpu->name, "index", pool_printf(sheet->pool, "%d", gpu->index), "type",
+                 gpu->type, "user", share->lease->user, "grant", share->lease->id, "way",
+                 way_names[share->way]);
+        metric_add(sheet->pool, &sheet->metrics[SHARE_SIZE], (double)share->size, labels);
+        metric_add(sheet->pool, &sheet->metrics[SHARE_LIMIT], (double)share->limit, labels);
+        if (share->used >= 0)
+            metric_add(sheet->pool, &sheet->metrics[SHARE_USED], (double)share->used, labels);
+    }
+}
+
 static void add_status(struct sheet *sheet, const struct status *status)
 {
     const struct all_records *records = &status->records;
     struct shares rest;
     const struct occupancy *list = occupancy_list(sheet->pool, status->inventory, records, &rest);
+    const struct budget *budgets = status_budgets(sheet->pool, status);
     int64_t longest = 0;
 
     EACH (occupancy, list, status->inventory->gres.n)
         add_gres(sheet, status, occupancy);
+    EACH (budget, budgets, status->inventory->gres.n)
+        if (budget->size)
+            add_budget(sheet, budget);
     put(sheet, GRANTS, 0);
     EACH (user, records->users, records->n_users)
         put(sheet, GRANTS, user->uid == OTHER_USERS ? 0 : (double)user->n_grants);

@@ -128,8 +128,8 @@ const struct command report_command = {
     .summary = "sum GPU-hours by user and type",
     .help = "Usage: gres report [--since TIME] [--until TIME] [--csv | --json]\n\n"
             "Sums the hours for which GPUs were held on this node. You see your own, and root\n"
-            "sees everyone's. A MIG slice counts as one GPU of its type, and shards as their\n"
-            "part of a GPU.\n\n"
+            "sees everyone's. A MIG slice counts as one GPU of its type, and shards and\n"
+            "shares as their part of a GPU.\n\n"
             "  -S, --since TIME   the start (default: 30 days before the end)\n" PERIOD_HELP
             "Example:\n"
             "  gres report --since 2025-03-01 --until 2025-04-01\n",

@@ -13,7 +13,7 @@
 #define DEFAULT_INTERVAL 2
 #define LONGEST_INTERVAL 3600
 
-static void ask_usage(struct cli *cli, bool wakes_no_gpu, struct status *status)
+void status_ask_usage(struct cli *cli, bool wakes_no_gpu, struct status *status)
 {
     struct record rows;
     struct reply reply;
@@ -76,10 +76,12 @@ static void repaint(const struct screen *screen)
                  *end ? "...\n" : "");
 }
 
-int status_gather(struct cli *cli, struct view *view, bool wakes_no_gpu, struct status *ret)
+int status_read(struct cli *cli, struct view *view, struct status *ret)
 {
-    *ret = (struct status){.node = &view->node, .inventory = &view->inventory, .viewer = getuid()};
-    ask_usage(cli, wakes_no_gpu, ret);
+    ret->node = &view->node;
+    ret->inventory = &view->inventory;
+    ret->share_rules = share_rules_of(view);
+    ret->viewer = getuid();
     int r = cli_load_records(cli, view, &ret->records);
     if (r >= 0)
         r = tickets_load(view, &ret->records, &cli->error);
@@ -92,6 +94,13 @@ int status_gather(struct cli *cli, struct view *view, bool wakes_no_gpu, struct 
     ret->outages = outages_find(view);
     ret->leftover_drains = drains_left_over(view);
     return 0;
+}
+
+int status_gather(struct cli *cli, struct view *view, bool wakes_no_gpu, struct status *ret)
+{
+    *ret = (struct status){0};
+    status_ask_usage(cli, wakes_no_gpu, ret);
+    return status_read(cli, view, ret);
 }
 
 static int show(struct cli *cli, bool watching)
@@ -164,12 +173,14 @@ const struct command status_command = {
         "Usage: gres status [--watch[=SECONDS]] [--json]\n\n"
         "Shows every GRES with its holder, time left, idle time and note; where the driver\n"
         "tells, its load, memory and processes; the queue; and what uses a device without a\n"
-        "grant.\n\n"
+        "grant. It draws each GPU's memory as leased, used and free, and lists the shares.\n\n"
         "  -w, --watch[=SECONDS]   show it again every 2 seconds, until Ctrl-C\n"
         "  --json                  print JSON\n\n"
-        "STATE is free, held, N/M free (of a count), open (used without a grant), drained, lost\n"
-        "(to its driver), missing (its file), or 'as gpu', 'as shard' and 'as mps' where the same\n"
-        "GPU is held in another form.\n"
+        "STATE is free, held, shared (by --gpu-mem, with room for more), full (of shares), N/M\n"
+        "free (of a count), open (used without a grant), drained, lost (to its driver), missing\n"
+        "(its file), or 'as gpu', 'as shard' and 'as mps' where the same GPU is held in another\n"
+        "form. FITS is the largest --gpu-mem that a GPU has room for now. KEPT BY is what holds a\n"
+        "share to its limit: dmem, driver, watch, none, advisory or scheduler.\n"
         "NO_COLOR=1 turns colour off.\n\n"
         "Example:\n"
         "  gres status --watch=5\n",

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "launcher/cli/cli.h"
+#include "launcher/show/gpu_budget.h"
 #include "launcher/show/json.h"
-#include "launcher/show/occupancy.h"
 #include "launcher/show/screen.h"
 #include "launcher/state/outages.h"
 #include "launcher/state/usage.h"
@@ -18,6 +18,7 @@ struct fence_usage {
 struct status {
     const struct node *node;
     const struct inventory *inventory;
+    struct share_rules share_rules;
     struct all_records records;
     struct outage *outages;        /* one for each entry of the inventory, or NULL */
     struct drains leftover_drains; /* of GRES that have left the inventory */
@@ -34,6 +35,9 @@ struct status {
 
 /* All but the fences. It asks gresd, and not the scheduler. */
 int status_gather(struct cli *cli, struct view *view, bool wakes_no_gpu, struct status *ret);
+/* Its two halves: what gresd and the drivers tell, and what the records do. */
+void status_ask_usage(struct cli *cli, bool wakes_no_gpu, struct status *status);
+int status_read(struct cli *cli, struct view *view, struct status *ret);
 
 /* The GPU's load, or NULL if its driver does not tell. */
 const struct load *status_load_of(const struct status *status, const struct gres *gres);
@@ -43,6 +47,9 @@ struct driver_gpu status_card_of(const struct status *status, const struct gres 
 
 /* Why it is out of service, or NULL. */
 const struct outage *status_outage_of(const struct status *status, const struct gres *gres);
+
+/* One for each entry of the inventory. */
+struct budget *status_budgets(struct pool *pool, const struct status *status);
 
 void status_draw(struct screen *screen, const struct status *status);
 json_t *status_json(struct pool *pool, const struct status *status);

@@ -1,5 +1,7 @@
 #include "launcher/cli/status.h"
 
+#include "launcher/show/gpu_budget_json.h"
+
 /* With `gpu`, only those on it. */
 static json_t *describe_processes(const struct gres_processes *list, const struct gres *gpu)
 {
@@ -33,7 +35,8 @@ static json_t *describe_outage(const struct outage *outage)
     return object;
 }
 
-static json_t *describe_gres(const struct status *status, const struct occupancy *occupancy)
+static json_t *describe_gres(const struct status *status, const struct occupancy *occupancy,
+                             const struct budget *budget)
 {
     const struct load *load = status_load_of(status, occupancy->gres);
     json_t *object = json_gres(occupancy->gres), *holders = json_array();
@@ -43,7 +46,9 @@ static json_t *describe_gres(const struct status *status, const struct occupancy
         bool hidden = share->grant->uid == OTHER_USERS;
         json_put(holder, "grant", json_text(hidden ? NULL : share->grant->id));
         json_put(holder, "user", json_text(hidden ? NULL : share->grant->user));
-        json_put(holder, "count", json_integer(share->held->count));
+        json_put(holder, "count",
+                 is_held_in_shares(occupancy) ? json_real(share_count(share))
+                                              : json_integer(share->held->count));
         json_push(holders, holder);
     }
     const struct outage *outage = status_outage_of(status, occupancy->gres);
@@ -58,6 +63,7 @@ static json_t *describe_gres(const struct status *status, const struct occupancy
     json_put(object, "memory_used",
              load && load->memory_total ? json_integer(load->memory_used) : json_null());
     json_put(object, "memory_total", json_amount(load ? load->memory_total : 0));
+    json_put(object, "gpu_memory", json_budget(status->share_rules, budget));
     json_put(object, "processes",
              load && load->lists ? describe_processes(&status->usage.users, occupancy->gres)
                                  : json_null());
@@ -75,6 +81,8 @@ static json_t *describe_queue(struct pool *pool, const struct all_records *recor
         json_put(object, "user", json_text(ticket->user));
         json_put(object, "uid", json_integer(ticket->uid));
         json_put(object, "request", json_text(request_describe(pool, &ticket->request)));
+        json_put(object, "gpu_mem", json_amount(ticket->request.gpu_share));
+        json_put(object, "min_gpu_mem", json_amount(ticket->request.least_gpu_memory));
         json_put(object, "since", json_amount(ticket->since));
         json_put(object, "waits_for", json_text(ticket->waits_for));
         json_put(object, "estimate", json_amount(ticket->estimate));
@@ -106,9 +114,10 @@ json_t *status_json(struct pool *pool, const struct status *status)
     const struct node *node = status->node;
     struct shares rest;
     const struct occupancy *list = occupancy_list(pool, status->inventory, &status->records, &rest);
+    const struct budget *budgets = status_budgets(pool, status);
 
     EACH (occupancy, list, status->inventory->gres.n)
-        json_push(gres, describe_gres(status, occupancy));
+        json_push(gres, describe_gres(status, occupancy, &budgets[occupancy - list]));
     EACH_GRANT (grant, &status->records)
         if (grant->uid != OTHER_USERS)
             json_push(grants, json_grant(grant, status->now));

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "launcher/cli/status.h"
+#include "launcher/show/gpu_budget_text.h"
 #include "pam_gres/base/quantity.h"
 
 #define SOON 600 /* seconds */
@@ -37,8 +38,22 @@ static bool is_open_elsewhere(const struct status *status, const struct gres *gr
     return false;
 }
 
+struct budget *status_budgets(struct pool *pool, const struct status *status)
+{
+    struct shares rest;
+    struct budget_facts facts = {occupancy_list(pool, status->inventory, &status->records, &rest),
+                                 status->inventory->gres.n, &status->usage, status->share_rules};
+    struct budget *budgets = pool_alloc(pool, facts.n, sizeof(*budgets));
+
+    EACH (entry, facts.list, facts.n)
+        budgets[entry - facts.list] = budget_of(pool, &facts, entry,
+                                                status_outage_of(status, entry->gres) ||
+                                                    is_open_elsewhere(status, entry->gres));
+    return budgets;
+}
+
 static struct cell state_of(struct pool *pool, const struct status *status,
-                            const struct occupancy *occupancy)
+                            const struct occupancy *occupancy, const struct budget *budget)
 {
     const struct gres *gres = occupancy->gres, *rival = occupancy->rival;
 
@@ -49,6 +64,9 @@ static struct cell state_of(struct pool *pool, const struct status *status,
             gres_is_shared(rival) ? pool_printf(pool, "as %s", rival->name) : "as gpu", DIM};
     if (!occupancy->shares.n && is_open_elsewhere(status, gres))
         return (struct cell){"open", RED};
+    if (is_held_in_shares(occupancy))
+        return budget->size && !share_fitting(budget->free) ? (struct cell){"full", YELLOW}
+                                                            : (struct cell){"shared", GREEN};
     if (gres->count > 1)
         return (struct cell){
             pool_printf(pool, "%" PRId64 "/%" PRId64 " free", occupancy->free, gres->count),
@@ -74,16 +92,23 @@ static struct cell user_cell(const struct status *status, uid_t uid, const char 
     return (struct cell){text, uid == status->viewer ? CYAN : PLAIN};
 }
 
+static const char *name_holder(struct pool *pool, const struct share *share)
+{
+    const struct gres *held = share->held;
+
+    if (held && max_of(held->capacity, held->count) > 1)
+        return pool_printf(pool, "%s (%" PRId64 ")", share->grant->user, held->count);
+    if (held && held->share)
+        return pool_printf(pool, "%s (%s)", share->grant->user, format_size(pool, held->share));
+    return share->grant->user;
+}
+
 static void fill_share(struct pool *pool, const struct status *status, const struct share *share,
                        struct cell *cells)
 {
     const struct grant *grant = share->grant;
-    bool is_part = share->held && max_of(share->held->capacity, share->held->count) > 1;
 
-    cells[HOLDER] =
-        user_cell(status, grant->uid,
-                  is_part ? pool_printf(pool, "%s (%" PRId64 ")", grant->user, share->held->count)
-                          : grant->user);
+    cells[HOLDER] = user_cell(status, grant->uid, name_holder(pool, share));
     cells[GRANT].text = grant_name(grant);
     cells[CPUS].text = idset_format(pool, &grant->cpus);
     cells[LEFT] = time_left(pool, grant, status->now);
@@ -109,7 +134,8 @@ static void fill_load(struct pool *pool, const struct load *load, struct cell *c
                                          (double)load->memory_total / (1 << 30));
 }
 
-static void draw_gres(struct screen *screen, const struct status *status)
+static void draw_gres(struct screen *screen, const struct status *status,
+                      const struct budget *budgets)
 {
     struct table table = {.headings = {"GRES", "TYPE", "STATE", "HOLDER", "GRANT", "CPUS", ">LEFT",
                                        ">IDLE", ">LOAD", ">MEMORY", "NOTE"},
@@ -122,7 +148,7 @@ static void draw_gres(struct screen *screen, const struct status *status)
         struct cell *cells = table_add_row(pool, &table);
         cells[GRES].text = gres_label(pool, occupancy->gres);
         cells[TYPE].text = occupancy->gres->type;
-        cells[STATE] = state_of(pool, status, occupancy);
+        cells[STATE] = state_of(pool, status, occupancy, &budgets[occupancy - list]);
         fill_load(pool, status_load_of(status, occupancy->gres), cells);
         for (size_t i = 0; i < occupancy->shares.n; i++)
             fill_share(pool, status, &occupancy->shares.at[i],
@@ -143,15 +169,6 @@ static void draw_gres(struct screen *screen, const struct status *status)
         screen_line(screen, PLAIN, "The node has no GRES.");
 }
 
-static void draw_section(struct screen *screen, const char *title, const struct table *table)
-{
-    if (!table->n_rows)
-        return;
-    screen_end_line(screen);
-    screen_line(screen, YELLOW, "%s", title);
-    screen_add_table(screen, table);
-}
-
 static void draw_queue(struct screen *screen, const struct status *status)
 {
     struct table table = {
@@ -169,7 +186,7 @@ static void draw_queue(struct screen *screen, const struct status *status)
         cell++->text = ticket_describe_wait(pool, ticket, status->now);
         cell->text = ticket->request.note;
     }
-    draw_section(screen, "Queue", &table);
+    screen_add_section(screen, "Queue", &table);
 }
 
 static void draw_fences(struct screen *screen, const struct status *status)
@@ -183,8 +200,8 @@ static void draw_fences(struct screen *screen, const struct status *status)
         cell++->text = format_size(pool, fence->used >> 20 << 20);
         cell->text = format_size(pool, fence->limit);
     }
-    draw_section(screen, has_leases(status->node->source) ? "Memory" : "Memory outside jobs",
-                 &table);
+    screen_add_section(screen, has_leases(status->node->source) ? "Memory" : "Memory outside jobs",
+                       &table);
 }
 
 static void draw_outages(struct screen *screen, const struct status *status)
@@ -211,7 +228,7 @@ static void draw_outages(struct screen *screen, const struct status *status)
         cell[1].text = outage_names[OUTAGE_DRAINED];
         cell[3].text = drain->reason;
     }
-    draw_section(screen, "Out of service", &table);
+    screen_add_section(screen, "Out of service", &table);
 }
 
 static void draw_warnings(struct screen *screen, const struct status *status)
@@ -227,7 +244,7 @@ static void draw_warnings(struct screen *screen, const struct status *status)
         cell[0].text = gres_label(pool, gres);
         cell[1] = (struct cell){signs, YELLOW};
     }
-    draw_section(screen, "Warnings", &table);
+    screen_add_section(screen, "Warnings", &table);
 }
 
 static void draw_processes(struct screen *screen, const struct status *status, const char *title,
@@ -247,7 +264,7 @@ static void draw_processes(struct screen *screen, const struct status *status, c
         cell++->text = process->memory ? format_size(pool, process->memory >> 20 << 20) : NULL;
         cell->text = process->files.n ? strv_join(pool, &process->files, " ") : NULL;
     }
-    draw_section(screen, title, &table);
+    screen_add_section(screen, title, &table);
 }
 
 static void draw_heading(struct screen *screen, const struct status *status)
@@ -281,8 +298,11 @@ static void draw_heading(struct screen *screen, const struct status *status)
 
 void status_draw(struct screen *screen, const struct status *status)
 {
+    const struct budget *budgets = status_budgets(screen->text.pool, status);
+
     draw_heading(screen, status);
-    draw_gres(screen, status);
+    draw_gres(screen, status, budgets);
+    budgets_draw(screen, budgets, status->inventory->gres.n, status->viewer);
     draw_outages(screen, status);
     draw_warnings(screen, status);
     draw_processes(screen, status, "Processes", &status->usage.users);

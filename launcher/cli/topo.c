@@ -129,7 +129,9 @@ const struct command topo_command = {
         "                 [--svg [FILE] | --json]\n\n"
         "Draws each socket with its NUMA nodes and cores, a bar under the cores that each GRES\n"
         "is bound to, the shared cores, "
-        "and a letter wherever a grant holds something.\n\n" TARGET_HELP POLICY_HELP
+        "and a letter wherever a grant holds something. A GPU\n"
+        "that is leased in shares has a letter for each, and a dot while there is "
+        "room.\n\n" TARGET_HELP POLICY_HELP
         "  --svg [FILE]     write a picture, to FILE or to the standard output\n"
         "  --json           print JSON\n\n"
         "Examples:\n"

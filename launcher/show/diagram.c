@@ -19,7 +19,7 @@ static const char *describe_holding(struct pool *pool, const struct topology *to
     struct text text = {.pool = pool};
 
     EACH (gres, grant->gres, grant->n_gres) {
-        if (gres->index == NO_INDEX || gres_is_shared(gres)) {
+        if (gres->index == NO_INDEX || gres_is_shared(gres) || gres->share) {
             text_separate(&text, ", ");
             gres_describe(&text, gres);
             continue;
@@ -93,12 +93,34 @@ static void add_slot(struct lane *lane, int mark)
         lane->slots[LANE_SLOTS - 1] = MARK_SEVERAL;
 }
 
+/* A slot for each holder, and a free one while another share has room. */
+static void add_share_slots(const struct diagram *diagram, const struct occupancy *occupancy,
+                            struct lane *lane)
+{
+    int64_t room = occupancy->gres->room;
+
+    EACH (share, occupancy->shares.at, occupancy->shares.n) {
+        add_slot(lane, mark_of(diagram, share->grant));
+        room -= share->held->room;
+    }
+    if (!share_fitting(room))
+        return;
+    if (lane->n_slots == LANE_SLOTS)
+        lane->slots[--lane->n_slots - 1] = MARK_SEVERAL;
+    add_slot(lane, MARK_FREE);
+}
+
 /* A slot for each unit; where there are too many for that, one for each holder. */
 static void add_slots(const struct diagram *diagram, const struct occupancy *occupancy,
                       struct lane *lane)
 {
     int64_t count = occupancy->gres->count, left = count;
 
+    /* The slices of a GPU have one lane, and one slot each. */
+    if (is_held_in_shares(occupancy) && !gres_is_slice(occupancy->gres)) {
+        add_share_slots(diagram, occupancy, lane);
+        return;
+    }
     if (count == 1 && occupancy->shares.n > 1) {
         add_slot(lane, MARK_SEVERAL);
         return;

@@ -65,6 +65,10 @@ json_t *json_gres(const struct gres *gres)
     json_put(object, "cpus", json_ids(&gres->cpus));
     json_put(object, "uuid", json_text(gres->uuid));
     json_put(object, "pci", json_text(gres->pci));
+    if (gres->share) {
+        json_put(object, "share", json_integer(gres->share));
+        json_put(object, "share_limit", json_integer(gres->room));
+    }
     if (gres->withheld)
         json_put(object, "withheld", json_true());
     return object;

@@ -18,7 +18,8 @@ void json_put(json_t *object, const char *key, json_t *value);
 void json_push(json_t *array, json_t *value);
 void json_print(json_t *value);
 
-/* name, index, type, count, files, cores, cpus, uuid and pci; and withheld, if it is. */
+/* name, index, type, count, files, cores, cpus, uuid and pci; share, share_limit and withheld
+ * where they apply. */
 json_t *json_gres(const struct gres *gres);
 json_t *json_gres_list(const struct gres *list, size_t count);
 /* id, user, uid, source, kind, state, gres, cpus, memory, start, end, time_left and note. */

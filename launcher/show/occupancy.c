@@ -1,5 +1,7 @@
 #include "launcher/show/occupancy.h"
 
+#include "launcher/common/grants.h"
+
 static void find_rivals(struct occupancy *list, size_t count)
 {
     EACH (used, list, count) {
@@ -40,6 +42,26 @@ struct occupancy *occupancy_list(struct pool *pool, const struct inventory *inve
     }
     find_rivals(list, inventory->gres.n);
     return list;
+}
+
+static bool is_by_memory(const struct gres *held)
+{
+    return held->share && !gres_is_shared(held);
+}
+
+bool is_held_in_shares(const struct occupancy *occupancy)
+{
+    return occupancy->shares.n && is_by_memory(occupancy->shares.at[0].held);
+}
+
+double share_count(const struct share *share)
+{
+    return is_by_memory(share->held) ? gres_fraction(share->held) : (double)share->held->count;
+}
+
+int64_t share_fitting(int64_t room)
+{
+    return room >= CONTEXT_OVERHEAD + LEAST_GPU_SHARE ? (room - CONTEXT_OVERHEAD) >> 20 << 20 : 0;
 }
 
 const char *gres_label(struct pool *pool, const struct gres *gres)

@@ -161,3 +161,12 @@ void screen_add_table(struct screen *screen, const struct table *table)
     EACH (row, table->rows, table->n_rows)
         add_cells(screen, table, widths, row->cells);
 }
+
+void screen_add_section(struct screen *screen, const char *title, const struct table *table)
+{
+    if (!table->n_rows)
+        return;
+    screen_end_line(screen);
+    screen_line(screen, YELLOW, "%s", title);
+    screen_add_table(screen, table);
+}

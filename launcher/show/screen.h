@@ -56,3 +56,5 @@ struct cell *table_add_row(struct pool *pool, struct table *table);
 
 /* Leaves out the columns in which no row has text. */
 void screen_add_table(struct screen *screen, const struct table *table);
+/* The same after a blank line and a title; nothing if the table has no rows. */
+void screen_add_section(struct screen *screen, const char *title, const struct table *table);
