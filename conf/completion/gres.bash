@@ -59,7 +59,7 @@ _gres_value() {
 	--exempt) values=${values##*,} && _gres_offer < <(compgen -g -- "$values") ;;
 	--conf) _gres_paths -d ;;
 	--topology | --policy | --maui | --svg | -o | --output) _gres_paths -f ;;
-	-c | --cpus | --mem | -t | --time | --note | --reason | --signal | --node | --from | --at) ;;
+	-c | --cpus | --mem | --gpu-mem | --min-gpu-mem | -t | --time | --note | --reason | --signal | --node | --from | --at) ;;
 	*) return 1 ;;
 	esac
 }
@@ -70,7 +70,7 @@ _gres_find_command() {
 	for ((i = 2; i < ${#words[@]}; i++)); do
 		case ${words[i]} in
 		--) ((i + 1 < ${#words[@]})) && echo $((i + 1)) && return ;;
-		-[Gjcto] | --output | --signal | --gres | --gpus | --index | --job | --cpus | --mem | --time | --gres-flags | --note) ((i++)) ;;
+		-[Gjcto] | --output | --signal | --gres | --gpus | --index | --job | --cpus | --mem | --gpu-mem | --min-gpu-mem | --time | --gres-flags | --note) ((i++)) ;;
 		-*) ;;
 		*) echo "$i" && return ;;
 		esac

@@ -26,6 +26,16 @@ groups:
         expr: increase(gres_gpu_ecc_errors_total[1h]) > 0
         annotations:
           summary: "GPU {{ $labels.index }} of {{ $labels.instance }} has new uncorrected ECC errors"
+      - alert: GresOverShare
+        expr: gres_share_used_bytes > gres_share_limit_bytes
+        for: 15m
+        annotations:
+          summary: "{{ $labels.user }}'s {{ $labels.grant }} is over its share of GPU {{ $labels.index }} of {{ $labels.instance }}"
+      - alert: GresShareNotCapped
+        expr: gres_share_limit_bytes{way="watch"} and on (instance, index) gres_gpu_shares_kept_by{way=~"dmem|driver"}
+        for: 5m
+        annotations:
+          summary: "The cap of {{ $labels.grant }} on {{ $labels.instance }} did not take; see journalctl -u gresd"
       - alert: GresSchedulerUnanswered
         expr: increase(gres_refused_logins_total{reason="scheduler"}[15m]) > 0
         for: 5m

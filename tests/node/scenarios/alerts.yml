@@ -15,9 +15,15 @@ tests:
       - {series: 'gres_refused_logins_total{instance="good",reason="gresd"}', values: 0x20}
       - {series: 'gres_refused_logins_total{instance="bad",reason="scheduler"}', values: 0+1x20}
       - {series: 'gres_refused_logins_total{instance="bad",reason="gresd"}', values: 0+1x20}
+      - {series: 'gres_gpu_shares_kept_by{instance="good",index="0",way="watch"}', values: 1x20}
+      - {series: 'gres_gpu_shares_kept_by{instance="bad",index="0",way="dmem"}', values: 1x20}
+      - {series: 'gres_share_limit_bytes{instance="good",index="0",way="watch"}', values: 9x20}
+      - {series: 'gres_share_limit_bytes{instance="bad",index="0",way="watch"}', values: 9x20}
+      - {series: 'gres_share_used_bytes{instance="good",index="0",way="watch"}', values: 9x20}
+      - {series: 'gres_share_used_bytes{instance="bad",index="0",way="watch"}', values: 10x20}
       - {series: 'node_textfile_mtime_seconds{instance="good",file="gres.prom"}', values: 0+60x20}
       - {series: 'node_textfile_mtime_seconds{instance="bad",file="gres.prom"}', values: 0x20}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 20m
-        exp_samples: [{labels: '{instance="bad"}', value: 7}]
+        exp_samples: [{labels: '{instance="bad"}', value: 9}]

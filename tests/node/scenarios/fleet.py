@@ -104,6 +104,7 @@ def test_the_play_and_the_timer(node):
 def test_promtool(node):
     load_driver(node, autodetect=False)
     reserve(node, "alice", "--gres=gpu:tesla:1,tape:2")
+    reserve(node, "bob", "--gpu-mem=1G --index=0")
     node.policy("Pin=of")
     text = node.root("gres metrics")
     on_host(node, "promtool", "check", "metrics", stdin=text)
