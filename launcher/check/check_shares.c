@@ -12,8 +12,7 @@ struct kind {
 static const char *const causes[] = {
     [WAY_NONE] =
         "--gpu-mem is refused, as the driver can neither limit nor tell a process's memory",
-    [WAY_WATCH] = "shares have no hard cap; a lease over its share is warned, and is ended if it "
-                  "cuts into another",
+    [WAY_WATCH] = "shares have no hard cap; one that is over is ended if it cuts into another",
     [WAY_DRIVER] = "NVIDIA's driver refuses an allocation over a share",
     [WAY_DMEM] = "the kernel's dmem controller refuses an allocation over a share",
     [WAY_ADVISORY] = "shares are booked, and neither capped nor watched",
