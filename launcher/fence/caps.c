@@ -28,7 +28,7 @@ static const struct field cap_fields[] = {
 
 static const struct row_type cap_row = ROW_TYPE("Cap", struct cap, cap_fields);
 
-struct caps caps_load(struct view *view, uid_t uid)
+static struct caps caps_load(struct view *view, uid_t uid)
 {
     struct caps caps = {0};
     struct record record;
@@ -271,5 +271,14 @@ int caps_sync(struct view *view, uid_t uid, bool again)
         r = (int)min_of(r, settle(&change, *cap));
     if (lock >= 0)
         save(view, uid, &change.caps);
+    return r;
+}
+
+int caps_sync_for(struct view *view, const struct grant *grant)
+{
+    int r = caps_sync(view, grant->uid, false);
+
+    EACH (held, grant->gres, grant->n_gres)
+        held->capped = held->capped && caps_way_of(view, grant->uid, held) > KEPT_BY_WATCH;
     return r;
 }

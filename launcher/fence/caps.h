@@ -10,8 +10,8 @@
  */
 int caps_sync(struct view *view, uid_t uid, bool again);
 
-/* The user's limits, as last set. */
-struct caps caps_load(struct view *view, uid_t uid);
+/* The same before a command starts. It then unmarks the grant's GRES whose cap has not taken. */
+int caps_sync_for(struct view *view, const struct grant *grant);
 
 /* The way by which the user's shares of this GPU are kept now. */
 enum keeping caps_way_of(struct view *view, uid_t uid, const struct gres *gpu);

@@ -118,7 +118,7 @@ int enter_grant(struct exchange *exchange, const struct settings *settings,
     if (r >= 0 && settings->of[SET_LOGIN_MEMORY].value)
         r = fence_sync(view, grant->uid, 0);
     if (r >= 0)
-        r = caps_sync(view, grant->uid, false);
+        r = caps_sync_for(view, grant);
     if (r < 0)
         return r;
     if (has_leases(view->node.source) && ids.n &&

@@ -99,6 +99,9 @@ static int confine(struct exchange *exchange, struct grant *lease, const struct 
     struct decision decision = {.grant = *lease, .scope.command = true};
 
     int r = lock < 0 ? lock : limit_service(exchange, settings, &decision);
+    close_fd(&lock);
+    if (r >= 0)
+        r = caps_sync_for(view, lease);
     return r < 0 ? r
                  : grant_environment(view->pool, lease, decision.visibility,
                                      &exchange->reply.variables);
@@ -121,8 +124,6 @@ int method_begin(struct exchange *exchange)
     r = fence_sync(view, lease.uid, FENCE_NEEDED);
     if (r >= 0)
         r = confine(exchange, &lease, &settings);
-    if (r >= 0)
-        r = caps_sync(view, lease.uid, false);
     return r < 0 ? r : run_begin(view, &lease);
 }
 
