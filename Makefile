@@ -283,7 +283,7 @@ build/tools/hardware_check: $(wildcard tests/hardware/*) build/obj/library.a
 
 IS_ENTERPRISE = $(filter enterprise,$(SUITE))
 HAS_DOCKER = $(filter containers,$(SUITE))
-NODE_NEEDS = build node $(if $(IS_ENTERPRISE),rpm fleet) $(if $(HAS_DOCKER),rpm)
+NODE_NEEDS = build node $(if $(IS_ENTERPRISE),rpm fleet) $(if $(HAS_DOCKER),rpm) $(if $(filter dmem,$(SUITE)),kernel)
 ifeq ($(SUITE),bullseye)
 node-programs:
 	tests/node/build-on-bullseye node-programs RELEASED=
@@ -313,7 +313,7 @@ check-all:
 		"$(MAKE) scenarios SUITE=bullseye ONLY='$(ON_BULLSEYE)'" \
 		"$(MAKE) check SUITE=enterprise ONLY='rpm selinux directory fleet login services lease_end'" \
 		"$(MAKE) check SUITE=containers ONLY='docker docker_leases docker_package docker_reload hub'" \
-		"$(MAKE) check SUITE=desktop ONLY=desktop" \
+		"$(MAKE) check SUITE=desktop ONLY=desktop" "$(MAKE) scenarios SUITE=dmem ONLY=dmem" \
 		"$(MAKE) stress" "$(MAKE) fuzz"
 demo:
 	@$(call prepare,build node,node-programs) && $(NODE) tests/node/demo.py
@@ -325,7 +325,8 @@ build/lint/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 	$(CC) $(LANGUAGE) $(WARNINGS) -Werror -O2 -c $< -o /dev/null
 	clang-tidy --quiet $< -- $(LANGUAGE) 2>$@.log || { cat $@.log; exit 1; }
 	@touch $@
-lint-sources: $(patsubst %.c,build/lint/%.ok,$(filter-out $(LEFT_OUT),$(filter %.c,$(C_FILES))))
+# The test driver compiles only inside a kernel.
+lint-sources: $(patsubst %.c,build/lint/%.ok,$(filter-out $(LEFT_OUT) tests/node/kernel/%,$(filter %.c,$(C_FILES))))
 lint:
 	@$(call prepare,build lint,-k lint-sources $(DEB))
 	@clang-format --dry-run --Werror $(C_FILES)

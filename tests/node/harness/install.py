@@ -28,7 +28,7 @@ def upload(node, files):
 
 def support_files(node):
     files = {f"/opt/node/{path.name}": path for path in sorted(TREE.glob("tests/node/guest/*"))}
-    files["/opt/node/key"] = node.machine.directory / "key"
+    files["/opt/node/key"] = (node.machine.directory / "key").resolve()
     for path in sorted(BUILD.glob("tools/*")):
         if path.suffix != ".d":
             files[f"{'/opt/node' if path.suffix else '/usr/local/bin'}/{path.name}"] = path
