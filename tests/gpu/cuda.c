@@ -3,6 +3,7 @@
  * CUDA_VISIBLE_DEVICES says. $FAKE_CONTEXT is the KIND.MIB of its contexts.
  */
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,8 @@
 
 enum {
     SUCCESS,
-    NOT_READY = 3,
+    OUT_OF_MEMORY = 2,
+    NOT_READY,
     NO_DEVICE = 100,
     INVALID_DEVICE,
     INVALID_CONTEXT = 201,
@@ -23,7 +25,12 @@ enum {
 
 static const struct device *visible[64];
 static int n_visible;
-static void *current;
+
+/* A visible device's context, once it has a file. */
+static struct primary {
+    const struct device *device;
+    int file;
+} primaries[64], *current;
 
 static bool capability_opens(const struct device *gpu, const struct device *slice, bool inner)
 {
@@ -107,6 +114,50 @@ API(cuDeviceGetUuid_v2(unsigned char bytes[16], int device))
     return SUCCESS;
 }
 
+/*
+ * The driver starts from the process's cgroup for the misc controller: the nearest that has the
+ * controller. A limit further down is not seen.
+ */
+static struct limit own_limit(const struct device *gpu)
+{
+    FILE *file = device_is(gpu, "gpu") ? fopen("/proc/self/cgroup", "re") : NULL;
+    char line[1024] = "", path[PATH_MAX];
+
+    while (file && fgets(line, sizeof(line), file) && strncmp(line, "0::", 3) != 0)
+        continue;
+    if (file)
+        (void)fclose(file);
+    line[strcspn(line, "\n")] = '\0';
+    for (char *cgroup = strchr(line, '/'); cgroup && *cgroup; *strrchr(cgroup, '/') = '\0') {
+        (void)snprintf(path, sizeof(path), CGROUPS "%s/cgroup.controllers", cgroup);
+        const char *controllers = first_line(path);
+        *strrchr(path, '/') = '\0';
+        if (controllers && strstr(controllers, "misc"))
+            return limit_nearest(gpu, path);
+    }
+    return (struct limit){.account = NO_ACCOUNT};
+}
+
+static int note(const struct primary *context, unsigned long long size, unsigned long long account)
+{
+    return dprintf(context->file, "%llu %llu\n", size, account) > 0 ? SUCCESS : UNKNOWN;
+}
+
+/*
+ * Only the nearest limit is charged, and it keeps the charge if the process moves. Managed memory
+ * gives way to other allocations.
+ */
+static int allocate(const struct primary *context, unsigned long long size)
+{
+    struct limit limit = own_limit(context->device);
+    struct memory used = device_memory(context->device, limit.account);
+
+    if (RESERVED + used.allocated + size > device_size(context->device) ||
+        (limit.account != NO_ACCOUNT && used.charged + size > limit.hard))
+        return OUT_OF_MEMORY;
+    return note(context, size, limit.account);
+}
+
 /* The driver goes by the pid that the host sees, which the host's /proc gives in any namespace. */
 API(cuDevicePrimaryCtxRetain(void **context, int device))
 {
@@ -117,11 +168,19 @@ API(cuDevicePrimaryCtxRetain(void **context, int device))
         return INVALID_DEVICE;
     if (device_fact(visible[device], "recovery") > 0 || device_fact(visible[device], "reset") > 0)
         return UNKNOWN;
-    int fd =
-        open(driver_path("contexts/%s.%s.%s", visible[device]->uuid, pid, kind ? kind : "C.300"),
-             O_RDONLY | O_CREAT | O_CLOEXEC, 0644);
-    *context = &visible[device];
-    return fd >= 0 && flock(fd, LOCK_EX) == 0 ? SUCCESS : UNKNOWN;
+    kind = kind ? kind : "C.300";
+
+    int turn = accounts_lock();
+    struct primary made = {visible[device],
+                           open(driver_path("contexts/%s.%s.%s", visible[device]->uuid, pid, kind),
+                                O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644)};
+    int r = made.file < 0 ? UNKNOWN : allocate(&made, strtoull(kind + 2, NULL, 10) * MIB);
+    if (r == SUCCESS && flock(made.file, LOCK_EX) < 0)
+        r = UNKNOWN;
+    (void)close(turn);
+    primaries[device] = made;
+    *context = &primaries[device];
+    return r;
 }
 
 API(cuCtxSetCurrent(void *context))
@@ -132,8 +191,19 @@ API(cuCtxSetCurrent(void *context))
 
 API(cuMemAlloc_v2(unsigned long long *memory, size_t size))
 {
+    int turn = accounts_lock(), r = current ? allocate(current, size) : INVALID_CONTEXT;
+
+    (void)close(turn);
     *memory = size;
-    return current ? SUCCESS : INVALID_CONTEXT;
+    return r;
+}
+
+/* It counts as if the GPU had touched it at once. */
+API(cuMemAllocManaged(unsigned long long *memory, size_t size, unsigned flags))
+{
+    (void)flags;
+    *memory = size;
+    return current ? note(current, size, MANAGED) : INVALID_CONTEXT;
 }
 
 API(cuMemsetD8_v2(unsigned long long memory, unsigned char value, size_t size))
@@ -149,7 +219,9 @@ API(cuCtxSynchronize(void))
 
 API(cuGetErrorName(int result, const char **name))
 {
-    *name = result == UNKNOWN ? "CUDA_ERROR_UNKNOWN" : NULL;
+    *name = result == UNKNOWN         ? "CUDA_ERROR_UNKNOWN"
+            : result == OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY"
+                                      : NULL;
     return !*name;
 }
 

@@ -1,18 +1,12 @@
 /* A stand-in for libnvidia-ml.so.1, with the layouts, versions and codes of nvml.h. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "tests/gpu/driver.h"
 #include "tests/gpu/nvml.h"
-
-#define MIB (1ULL << 20)
-#define RESERVED (512 * MIB)
-#define TOTAL (81920 * MIB)
 
 struct process_info {
     unsigned pid;
@@ -37,6 +31,8 @@ API(nvmlInit_v2(void))
 
     if (starts >= 0 && (write(starts, "\n", 1) < 0 || close(starts) < 0))
         return NO_PERMISSION;
+    timing = access(driver_path("spent"), F_OK) == 0;
+    time_spent = 0;
     return !driver_start()                       ? NO_DRIVER
            : first_line(driver_path("mismatch")) ? LIBRARY_MISMATCH
                                                  : SUCCESS;
@@ -46,6 +42,12 @@ API(nvmlShutdown(void))
 {
     devices_close();
     devices_end = devices;
+
+    int spent = open(driver_path("spent"), O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (spent >= 0) {
+        (void)dprintf(spent, "%lld\n", time_spent);
+        (void)close(spent);
+    }
     return SUCCESS;
 }
 
@@ -103,28 +105,18 @@ API(nvmlDeviceGetUtilizationRates(const struct device *device, unsigned percent[
     return device_is(device, "gpu") && !device->second ? SUCCESS : NOT_SUPPORTED;
 }
 
-/* Lists the live contexts whose kind is one of `kinds`, and returns their memory. */
-static unsigned long long list(const struct device *device, const char *kinds, unsigned room,
-                               unsigned *count, char *entries)
+/* A process's figure leaves out its managed memory. */
+static int processes(const struct device *device, char kind, unsigned *count, char *entries)
 {
     size_t stride = sizeof(struct process_info) + (first_line(driver_path("wide")) ? 8 : 0);
-    DIR *directory = opendir(driver_path("contexts"));
-    unsigned long long sum = 0;
+    DIR *contexts = opendir(driver_path("contexts"));
+    unsigned room = *count;
 
     *count = 0;
-    for (struct dirent *entry; directory && (entry = readdir(directory));) {
-        int fd = openat(dirfd(directory), entry->d_name, O_RDONLY | O_CLOEXEC);
-        bool alive = flock(fd, LOCK_SH | LOCK_NB) < 0;
-        char *rest = entry->d_name;
-        (void)close(fd);
-        if (strcmp(strsep(&rest, "."), device->uuid) != 0 || !alive)
+    for (struct context context; context_next(contexts, device, NO_ACCOUNT, &context);) {
+        struct process_info info = {context.pid, context.memory.allocated, ~0U, ~0U};
+        if (context.kind != kind)
             continue;
-
-        struct process_info info = {(unsigned)strtoul(rest, &rest, 10), 0, ~0U, ~0U};
-        if (!strchr(kinds, rest[1]))
-            continue;
-        info.memory = strtoull(rest + 3, NULL, 10) * MIB;
-        sum += info.memory;
         info.memory = info.memory ? info.memory : ~0ULL; /* NVML_VALUE_NOT_AVAILABLE */
         if (device_is(device, "slice"))
             info = (struct process_info){info.pid, info.memory, device->first, device->second};
@@ -132,52 +124,55 @@ static unsigned long long list(const struct device *device, const char *kinds, u
             memcpy(memset(entries + *count * stride, 0, stride), &info, sizeof(info));
         ++*count;
     }
-    if (directory)
-        (void)closedir(directory);
-    return sum;
-}
-
-static int processes(const struct device *device, const char *kind, unsigned *count, void *entries)
-{
-    unsigned room = *count;
-
-    (void)list(device, kind, room, count, entries);
+    if (contexts)
+        (void)closedir(contexts);
     return *count > room ? INSUFFICIENT_SIZE : SUCCESS;
 }
 
 API(nvmlDeviceGetComputeRunningProcesses_v3(const struct device *device, unsigned *count,
                                             void *entries))
 {
-    return processes(device, "C", count, entries);
+    return processes(device, 'C', count, entries);
 }
 
 API(nvmlDeviceGetMPSComputeRunningProcesses_v3(const struct device *device, unsigned *count,
                                                void *entries))
 {
-    return processes(device, "M", count, entries);
+    return processes(device, 'M', count, entries);
 }
 
 API(nvmlDeviceGetGraphicsRunningProcesses_v3(const struct device *device, unsigned *count,
                                              void *entries))
 {
-    return device_is(device, "slice") ? NOT_SUPPORTED : processes(device, "G", count, entries);
+    return device_is(device, "slice") ? NOT_SUPPORTED : processes(device, 'G', count, entries);
+}
+
+/* What does not fit of managed memory stays on the host. */
+static struct memory_v2 memory_of(const struct device *device)
+{
+    struct memory sum = device_memory(device, NO_ACCOUNT);
+    unsigned long long total = device_size(device), used = sum.allocated + sum.managed;
+
+    used = used < total - RESERVED ? used : total - RESERVED;
+    return (struct memory_v2){sizeof(struct memory_v2) | 2U << 24, total, RESERVED,
+                              total - RESERVED - used, used};
 }
 
 API(nvmlDeviceGetMemoryInfo(const struct device *device, unsigned long long total_free_used[3]))
 {
-    total_free_used[0] = TOTAL;
-    total_free_used[2] = RESERVED + list(device, "CGM", 0, &(unsigned){0}, NULL);
-    total_free_used[1] = TOTAL - total_free_used[2];
+    struct memory_v2 memory = memory_of(device);
+
+    total_free_used[0] = memory.total;
+    total_free_used[1] = memory.free;
+    total_free_used[2] = memory.reserved + memory.used;
     return SUCCESS;
 }
 
 API(nvmlDeviceGetMemoryInfo_v2(const struct device *device, struct memory_v2 *memory))
 {
-    unsigned long long used = list(device, "CGM", 0, &(unsigned){0}, NULL);
-
     if (memory->version != (sizeof(*memory) | 2U << 24))
         return VERSION_MISMATCH;
-    *memory = (struct memory_v2){memory->version, TOTAL, RESERVED, TOTAL - RESERVED - used, used};
+    *memory = memory_of(device);
     return SUCCESS;
 }
 
