@@ -73,6 +73,14 @@ API(nvmlDeviceGetHandleByIndex_v2(unsigned index, struct device **handle))
     return INVALID;
 }
 
+API(nvmlDeviceGetHandleByUUID(const char *uuid, struct device **handle))
+{
+    for (*handle = devices; *handle < devices_end; ++*handle)
+        if (device_is(*handle, "gpu") && strcmp((*handle)->uuid, uuid) == 0)
+            return device_open(*handle) ? SUCCESS : NO_PERMISSION;
+    return NOT_FOUND;
+}
+
 static int answer(const struct device *device, const char *kind, unsigned value, unsigned *ret)
 {
     *ret = value;
