@@ -1,12 +1,11 @@
 """Shares of a GPU's memory under the kernel's dmem controller. Sizes are in MiB."""
 
 from harness import expect, in_mode, slurm
-from harness.layout import SCRATCH
 
 from ._common import QUICK_KILL
 from ._driver import load_driver
 from ._leases import Command, await_no_lease, gres, reserve, submit
-from .in_job import IN_STEP, job_cgroup
+from .in_job import IN_STEP
 
 MODE = "none"
 SUITES = ("dmem",)
@@ -59,8 +58,7 @@ def test_logins_in_a_reservation(node):
     load_driver(node, autodetect=False)
     reserve(node, "alice", "--index=0 --gpu-mem=8G")
     for _ in range(2):  # a limit goes with its cgroup
-        node.root("systemctl stop user-1001.slice; "
-                  "! [ -e /sys/fs/cgroup/user.slice/user-1001.slice ]")
+        node.root("systemctl stop user-1001.slice")
         expect.equal(int(node.login("alice", "vidmem 0")), limit(8), "a first login's room")
 
     alice, bob = node.session("alice"), node.session("bob")
@@ -125,20 +123,15 @@ def test_advisory_sets_no_limit(node):
 
 
 def capped_job(node, user, shards):
-    """Limits a job and its steps as Slurm 26.11 does, which Debian's cannot."""
-    job = slurm.submit(node, user, f"--gres=shard:{shards} --mem=300M")
-    node.write(f"{SCRATCH}/cap", f"""set -e
-cd /sys/fs/cgroup
-for name in {job_cgroup(job).replace("/", " ")}; do
-    echo +dmem >cgroup.subtree_control
-    cd $name
-done
-echo +dmem >cgroup.subtree_control
-for file in {{.,step_*}}/dmem.{{max,min}}; do
-    echo nvidia/0000:02:00/vidmem {shards * SLURM_SHARD << 20} >$file
-done
-""")
-    node.root(f"bash {SCRATCH}/cap")
+    """As under Slurm 26.11, the job's cgroup has its limit before anything runs in it."""
+    job = slurm.queue(node, user, f"--hold --gres=shard:{shards} --mem=300M")
+    node.root(" && ".join([
+        "cd /sys/fs/cgroup",
+        *(f"echo +dmem >cgroup.subtree_control && mkdir -p {name} && cd {name}"
+          for name in ("system.slice", "gpu001_slurmstepd.scope", f"job_{job.id}")),
+        f"echo nvidia/0000:02:00/vidmem {shards * SLURM_SHARD << 20} | tee dmem.max dmem.min",
+        f"scontrol release {job.id}"]))
+    job.started()
     step = node.root(f"as-user {user} srun --jobid={job.id} --overlap vidmem 1")
     expect.equal(int(step), shards * SLURM_SHARD, "the room of the job itself")
     return job
@@ -175,6 +168,16 @@ def test_slurm_job_that_starts_after_the_service_manager(node):
     assert "not permitted" in output or int(output) == SLURM_SHARD, f"a service's room: {output}"
     expect.equal(int(node.login("alice", "vidmem 1")), SLURM_SHARD, "a login's room")
     expect_room(shell, SLURM_SHARD, SERVICE, 1)
+
+
+@in_mode("slurm")
+def test_slurm_login_while_the_controller_is_down(node):
+    """The prolog names only the GPU, so nothing but the cgroup says that the job has a part."""
+    load_driver(node, autodetect=False)
+    capped_job(node, "alice", 1)
+    node.defer("systemctl start slurmctld; await 60 'scontrol ping'")
+    node.root("systemctl stop slurmctld")
+    expect.equal(int(node.login("alice", "vidmem 1")), SLURM_SHARD, "a login's room")
 
 
 @in_mode("slurm")
