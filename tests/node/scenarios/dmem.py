@@ -171,13 +171,17 @@ def test_slurm_job_that_starts_after_the_service_manager(node):
 
 
 @in_mode("slurm")
-def test_slurm_login_while_the_controller_is_down(node):
+def test_slurm_login_before_the_controller_has_answered(node):
     """The prolog names only the GPU, so nothing but the cgroup says that the job has a part."""
+    node.preserve("/usr/local/down")
+    for tool in ("squeue", "scontrol"):
+        node.write(f"/usr/local/down/{tool}",
+                   "#!/bin/sh\necho Unable to contact slurm controller >&2; exit 1\n", "755")
     load_driver(node, autodetect=False)
-    capped_job(node, "alice", 1)
-    node.defer("systemctl start slurmctld; await 60 'scontrol ping'")
-    node.root("systemctl stop slurmctld")
+    node.policy("SchedulerPath=/usr/local/down")
+    job = capped_job(node, "alice", 1)
     expect.equal(int(node.login("alice", "vidmem 1")), SLURM_SHARD, "a login's room")
+    expect.contains(node.events(event="admit")[-1]["MESSAGE"], f"job {job.id}: gpu 1")
 
 
 @in_mode("slurm")
