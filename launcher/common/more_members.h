@@ -241,6 +241,7 @@ struct process_id {
     bool guest;               /* it has entered a run's lease, and does not keep that going */ \
     bool shell;               /* its command is gres shell's, whose other processes may stay */ \
     bool outlived;            /* a login that stayed when its grants ended */ \
+    bool follows_late;        /* it had grants of its own before it came to follow */ \
     bool frozen;              /* by us, while its jobs are suspended */ \
     struct process_id parent; /* if set, the scope ends with this process */ \
     struct process_id leader; /* the command itself */ \
@@ -250,6 +251,7 @@ struct process_id {
     FIELD("Guest", struct scope, guest), \
     FIELD("Shell", struct scope, shell), \
     FIELD("Outlived", struct scope, outlived), \
+    FIELD("FollowsLate", struct scope, follows_late), \
     FIELD("Frozen", struct scope, frozen), \
     FIELD("Parent", struct scope, parent.pid), \
     FIELD("ParentStarted", struct scope, parent.started), \

@@ -1,6 +1,7 @@
 #include "launcher/ending/end_grant.h"
 
 #include "launcher/ending/evict.h"
+#include "launcher/fence/caps.h"
 #include "launcher/fence/fence.h"
 #include "launcher/fence/following.h"
 #include "launcher/fence/recover_grant.h"
@@ -179,7 +180,7 @@ static int carry_out(struct view *view, const struct grant *grant)
     return 0;
 }
 
-int grant_end(struct view *view, const struct grant *grant, struct ending why)
+static int end_locked(struct view *view, const struct grant *grant, struct ending why)
 {
     AUTO_FD int lock = lock_take(view, LOCK_END, hash_text(0, grant->id));
     struct grant now;
@@ -198,4 +199,14 @@ int grant_end(struct view *view, const struct grant *grant, struct ending why)
     now.cause = now.cause ? now.cause : why.cause;
     now.reason = or_else(now.reason, or_else(why.reason, "it is over"));
     return carry_out(view, &now);
+}
+
+int grant_end(struct view *view, const struct grant *grant, struct ending why)
+{
+    int r = end_locked(view, grant, why);
+
+    /* What the lease had of a GPU's memory is another's from now on. */
+    if (r >= 0 && KIND(grant)->is_lease && grant_shares_a_gpu(grant))
+        (void)caps_sync(view, grant->uid, false);
+    return r;
 }

@@ -73,8 +73,12 @@ struct caps caps_plan(struct pool *pool, const struct allowances *allowances,
 
     if (has_fence && places->active)
         add_sums(pool, allowances, places->slice, NULL, &caps);
-    EACH (scope, places->scopes.at, places->scopes.n)
+    EACH (scope, places->scopes.at, places->scopes.n) {
         if (!scope->follows && !scope->in_job)
             add_sums(pool, allowances, scope->cgroup, &scope->grants, &caps);
+        /* NVIDIA's driver keeps the account of a limit that is lifted, and it hides the fence's. */
+        if (scope->follows_late && has_fence)
+            add_sums(pool, allowances, scope->cgroup, NULL, &caps);
+    }
     return caps;
 }

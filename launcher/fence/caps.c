@@ -86,9 +86,9 @@ static const char *limits_of_job(struct view *view, const struct grant *job)
 {
     const struct scheduler *scheduler = scheduler_of(job->source);
     struct scheduler_context context = view_scheduler_context(view, 0);
-    const char *cgroup = scheduler->cgroup_of_job && grant_shares_a_gpu(job)
-                             ? scheduler->cgroup_of_job(&context, job->id)
-                             : NULL;
+    /* For any job: until the controller answers, a job's shards pass for their whole GPU. */
+    const char *cgroup =
+        scheduler->cgroup_of_job ? scheduler->cgroup_of_job(&context, job->id) : NULL;
 
     return cgroup ? file_value(view->pool, CGROUP_ROOT "%s/dmem.max", cgroup) : NULL;
 }
@@ -148,11 +148,17 @@ static bool is_settled(const struct change *change, const struct cap *old, const
                              monotonic_usec() < old->tried + RETRY_DELAY);
 }
 
+/* Some of the caps of a change. It has room for them all. */
 struct batch {
     struct pool *pool;
     struct cap **at;
     size_t n;
 };
+
+static struct batch batch_new(struct pool *pool, size_t room)
+{
+    return (struct batch){pool, (struct cap **)pool_alloc(pool, room, sizeof(void *)), 0};
+}
 
 /* In a child. Returns a line for each: its problem, or "-". */
 static const char *ask_driver(void *data)
@@ -172,7 +178,7 @@ static const char *ask_driver(void *data)
 static void apply(struct view *view, const struct batch *due)
 {
     struct pool *pool = view->pool;
-    struct batch for_driver = {.pool = pool};
+    struct batch for_driver = batch_new(pool, due->n);
     const char *answer = NULL;
 
     EACH (each, due->at, due->n) {
@@ -184,7 +190,7 @@ static void apply(struct view *view, const struct batch *due)
         else if (cap->way == KEPT_BY_DMEM)
             cap->problem = dmem_limit(pool, cap->cgroup, cap->gpu, cap->bytes);
         else
-            *PUSH(pool, for_driver.at, for_driver.n) = cap;
+            for_driver.at[for_driver.n++] = cap;
     }
     /* A child that hangs keeps LOCK_CAPS, so that no second one follows it. */
     if (for_driver.n && !drivers_recall(pool, view->store.directory).hangs)
@@ -199,13 +205,14 @@ static void apply(struct view *view, const struct batch *due)
 static struct batch find_due(struct change *change, bool again)
 {
     struct pool *pool = change->view->pool;
-    struct batch due = {.pool = pool};
 
     EACH (cap, change->old.at, change->old.n)
         if (cap->in_force && !caps_find(&change->caps, cap->cgroup, cap->gpu) &&
             inode_of(pool, cap->cgroup) == cap->inode)
             *PUSH(pool, change->caps.at, change->caps.n) = (struct cap){
                 cap->cgroup, cap->gpu, cap->way, .bytes = change->keeps_old ? cap->bytes : 0};
+
+    struct batch due = batch_new(pool, change->caps.n);
     EACH (cap, change->caps.at, change->caps.n) {
         const struct cap *old = caps_find(&change->old, cap->cgroup, cap->gpu);
         cap->inode = inode_of(pool, cap->cgroup);
@@ -219,7 +226,7 @@ static struct batch find_due(struct change *change, bool again)
         cap->in_force = lower_limit(old ? old->in_force : 0, cap->bytes);
         cap->tried = monotonic_usec();
         cap->problem = UNANSWERED;
-        *PUSH(pool, due.at, due.n) = cap;
+        due.at[due.n++] = cap;
     }
     return due;
 }

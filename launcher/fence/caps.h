@@ -4,9 +4,9 @@
 #include "launcher/fence/cap_plan.h"
 
 /*
- * It can wait for a driver, so hold no lock. A lease's limit that does not take is logged and left
- * to the watch. It fails if a job's does not take, or a limit stays too low. With `again`, those on
- * record are set once more.
+ * Without a scheduler it can wait for a driver, so hold no lock there. A lease's limit that does
+ * not take is logged and left to the watch. It fails if a job's does not take, or a limit stays too
+ * low. With `again`, those on record are set once more.
  */
 int caps_sync(struct view *view, uid_t uid, bool again);
 

@@ -1,5 +1,6 @@
 #include "launcher/fence/fence.h"
 
+#include "launcher/fence/caps.h"
 #include "launcher/fence/fence_memory.h"
 #include "launcher/fence/following.h"
 #include "launcher/fence/memory_nodes.h"
@@ -236,6 +237,9 @@ static int set_or_lift(struct fenced_user *user, unsigned how)
 
 int fence_sync(struct view *view, uid_t uid, unsigned how)
 {
+    /* A job's limit comes before its GPU, as the user's services may run. It asks no driver. */
+    if (!has_leases(view->node.source))
+        (void)caps_sync(view, uid, false);
     AUTO_FD int lock = lock_take(view, LOCK_USER, uid);
     struct fenced_user user = {.view = view, .uid = uid, .slice = unit_slice_name(view->pool, uid)};
 

@@ -24,6 +24,7 @@ bool scope_follow(struct pool *pool, const struct holdings *holdings, int64_t ca
     bool changed = !scope_is_filtered(scope);
 
     scope->follows |= changed;
+    scope->follows_late |= changed && scope->lost;
     /* Only a scope that began in a grant is held to the CPUs and the memory of its grants. */
     EACH (grant, holdings->grants, scope->follows && scope->grants.n ? holdings->n_grants : 0) {
         int64_t memory = lower_limit(cap, grant->memory);

@@ -84,6 +84,9 @@ static int record_job(struct view *view, const struct job_event *job)
             return fail(&view->error, ENODEV, "job %s has gpu %d, which %s lacks; run gres check",
                         job->id, index, view->node.name);
         grant_take(view->pool, &grant, gpu, gpu->count);
+        /* The prolog cannot tell a GPU from its shards, on which the scheduler may put a limit. */
+        EACH (part, view->inventory.gres.at, view->inventory.gres.n)
+            grant.gres[grant.n_gres - 1].capped |= part->capped && part->index == index;
     }
     return grant_publish(view, &grant);
 }
