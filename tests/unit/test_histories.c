@@ -336,6 +336,47 @@ static void flood(void)
     }
 }
 
+#define CARD (INT64_C(24) << 30)
+
+static void check_no_gpu_is_overbooked(const struct all_records *records)
+{
+    int64_t booked[3] = {0};
+
+    EACH_GRANT (grant, records)
+        EACH (held, grant->gres, grant->n_gres)
+            booked[held->index] += held->share ? held->share + CONTEXT_OVERHEAD : CARD;
+    EACH (sum, booked, ARRAY_SIZE(booked))
+        require(*sum <= CARD);
+}
+
+static void share_history(void)
+{
+    struct all_records records = {0};
+
+    fake_boot(THREE_GPUS, ONE_OF("", "Queue=fair", "MaxGRES=gpu:2"));
+    fake_size_gpus(CARD);
+    for (int step = 0; step < STEPS || release_one(&records); step++) {
+        struct request request = {.gres = ONE_OF("gpu", "gpu", "gpu:a100", "gpu:2"),
+                                  .gpu_share = roll(4) ? (int64_t)(1 + roll(16)) << 30 : 0,
+                                  .time = roll(4) ? 100000 * (1 + roll(9)) : 0};
+        if (step < STEPS && roll(3))
+            require(fake_reserve(ANA + (uid_t)roll(3), request));
+        else if (step < STEPS)
+            (void)release_one(&records);
+        fake_wait(1);
+        tick(view, &(struct wakeups){0});
+        expect_ok(all_records_load(&view->store, &records, &problem));
+        check_no_gpu_is_overbooked(&records);
+    }
+    expect_ok(tickets_load(view, &records, &problem));
+    require(!records.n_tickets);
+}
+
+TEST(shares_never_overbook_and_all_are_served)
+{
+    (void)try_histories(share_history, 4);
+}
+
 TEST(nothing_starves)
 {
     (void)try_histories(flood, 4);
