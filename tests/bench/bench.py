@@ -1,7 +1,7 @@
 """Measures speed and memory on the virtual node, as ratios. docs/figures.md has the method.
 
 Usage: bench.py [login|scopes|ssh|crowd|launcher|grants|slices|leases|queue|sweep|descriptors|upkeep|
-                 controller|health|flood|backlog|history]...
+                 controller|health|flood|backlog|history|shares]...
        SUITE=containers bench.py docker
 """
 
@@ -11,6 +11,7 @@ import sys
 import time
 
 from measure import ROUNDS, compare, gresd_mib, interleave, our_stack, report, stack
+from shares import bench_shares  # noqa: F401
 from store import bench_backlog, bench_history  # noqa: F401
 
 from harness import slurm
@@ -437,5 +438,5 @@ def bench_docker():
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["login", "scopes", "ssh", "crowd", "launcher", "grants", "slices",
                                  "leases", "queue", "sweep", "descriptors", "upkeep", "controller",
-                                 "health", "flood", "backlog", "history"]:
+                                 "health", "flood", "backlog", "history", "shares"]:
         globals()[f"bench_{part}"]()

@@ -20,6 +20,11 @@ def putting(path, text):
     return f"install -D -m 444 /dev/stdin {DRIVER}/{path} <<<'{text}'"
 
 
+def adding_gpu(minor, model, uuid):
+    return putting(f"gpus/0000:{minor + 1:02x}:00.0/information",
+                   f"Model: \t{model}\nGPU UUID: \t{uuid}\nDevice Minor: \t{minor}")
+
+
 def adding_slice(instance, first_capability):
     return [putting(f"capabilities/gpu3/mig/{path}/access",
                     f"DeviceFileMinor: {first_capability + n}")
@@ -51,9 +56,7 @@ def load_driver(node, libraries=True, autodetect=True, **facts):
         f"mount --bind {SCRATCH}/devices /proc/devices",
         "mount -t tmpfs driver /proc/driver",
         f"install -d -m 1777 {STATE}/contexts",
-        *(putting(f"gpus/0000:0{minor + 1}:00.0/information",
-                  f"Model: \t{model}\nGPU UUID: \t{UUIDS[minor]}\nDevice Minor: \t{minor}")
-          for minor, model in enumerate(MODELS)),
+        *(adding_gpu(minor, model, UUIDS[minor]) for minor, model in enumerate(MODELS)),
         *adding_slice(1, 21), *adding_slice(2, 30),
         putting("params", "ModifyDeviceFiles: 1\nDeviceFileUID: 0\nDeviceFileGID: 0\n"
                           "DeviceFileMode: 438")]))

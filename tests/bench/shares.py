@@ -1,0 +1,91 @@
+"""The part of the benchmark with 64 shares on 8 GPUs. A ninth is left for `gres run -G1`."""
+
+from measure import ROUNDS, compare, interleave, report
+
+from harness.layout import SCRATCH
+from harness.lifecycle import clean_node
+from scenarios._driver import DRIVER, STATE, adding_gpu, load_driver, set_devices, set_facts
+from scenarios._leases import await_no_lease
+from scenarios._shares import CAPPING, expect_cap, trying
+
+UUIDS = {minor: f"GPU-{minor:08}-1111-2222-3333-444444444444" for minor in range(10, 19)}
+PERIOD = 60  # of gresd's upkeep, and of a worker of the watch
+PIDS = f"{SCRATCH}/pids"
+
+
+def load_nine_gpus(node):
+    files = " ".join(f"nvidia{minor}:195:{minor}" for minor in UUIDS)
+    node.root(f"fake_driver {files} >/dev/null 2>&1 && udevadm settle")
+    node.defer(f"kill {node.root('pgrep -n fake_driver').strip()}")
+    load_driver(node, autodetect=False, spent="")
+    node.root(" && ".join([f"systemctl stop gresd; rm -r {DRIVER}/gpus/* /run/gres/drivers*",
+                           *(adding_gpu(minor, "A100", uuid) for minor, uuid in UUIDS.items())]))
+    set_devices(node, [f"gpu {minor} 0 {uuid} A100" for minor, uuid in UUIDS.items()])
+    node.write("/etc/gres/gres.conf", "AutoDetect=nvml\n")
+    node.root("systemctl start gresd")
+    node.wait_until("grep nvidia18 /run/gres/inventory")
+
+
+def start_shares(node):
+    """Eight fill a GPU but for a share of 512M."""
+    node.root(f"users=(alice bob carol); for n in {{1..64}}; do as-user ${{users[n % 3]}} gres run "
+              f"-I --gpu-mem=9G -- gpu_work -m 4096 -M 1 0 >>{PIDS} || exit; done", seconds=900)
+    held = sorted(len(gres["holders"]) for gres in node.status()["gres"] if gres["type"] == "a100")
+    assert held == [0] + [8] * 8, held
+
+
+def usage(node, seconds, each_second=":"):
+    """The percent of a CPU that gresd's unit takes, the driver's part of it, and the questions."""
+    def reading():
+        now, used, *answers = node.root("cut -d' ' -f1 /proc/uptime; systemctl show -P "
+                                        f"CPUUsageNSec gresd; cat {STATE}/spent").split()
+        return float(now), int(used), sum(map(int, answers)), len(answers)
+
+    node.machine.await_idle()
+    before = reading()
+    node.root(f"while ((SECONDS < {seconds})); do {each_second}; sleep 1; done")
+    elapsed, used, in_driver, questions = (new - old for old, new in zip(before, reading()))
+    return used / elapsed / 1e7, in_driver / elapsed / 1e7, questions
+
+
+def report_watch(what, watched, unwatched):
+    total, in_driver, questions = (on - off for on, off in zip(watched, unwatched))
+    assert watched[2] >= PERIOD / 10, f"the watch asked only {watched[2]} times"
+    report(f"the watch of 64 shares, {what}", total, None,
+           f"{watched[0]:.2f} - {unwatched[0]:.2f}; {questions} more questions", " % CPU")
+    report("the same without the driver's own time", total - in_driver, 1, unit=" % CPU")
+
+
+def compare_runs(node, way):
+    ms, _ = interleave(node, {request: f"as-user dave stopwatch gres run {request} -- true"
+                              for request in ["--gpu-mem=512M", "-G a100:1"]}, ROUNDS // 4 + 1)
+    compare(f"gres run --gpu-mem / -G1 beside 64 shares, {way}", *ms.values(), 1.2)
+
+
+def bench_shares():
+    with clean_node("none") as node:
+        load_nine_gpus(node)
+        node.session("dave").probe()
+        whole = node.root("as-user alice gres reserve -G a100:8").strip()
+        idle, _, questions = usage(node, 15, f"pgrep -x gresd-shares >>{SCRATCH}/seen")
+        report("workers of the watch with no share", int(node.root(f"wc -l <{SCRATCH}/seen")), 0,
+               f"all of gresd: {idle:.2f} % CPU, {questions} questions")
+        node.root(f"gres release {whole}")
+
+        node.policy("GpuMemory=advisory")
+        start_shares(node)
+        unwatched = usage(node, PERIOD)
+        node.policy()
+        node.wait_until("pgrep -x gresd-shares")
+        report_watch("whose use is steady", usage(node, PERIOD), unwatched)
+        report_watch("whose use changes", usage(node, PERIOD, f"kill -USR2 $(head -n1 {PIDS})"),
+                     unwatched)
+        compare_runs(node, "watched")
+
+        set_facts(node, **CAPPING)
+        node.root("systemctl restart gresd")
+        node.wait_until("[ $(ls /run/gres/users/100[1-3]/caps | wc -l) = 3 ]", 120)
+        expect_cap(node.root(f"as-user dave gres run --gpu-mem=512M -- sh -c '{trying(512)}'"))
+        compare_runs(node, "capped")
+        node.root(f"kill $(<{PIDS})")
+        await_no_lease(node)
