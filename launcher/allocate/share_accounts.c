@@ -7,7 +7,7 @@
 
 static void charge(struct gpu_accounts *accounts, const struct claim *claim)
 {
-    int64_t left = claim->context->memory;
+    int64_t left = claim->context.memory;
 
     for (size_t i = 0; i < claim->leases.n; i++) {
         EACH (account, accounts->at, accounts->n) {
@@ -21,20 +21,36 @@ static void charge(struct gpu_accounts *accounts, const struct claim *claim)
     }
 }
 
-void accounts_charge(struct gpu_accounts *accounts, const struct claim *claims, size_t n_claims)
+void accounts_charge(struct gpu_accounts *accounts)
 {
+    EACH (account, accounts->at, accounts->n)
+        account->used = 0;
     for (int several = 0; several <= 1; several++)
-        EACH (claim, claims, n_claims)
+        EACH (claim, accounts->claims, accounts->n_claims)
             if ((claim->leases.n > 1) == several)
                 charge(accounts, claim);
     accounts->is_charged = true;
+}
+
+void accounts_recharge(struct gpu_accounts *accounts, const struct drivers *drivers)
+{
+    const struct driver_gpu *gpu = drivers_find(drivers, accounts->gpu);
+
+    if (!gpu || !accounts->is_charged)
+        return;
+    accounts->in_use = gpu->memory_used;
+    EACH (claim, accounts->claims, accounts->n_claims)
+        EACH (context, drivers->contexts, drivers->n_contexts)
+            if (context->pid == claim->context.pid && streq(context->file, gpu->file))
+                claim->context.memory = context->memory;
+    accounts_charge(accounts);
 }
 
 static int compare_claims(const void *left, const void *right)
 {
     const struct claim *a = left, *b = right;
 
-    return compare_numbers(a->context->memory, b->context->memory);
+    return compare_numbers(a->context.memory, b->context.memory);
 }
 
 /* Takes the claim's memory from what its leases have to spare. Returns false if that is too little.
@@ -46,16 +62,16 @@ static bool charge_if_it_fits(struct gpu_accounts *accounts, const struct claim 
     EACH (account, accounts->at, accounts->n)
         if (strv_has(&claim->leases, account->lease->id))
             spare += max_of(account->held->room - account->used, 0);
-    if (claim->context->memory > spare)
+    if (claim->context.memory > spare)
         return false;
     charge(accounts, claim);
     return true;
 }
 
-size_t accounts_refit(struct gpu_accounts *accounts, struct claim *claims, size_t n_claims,
-                      const char *lost)
+size_t accounts_refit(struct gpu_accounts *accounts, const char *lost)
 {
-    size_t misfits = 0;
+    struct claim *claims = accounts->claims;
+    size_t n_claims = accounts->n_claims, misfits = 0;
 
     if (n_claims)
         qsort(claims, n_claims, sizeof(*claims), compare_claims);

@@ -15,7 +15,7 @@ struct share_account {
 
 /* The memory of one process. */
 struct claim {
-    const struct gpu_context *context;
+    struct gpu_context context;
     struct strv leases; /* the ids of those that it works under, the oldest first */
 };
 
@@ -23,23 +23,27 @@ struct gpu_accounts {
     const struct gres *gpu; /* in the inventory */
     struct share_account *at;
     size_t n;
+    struct claim *claims;
+    size_t n_claims;
     int64_t in_use;  /* by the driver, in all */
     bool is_charged; /* the driver has told of each process, so `used` is known */
 };
 
 /*
- * A process with several leases fills what their own processes leave. What none has room for goes
- * to the newest.
+ * Sums the claims. A process with several leases fills what their own processes leave. What none
+ * has room for goes to the newest.
  */
-void accounts_charge(struct gpu_accounts *accounts, const struct claim *claims, size_t n_claims);
+void accounts_charge(struct gpu_accounts *accounts);
+
+/* The same claims, with the sizes of a later answer. */
+void accounts_recharge(struct gpu_accounts *accounts, const struct drivers *drivers);
 
 /*
  * For the end of the lease `lost`, which has no account. Of the processes that worked under it and
  * under others, the smallest stay while those others have room. Moves the rest to the front of the
  * claims, and returns how many they are.
  */
-size_t accounts_refit(struct gpu_accounts *accounts, struct claim *claims, size_t n_claims,
-                      const char *lost);
+size_t accounts_refit(struct gpu_accounts *accounts, const char *lost);
 
 static inline int64_t account_excess(const struct share_account *account)
 {

@@ -40,8 +40,6 @@ static void add_users(struct pass *pass, const struct drivers *work, const char 
                       bool keeps_shares, struct holders *leavers)
 {
     struct gpu_accounts rest = {0};
-    struct claim *claims = NULL;
-    size_t n = 0;
 
     EACH (lease, pass->holdings.grants, pass->holdings.n_grants)
         EACH (held, lease->gres, lease->state == GRANT_ENDING ? 0 : lease->n_gres)
@@ -56,13 +54,13 @@ static void add_users(struct pass *pass, const struct drivers *work, const char 
         if (goes_with_lease(pass, &leases))
             holders_add_context(pass->pool, leavers, context);
         else
-            *PUSH(pass->pool, claims, n) = (struct claim){context, leases};
+            *PUSH(pass->pool, rest.claims, rest.n_claims) = (struct claim){*context, leases};
     }
     if (!keeps_shares || !rest.n)
         return;
-    n = accounts_refit(&rest, claims, n, pass->ending->id);
-    EACH (claim, claims, n)
-        holders_add_context(pass->pool, leavers, claim->context);
+    size_t misfits = accounts_refit(&rest, pass->ending->id);
+    EACH (claim, rest.claims, misfits)
+        holders_add_context(pass->pool, leavers, &claim->context);
 }
 
 static bool is_overlooked(void *data, const struct holder *holder)

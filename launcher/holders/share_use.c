@@ -96,7 +96,7 @@ static struct claim claim_of(struct measuring *measuring, const struct gpu_conte
 {
     const struct all_records *records = measuring->records;
     struct pool *pool = measuring->view->pool;
-    struct claim claim = {.context = context};
+    struct claim claim = {.context = *context};
     const char *cgroup = cgroup_of_process(pool, context->pid);
 
     EACH (holdings, records->users, records->n_users) {
@@ -118,13 +118,11 @@ static struct claim claim_of(struct measuring *measuring, const struct gpu_conte
 static void charge_contexts(struct measuring *measuring, const char *file,
                             struct gpu_accounts *accounts)
 {
-    struct claim *claims = NULL;
-    size_t n = 0;
-
     EACH (context, measuring->work.contexts, accounts->n ? measuring->work.n_contexts : 0)
         if (streq(context->file, file))
-            *PUSH(measuring->view->pool, claims, n) = claim_of(measuring, context);
-    accounts_charge(accounts, claims, n);
+            *PUSH(measuring->view->pool, accounts->claims, accounts->n_claims) =
+                claim_of(measuring, context);
+    accounts_charge(accounts);
 }
 
 struct node_accounts shares_measure(struct view *view, const struct all_records *records)

@@ -22,6 +22,7 @@
 #define LATE_ANSWER_LIFE (120 * USEC_PER_SEC)
 #define RETRY_PATIENCE (USEC_PER_SEC / 2)
 #define POLL_PAUSE 10000
+#define CHILD_PAUSE (USEC_PER_SEC / 4)
 
 /*
  * drivers.asked is there from the start of a question until one is answered. drivers.doubt has the
@@ -301,6 +302,17 @@ static bool is_late_and_recent(struct pool *pool, const struct drivers *answer)
            answer->hardware == discovery_stamp(pool, "");
 }
 
+/* A long answer is costly to read, so a round waits for our own child, if that is still asking. */
+static void pause_for(pid_t child)
+{
+    AUTO_FD int pidfd = child > 0 ? process_open(child) : -1;
+
+    if (pidfd < 0 || process_await(pidfd, monotonic_usec() + 1))
+        (void)usleep(POLL_PAUSE);
+    else
+        (void)process_await(pidfd, monotonic_usec() + CHILD_PAUSE);
+}
+
 struct drivers drivers_ask(struct pool *pool, struct driver_question question)
 {
     int64_t called = monotonic_usec(), least = 0;
@@ -311,7 +323,7 @@ struct drivers drivers_ask(struct pool *pool, struct driver_question question)
     if (!sees_every_gpu() || access(question.state, W_OK) < 0)
         return ask_privately(pool, question);
 
-    for (;; (void)usleep(POLL_PAUSE)) {
+    for (;; pause_for(child)) {
         FATAL_POOL(round);
         struct drivers last = load(&round, question.state);
         if (will_do(&last, called, question.max_age))

@@ -3,16 +3,16 @@
 #include <sys/prctl.h>
 
 #include "launcher/fence/caps.h"
-#include "launcher/holders/share_use.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/log.h"
 #include "launcher/records/mark_ending.h"
 #include "launcher/records/terminal.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
+#include "pam_gres/confine/cgroup.h"
 
 #define INTERVAL (5 * USEC_PER_SEC)
-#define SHIFT (60 * USEC_PER_SEC)
+#define TURN_SECONDS 120
 
 static bool has_shares(const struct view *view, const struct all_records *records)
 {
@@ -73,92 +73,124 @@ static void end(struct view *view, const struct gpu_accounts *accounts,
         gresd_wake(&view->store);
 }
 
-bool shares_look(struct view *view, const struct all_records *records)
+static bool needs_warning(const struct share_account *account, int64_t now)
 {
-    struct node_accounts all = shares_measure(view, records);
-    int64_t now = monotonic_usec();
-    bool any = false;
+    int64_t warned = account->lease->warned_over;
 
-    EACH (accounts, all.at, all.n) {
+    return account_excess(account) && account->lease->state != GRANT_ENDING &&
+           (!warned || now >= warned + WARNING_LIFE);
+}
+
+void shares_enforce(struct view *view, const struct node_accounts *all)
+{
+    int64_t now = monotonic_usec();
+
+    EACH (accounts, all->at, all->n) {
         const struct share_account *offender = accounts_offender(accounts, now);
         if (offender)
             end(view, accounts, offender);
-        EACH (account, accounts->at, accounts->n) {
-            int64_t warned = account->lease->warned_over;
-            any |= account_excess(account) > 0;
-            if (account_excess(account) && account != offender &&
-                (!warned || now >= warned + WARNING_LIFE))
+        EACH (account, accounts->at, accounts->n)
+            if (needs_warning(account, now))
                 warn(view, account);
-        }
     }
-    return any;
 }
 
-/* Changes with all that a look depends on; 0 if that is not known. */
+/* What the last full look found. */
+struct watch {
+    struct pool pool;
+    struct all_records records;
+    struct node_accounts accounts;
+    uint32_t stamp; /* from before the look; 0 if it cannot be relied on */
+    bool asks;      /* some lease has a share */
+};
+
+/* Changes with the records, the users' cgroups and the processes on the GPUs; 0 if unknown. */
 static uint32_t stamp_of(struct view *view, const struct all_records *records)
 {
-    const struct drivers *drivers = &view->drivers;
     uint32_t stamp = 1;
 
     EACH (holdings, records->users, records->n_users) {
         uint32_t own = store_stamp(&view->store, holdings->uid);
+        struct stat slice = {0};
         if (!own)
             return 0;
-        stamp = stamp * 31 + own;
+        (void)stat(pool_printf(view->pool, CGROUP_ROOT "%s",
+                               cgroup_of_user(view->pool, holdings->uid, NULL)),
+                   &slice);
+        stamp = (stamp * 31 + own) * 31 + (uint32_t)(slice.st_ino + slice.st_nlink);
     }
-    EACH (context, drivers->contexts, drivers->n_contexts)
-        stamp = (stamp * 31 + (uint32_t)context->pid) * 31 + (uint32_t)(context->memory >> 20);
+    EACH (context, view->drivers.contexts, view->drivers.n_contexts)
+        stamp = hash_text(stamp * 31 + (uint32_t)context->pid, context->file);
     return stamp;
 }
 
-struct watch {
-    struct all_records users; /* only their uids */
-    bool asks;                /* some lease has a share */
-    uint32_t calm;            /* the stamp at the last look, if that found nobody over */
-};
+/* Whether the same processes, at their new sizes, call for no warning and no end. */
+static bool stays_calm(struct view *view, const struct watch *watch)
+{
+    int64_t now = monotonic_usec();
+
+    EACH (accounts, watch->accounts.at, watch->accounts.n) {
+        accounts_recharge(accounts, &view->drivers);
+        EACH (account, accounts->at, accounts->n)
+            if (needs_warning(account, now))
+                return false;
+        if (accounts_offender(accounts, now))
+            return false;
+    }
+    return true;
+}
 
 /* Returns false once there is nothing to watch. */
-static bool take_turn(struct view *outer, struct watch *watch)
+static bool look(struct watch *watch, const struct drivers *answer)
+{
+    struct view view;
+
+    pool_free(&watch->pool);
+    watch->records = (struct all_records){0};
+    watch->accounts = (struct node_accounts){0};
+    view_load(&watch->pool, &view);
+    view.drivers = *answer;
+    /* A share whose record does not read would pass for memory without a lease. */
+    if (all_records_load(&view.store, &watch->records, &view.error) < 0 || view.policy_problem) {
+        watch->stamp = 0;
+        return true;
+    }
+    EACH (holdings, watch->records.users, watch->records.n_users)
+        (void)caps_sync(&view, holdings->uid, false);
+    watch->asks = has_shares(&view, &watch->records);
+    if (watch->asks && answer->asked)
+        watch->accounts = shares_measure(&view, &watch->records);
+    else
+        watch->stamp = 0;
+    shares_enforce(&view, &watch->accounts);
+    return shares_need_watching(&view, &watch->records);
+}
+
+static bool take_turn(struct watch *watch)
 {
     FATAL_POOL(pool);
-    struct view view = {.pool = &pool, .store = {&pool, outer->store.directory}};
-    struct all_records records;
+    struct view view = {.pool = &pool, .store = {&pool, STATE_DIRECTORY}};
 
     if (watch->asks)
         view_ask_drivers(&view, INTERVAL / 2, DRIVER_PATIENCE);
-    uint32_t stamp = stamp_of(&view, &watch->users);
-    if (watch->asks && stamp && stamp == watch->calm)
+    uint32_t stamp = stamp_of(&view, &watch->records);
+    if (stamp && stamp == watch->stamp && view.drivers.asked && stays_calm(&view, watch))
         return true;
-
-    struct drivers answer = view.drivers;
-    view_load(&pool, &view);
-    view.drivers = answer;
-    /* A share whose record does not read would pass for memory without a lease. */
-    if (all_records_load(&view.store, &records, &view.error) < 0 || view.policy_problem)
-        return true;
-    if (!shares_need_watching(&view, &records)) {
-        gresd_wake(&view.store); /* the last tick may have seen a cap that is lifted by now */
-        return false;
-    }
-    watch->users = (struct all_records){0};
-    EACH (holdings, records.users, records.n_users) {
-        (void)all_records_of_user(outer->pool, &watch->users, holdings->uid);
-        (void)caps_sync(&view, holdings->uid, false);
-    }
-    watch->asks = has_shares(&view, &records);
-    watch->calm = watch->asks && answer.asked && !shares_look(&view, &records) ? stamp : 0;
-    return true;
+    watch->stamp = stamp;
+    return look(watch, &view.drivers);
 }
 
 void share_watch(struct view *view)
 {
-    int64_t until = monotonic_usec() + SHIFT;
-    struct watch watch = {0};
+    struct watch watch = {.pool.exhausted = die_out_of_memory,
+                          .asks = has_leases(view->node.source) && view_keeps_shares(view)};
 
     (void)prctl(PR_SET_NAME, "gresd-shares");
-    (void)all_records_load(&view->store, &watch.users, &view->error);
-    watch.asks = has_shares(view, &watch.users);
-    do
+    do {
+        alarm(TURN_SECONDS);
         (void)usleep(INTERVAL);
-    while (take_turn(view, &watch) && monotonic_usec() < until);
+    } while (take_turn(&watch));
+    pool_free(&watch.pool);
+    /* The last tick may have seen a cap that is lifted by now. */
+    gresd_wake(&view->store);
 }

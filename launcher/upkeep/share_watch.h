@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "launcher/state/all_records.h"
+#include "launcher/holders/share_use.h"
 
 bool shares_need_watching(struct view *view, const struct all_records *records);
 
-/* Looks once, by the answer in view->drivers. Returns whether a lease is over its share. */
-bool shares_look(struct view *view, const struct all_records *records);
+/* Warns each lease that is over its share, and on each GPU ends the one that has to go. */
+void shares_enforce(struct view *view, const struct node_accounts *all);
 
-/* Keeps looking for about a minute, or until there is nothing to watch. */
+/* For a worker of its own. It returns when there is nothing more to watch. */
 void share_watch(struct view *view);

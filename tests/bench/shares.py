@@ -9,7 +9,7 @@ from scenarios._leases import await_no_lease
 from scenarios._shares import CAPPING, expect_cap, trying
 
 UUIDS = {minor: f"GPU-{minor:08}-1111-2222-3333-444444444444" for minor in range(10, 19)}
-PERIOD = 60  # of gresd's upkeep, and of a worker of the watch
+PERIOD = 60  # of gresd's upkeep
 PIDS = f"{SCRATCH}/pids"
 
 

@@ -57,15 +57,15 @@ static struct gpu_accounts measure(struct trial *trial)
     struct drivers drivers = ask_nvml(trial->pool);
     const struct driver_gpu *gpu = drivers_find(&drivers, &trial->gpu);
     struct gpu_accounts accounts = {.gpu = &trial->gpu, .in_use = gpu ? gpu->memory_used : 0};
-    struct gpu_context sum = {0};
-    struct claim claim = {&sum, split(trial->pool, trial->leases[0].id, ",")};
+    struct claim claim = {.leases = split(trial->pool, trial->leases[0].id, ",")};
 
     for (int i = 0; i < 2; i++)
         *PUSH(trial->pool, accounts.at, accounts.n) =
             (struct share_account){&trial->leases[i], &trial->held[i], 0};
     EACH (context, drivers.contexts, gpu ? drivers.n_contexts : 0)
-        sum.memory += streq(context->file, gpu->file) ? context->memory : 0;
-    accounts_charge(&accounts, &claim, 1);
+        claim.context.memory += streq(context->file, gpu->file) ? context->memory : 0;
+    *PUSH(trial->pool, accounts.claims, accounts.n_claims) = claim;
+    accounts_charge(&accounts);
     return accounts;
 }
 

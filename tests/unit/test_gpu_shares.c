@@ -52,7 +52,8 @@ static const char *look_after(int64_t seconds)
     view->drivers = (struct drivers){0};
     view_ask_drivers(view, 0, DRIVER_PATIENCE);
     expect_ok(all_records_load(&view->store, &records, &problem));
-    (void)shares_look(view, &records);
+    struct node_accounts accounts = shares_measure(view, &records);
+    shares_enforce(view, &accounts);
     return all_grants();
 }
 
@@ -196,6 +197,26 @@ TEST(the_watch_warns_and_ends_only_a_lease_that_cuts_in)
                                        "context's overhead), and the other shares lacked 6.8G");
     end(ANA, "L1");
     assert_true(!first->alive && !second->alive && neighbour->alive);
+}
+
+TEST(known_processes_are_charged_anew_without_a_search)
+{
+    struct all_records records;
+
+    boot(ONE_GPU, "");
+    (void)share(ANA, "gpu", 10);
+    (void)share(BEN, "gpu", 40);
+    struct fake_process *work = command(ANA, "L1", 5);
+    command(BEN, "L2", 7);
+    expect(look_after(5), "L1:active L2:active");
+    expect_ok(all_records_load(&view->store, &records, &problem));
+    struct gpu_accounts *accounts = shares_measure(view, &records).at;
+    work->gpu_memory = 50 * G;
+    struct drivers later = drivers_ask(scratch, (struct driver_question){0});
+    accounts_recharge(accounts, &later);
+    assert_int_equal(accounts->at[0].used, 50 * G);
+    assert_int_equal(accounts->at[1].used, 7 * G);
+    assert_int_equal(accounts->in_use, 57 * G);
 }
 
 TEST(a_lease_gets_its_notice_and_one_end_is_enough)

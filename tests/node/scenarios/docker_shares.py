@@ -47,11 +47,13 @@ def test_rootless_containers_end_with_their_own_share(node):
     load_cards(node)
     shell = node.session("carol")
     shell.run("podman import /var/lib/node/tools.tar tools", seconds=300)
-    podman = f"podman run --rm --network=none -v /dev:/dev -v /:/node localhost/tools {WORK} -f 0"
+    # A user cannot mount /proc anew while the stand-in driver covers parts of it.
+    podman = ("podman run --rm --network=none --pid=host -v /dev:/dev -v /:/node localhost/tools "
+              f"{WORK} -f 0")
     runs, pids = [], []
     for _ in range(2):
         runs.append(shell.run(f"gres submit {QUARTER} -- {podman} 2>/dev/null").strip())
-        node.wait_until(f"as-user carol gres logs {runs[-1]} | grep -qx '[0-9]*[0-9]'", 300)
+        node.wait_until(f"as-user carol gres logs {runs[-1]} | grep -qx '[0-9]*[0-9]'", 120)
         pids.append(int(gres(node, "carol", f"logs {runs[-1]}").out.split()[-1]))
     expect.contains(node.root(f"cat /proc/{pids[0]}/cgroup"), "libpod-")
 
