@@ -18,12 +18,6 @@ def tried(node, user, request, share):
     return node.root(f"as-user {user} gres run {request} -- sh -c {shlex.quote(trying(share))}")
 
 
-def await_cap(shell, share):
-    """The end of a lease waits for no driver, so the watch's next look changes the limit."""
-    expect.eventually(lambda: "status 3" in shell.run(trying(share)), "the limit is in force", 90)
-    expect_cap(shell.run(trying(share)))
-
-
 @long
 def test_commands(node):
     load_cards(node, **CAPPING)
@@ -56,7 +50,7 @@ def test_logins(node):
     second = reserve(node, "alice", "-G tesla:1 --gpu-mem=2G")
     expect_cap(early.run(trying(4096 + 2048 + 768)))
     node.root(f"gres release {first}")
-    await_cap(early, 2048)
+    expect_cap(early.run(trying(2048)))
 
     # The slice and the login are the same cgroups as before.
     node.root(f"gres release {second}")
@@ -119,7 +113,7 @@ def test_a_login_that_outlives_its_chosen_share(node):
     shell = node.session("alice")
     expect_cap(shell.run(trying(4096)))
     node.root(f"gres release {chosen}")
-    await_cap(shell, 2048)
+    expect_cap(shell.run(trying(2048)))
     node.root("as-user alice gres release")
     reserve(node, "alice", "-G tesla:1")
     expect_cap(shell.run(trying(12288)), capped=False)
@@ -134,7 +128,7 @@ def test_a_login_keeps_what_fits_the_reservation_that_is_left(node):
     node.root(f"gres release {first}")
     expect.equal(node.alive(large.pid, small.pid), {small.pid}, "what lives on")
     expect_leases(node, second)
-    await_cap(shell, 4096 - 1024 - CONTEXT)
+    expect_cap(shell.run(trying(4096 - 1024 - CONTEXT)))
 
 
 @long
@@ -159,7 +153,8 @@ def test_a_driver_that_hangs_at_the_cap(node):
     shell.probe().expect(TESLA)
     run(node, "alice", f"-j {lease}").expect(TESLA)
     set_facts(node, hang=None)
-    await_cap(shell, 4096)
+    expect.eventually(lambda: "status 3" in shell.run(trying(4096)), "the cap is put on", 120)
+    expect_cap(shell.run(trying(4096)))
 
 
 def expect_the_watch(node):
