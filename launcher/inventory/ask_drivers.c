@@ -302,20 +302,34 @@ static bool is_late_and_recent(struct pool *pool, const struct drivers *answer)
            answer->hardware == discovery_stamp(pool, "");
 }
 
-/* A long answer is costly to read, so a round waits for our own child, if that is still asking. */
+/* A round waits for our own child, if that is still asking. */
 static void pause_for(pid_t child)
 {
     AUTO_FD int pidfd = child > 0 ? process_open(child) : -1;
 
-    if (pidfd < 0 || process_await(pidfd, monotonic_usec() + 1))
+    if (pidfd < 0 || process_await(pidfd, 0))
         (void)usleep(POLL_PAUSE);
     else
         (void)process_await(pidfd, monotonic_usec() + CHILD_PAUSE);
 }
 
+/* A long answer is costly to read, so it is read again only once it has been replaced. */
+static void reload(struct pool *pool, const char *state, struct drivers *answer, uint32_t *stamp)
+{
+    FATAL_POOL(brief);
+    struct stat status;
+    uint32_t now = stat(path_of(&brief, state, ".contexts"), &status) < 0 ? 0 : file_stamp(&status);
+
+    if (!now || now != *stamp)
+        *answer = load(pool, state);
+    *stamp = now;
+}
+
 struct drivers drivers_ask(struct pool *pool, struct driver_question question)
 {
     int64_t called = monotonic_usec(), least = 0;
+    struct drivers last = {0};
+    uint32_t stamp = 0;
     pid_t child = -1;
 
     if (!has_driver(question.state))
@@ -325,7 +339,7 @@ struct drivers drivers_ask(struct pool *pool, struct driver_question question)
 
     for (;; pause_for(child)) {
         FATAL_POOL(round);
-        struct drivers last = load(&round, question.state);
+        reload(pool, question.state, &last, &stamp);
         if (will_do(&last, called, question.max_age))
             break;
         /* After a hang that could be killed, a new child gets a moment to show that it is over. */
@@ -341,9 +355,9 @@ struct drivers drivers_ask(struct pool *pool, struct driver_question question)
         if (question.takes_late && is_late_and_recent(&round, &last) && !hangs(unanswered))
             break;
         if (monotonic_usec() > unanswered.since + patience_after(&last, question.patience))
-            return silent(pool, question.state, load(pool, question.state), unanswered);
+            return silent(pool, question.state, last, unanswered);
     }
     if (child > 0)
         (void)waitpid(child, NULL, WNOHANG);
-    return load(pool, question.state);
+    return last;
 }

@@ -1,6 +1,7 @@
 #include "launcher/upkeep/share_watch.h"
 
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "launcher/fence/caps.h"
 #include "launcher/records/grant_records.h"
@@ -119,8 +120,9 @@ static uint32_t stamp_of(struct view *view, const struct all_records *records)
                    &slice);
         stamp = (stamp * 31 + own) * 31 + (uint32_t)(slice.st_ino + slice.st_nlink);
     }
+    /* A sum, as a driver lists them in any order. */
     EACH (context, view->drivers.contexts, view->drivers.n_contexts)
-        stamp = hash_text(stamp * 31 + (uint32_t)context->pid, context->file);
+        stamp += hash_text((uint32_t)context->pid, context->file);
     return stamp;
 }
 
@@ -189,6 +191,9 @@ void share_watch(struct view *view)
     do {
         alarm(TURN_SECONDS);
         (void)usleep(INTERVAL);
+        /* Nobody waits for a child that a driver has held up. */
+        while (waitpid(-1, NULL, WNOHANG) > 0)
+            continue;
     } while (take_turn(&watch));
     pool_free(&watch.pool);
     /* The last tick may have seen a cap that is lifted by now. */

@@ -9,6 +9,7 @@ from scenarios._leases import await_no_lease
 from scenarios._shares import CAPPING, expect_cap, trying
 
 UUIDS = {minor: f"GPU-{minor:08}-1111-2222-3333-444444444444" for minor in range(10, 19)}
+INTERVAL = 5  # of the watch
 PERIOD = 60  # of gresd's upkeep
 PIDS = f"{SCRATCH}/pids"
 
@@ -34,25 +35,24 @@ def start_shares(node):
     assert held == [0] + [8] * 8, held
 
 
-def usage(node, seconds, each_second=":"):
-    """The percent of a CPU that gresd's unit takes, the driver's part of it, and the questions."""
+def report_watch(node, what, each_second=":"):
+    """The watch is one worker, and its children ask the driver. gresd's upkeep asks it too."""
     def reading():
-        now, used, *answers = node.root("cut -d' ' -f1 /proc/uptime; systemctl show -P "
-                                        f"CPUUsageNSec gresd; cat {STATE}/spent").split()
-        return float(now), int(used), sum(map(int, answers)), len(answers)
+        now, ticks, *answers = node.root(
+            "cut -d' ' -f1 /proc/uptime; awk '{print $14 + $15 + $16 + $17}' "
+            f"/proc/$(pgrep -ox gresd-shares)/stat; cat {STATE}/spent").split()
+        return float(now), int(ticks) * 10_000_000, list(map(int, answers))
 
     node.machine.await_idle()
-    before = reading()
-    node.root(f"while ((SECONDS < {seconds})); do {each_second}; sleep 1; done")
-    elapsed, used, in_driver, questions = (new - old for old, new in zip(before, reading()))
-    return used / elapsed / 1e7, in_driver / elapsed / 1e7, questions
-
-
-def report_watch(what, watched, unwatched):
-    total, in_driver, questions = (on - off for on, off in zip(watched, unwatched))
-    assert watched[2] >= PERIOD / 10, f"the watch asked only {watched[2]} times"
-    report(f"the watch of 64 shares, {what}", total, None,
-           f"{watched[0]:.2f} - {unwatched[0]:.2f}; {questions} more questions", " % CPU")
+    began, used, earlier = reading()
+    node.root(f"while ((SECONDS < {PERIOD})); do {each_second}; sleep 1; done")
+    ended, used_after, answers = reading()
+    answers = answers[len(earlier):]
+    assert len(answers) >= PERIOD / 10, f"the watch asked only {len(answers)} times"
+    # The upkeep's own questions are not the watch's to subtract.
+    in_driver = sum(answers) / len(answers) * min(len(answers), (ended - began) // INTERVAL - 1)
+    total, in_driver = (ns / (ended - began) / 1e7 for ns in (used_after - used, in_driver))
+    report(f"the watch of 64 shares, {what}", total, None, f"{len(answers)} questions", " % CPU")
     report("the same without the driver's own time", total - in_driver, 1, unit=" % CPU")
 
 
@@ -67,19 +67,14 @@ def bench_shares():
         load_nine_gpus(node)
         node.session("dave").probe()
         whole = node.root("as-user alice gres reserve -G a100:8").strip()
-        idle, _, questions = usage(node, 15, f"pgrep -x gresd-shares >>{SCRATCH}/seen")
-        report("workers of the watch with no share", int(node.root(f"wc -l <{SCRATCH}/seen")), 0,
-               f"all of gresd: {idle:.2f} % CPU, {questions} questions")
+        seen = node.root("while ((SECONDS < 15)); do pgrep -x gresd-shares; sleep 1; done")
+        report("workers of the watch with no share", len(seen.split()), 0)
         node.root(f"gres release {whole}")
 
-        node.policy("GpuMemory=advisory")
         start_shares(node)
-        unwatched = usage(node, PERIOD)
-        node.policy()
-        node.wait_until("pgrep -x gresd-shares")
-        report_watch("whose use is steady", usage(node, PERIOD), unwatched)
-        report_watch("whose use changes", usage(node, PERIOD, f"kill -USR2 $(head -n1 {PIDS})"),
-                     unwatched)
+        node.root(f"sleep {2 * INTERVAL}")  # its looks at the last shares
+        report_watch(node, "whose use is steady")
+        report_watch(node, "whose use changes", f"kill -USR2 $(head -n1 {PIDS})")
         compare_runs(node, "watched")
 
         set_facts(node, **CAPPING)
