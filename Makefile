@@ -34,7 +34,7 @@ HARDENING = -fPIC -fno-plt -fvisibility=hidden -fstack-protector-strong -fstack-
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. \
 	-DMORE_MEMBERS='"launcher/common/more_members.h"' \
 	$(shell pkg-config --cflags libsystemd $(LAUNCHER_PACKAGES) 2>/dev/null)
-# The module's structs are smaller than the programs': see pam_gres/grant/grant.h.
+# The module's structs are smaller than the programs': see pam_gres/grant/members.h.
 FOR_MODULE = -UMORE_MEMBERS
 COMPILE = $(LANGUAGE) $(WARNINGS) $(WERROR) $(HARDENING) -ffunction-sections -fdata-sections -MMD -MP
 LINK = -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)

@@ -53,8 +53,7 @@ static int compare_claims(const void *left, const void *right)
     return compare_numbers(a->context.memory, b->context.memory);
 }
 
-/* Takes the claim's memory from what its leases have to spare. Returns false if that is too little.
- */
+/* Returns false, and charges nothing, if the claim's leases have too little to spare. */
 static bool charge_if_it_fits(struct gpu_accounts *accounts, const struct claim *claim)
 {
     int64_t spare = 0;

@@ -56,8 +56,7 @@ int64_t accounts_foreign(const struct gpu_accounts *accounts);
 /* The memory that is in use beyond what the shares have booked, and so cannot be leased. */
 int64_t accounts_unbooked(const struct gpu_accounts *accounts);
 
-/* How much of what the shares have yet to use is not free. What ending leases use counts as free.
- */
+/* How much of what the shares have yet to use is not free. An ending lease's counts as free. */
 int64_t accounts_shortfall(const struct gpu_accounts *accounts);
 
 /*
