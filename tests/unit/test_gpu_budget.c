@@ -1,5 +1,4 @@
-/* GPU memory and its shares in `gres status`, its JSON, the metrics, `gres topo` and `gres check`.
- */
+/* GPU memory and its shares in `gres status`, its JSON, the metrics, topo and check. */
 #include <stdlib.h>
 
 #include "launcher/allocate/allocate.h"
