@@ -38,7 +38,8 @@ static void count(struct walk *walk, const struct stat *status)
         owner = known->uid == status->st_uid ? known : owner;
     owner = owner ? owner : PUSH(walk->pool, walk->found.at, walk->found.n);
     owner->uid = status->st_uid;
-    owner->bytes += status->st_blocks * BLOCK_SIZE;
+    /* Else a link or an empty file that was too new for one pass would never get another. */
+    owner->bytes += max_of(status->st_blocks, 1) * BLOCK_SIZE;
 }
 
 static DIR *open_below(int parent, const char *name)
