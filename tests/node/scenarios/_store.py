@@ -19,7 +19,9 @@ def own_disk(node):
     node.defer(f"fsfreeze -u {STORE}; systemctl stop gresd; cp -a {STORE} /var/tmp/store; "
                f"umount -l {STORE}; rm -rf /var/tmp/store/{{lost+found,filler}} {STORE} "
                f"/var/tmp/store.img; mv /var/tmp/store {STORE}; systemctl start gresd")
-    node.root(f"modprobe loop && systemctl stop gresd && cp -a {STORE} /var/tmp/store && "
+    # Earlier scenarios can leave more free pages in the database than the disk holds.
+    node.root(f"modprobe loop && systemctl stop gresd && sqlite3 {DATABASE} vacuum && "
+              f"cp -a {STORE} /var/tmp/store && "
               f"mount -o loop /var/tmp/store.img {STORE} && mv /var/tmp/store/* {STORE} && "
               "rmdir /var/tmp/store && systemctl start gresd")
 
