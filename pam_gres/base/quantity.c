@@ -6,6 +6,10 @@
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
 #define LONGEST_DURATION (3650 * DAY)
+#define LIKE_THESE "such as 30s, 90m, 1.5h, 2d, 1w or 1-12:00:00, of ten years at most"
+
+static const char unit_letters[] = "wdhms";
+static const int64_t units[] = {7 * DAY, DAY, HOUR, MINUTE, 1};
 
 bool scan_number(const char **cursor, int64_t *ret)
 {
@@ -75,20 +79,24 @@ static bool scan_part(const char **cursor, int64_t *ret)
     return scan_number(cursor, ret) && *ret <= LONGEST_DURATION;
 }
 
+/* A fraction is rounded up to a second, so that 0.1s is not the 0 that means no limit. */
 static int64_t duration_with_units(const char *text)
 {
-    static const char letters[] = "dhms";
-    static const int64_t units[] = {DAY, HOUR, MINUTE, 1};
-    const char *allowed = letters;
     int64_t seconds = 0, part;
 
-    while (*text) {
-        const char *letter = scan_part(&text, &part) ? strchr(allowed, *text | 0x20) : NULL;
-        if (!letter)
+    for (const char *letter = unit_letters; *text; letter++, text++) {
+        int64_t fraction = 0, scale = 1;
+        if (!scan_part(&text, &part))
             return -1;
-        seconds += part * units[letter - letters];
-        allowed = letter + 1;
-        text++;
+        for (bool point = *text == '.'; point && *++text >= '0' && *text <= '9';)
+            if (scale < INT32_MAX) {
+                fraction = fraction * 10 + (*text - '0');
+                scale *= 10;
+            }
+        if (!(letter = strchr(letter, *text | 0x20)))
+            return -1;
+        int64_t unit = units[letter - unit_letters];
+        seconds += part * unit + (fraction * unit + scale - 1) / scale;
     }
     return seconds;
 }
@@ -118,10 +126,7 @@ int parse_duration(const char *text, int64_t *ret, struct error *error)
     if (seconds < 0 && *text)
         seconds = duration_with_units(text);
     if (seconds < 0 || seconds > LONGEST_DURATION)
-        return fail(
-            error, EINVAL,
-            "'%.60s' is not a time such as 30s, 90m, 4h, 2d or 1-12:00:00, of ten years at most",
-            text);
+        return fail(error, EINVAL, "'%.60s' is not a time " LIKE_THESE, text);
     *ret = seconds;
     return 0;
 }
@@ -138,19 +143,13 @@ const char *format_size(struct pool *pool, int64_t bytes)
 
 const char *format_duration(struct pool *pool, int64_t seconds)
 {
-    static const struct {
-        int64_t size;
-        char letter;
-    } units[] = {{DAY, 'd'}, {HOUR, 'h'}, {MINUTE, 'm'}, {1, 's'}};
-
-    for (size_t i = 0; i + 1 < ARRAY_SIZE(units); i++) {
-        int64_t large = seconds / units[i].size,
-                small = seconds % units[i].size / units[i + 1].size;
+    for (size_t i = strcspn(unit_letters, "d"); i + 1 < ARRAY_SIZE(units); i++) {
+        int64_t large = seconds / units[i], small = seconds % units[i] / units[i + 1];
         if (large > 0 && small)
-            return pool_printf(pool, "%" PRId64 "%c%02" PRId64 "%c", large, units[i].letter, small,
-                               units[i + 1].letter);
+            return pool_printf(pool, "%" PRId64 "%c%02" PRId64 "%c", large, unit_letters[i], small,
+                               unit_letters[i + 1]);
         if (large > 0)
-            return pool_printf(pool, "%" PRId64 "%c", large, units[i].letter);
+            return pool_printf(pool, "%" PRId64 "%c", large, unit_letters[i]);
     }
     return pool_printf(pool, "%" PRId64 "s", max_of(seconds, 0));
 }

@@ -16,7 +16,7 @@ int parse_count(const char *text, int64_t *ret, struct error *error);
 /* Bytes. A bare number is MiB, as in Slurm, and every suffix is a power of 1024. */
 int parse_size(const char *text, int64_t *ret, struct error *error);
 
-/* Seconds, from Slurm's forms (MIN, MIN:SEC, H:M:S, D-H, D-H:M, D-H:M:S) or 30s, 1h30m, 2d. */
+/* Seconds, from Slurm's forms (MIN, MIN:SEC, H:M:S, D-H, D-H:M, D-H:M:S) or 1h30m, 0.5d, 1w. */
 int parse_duration(const char *text, int64_t *ret, struct error *error);
 
 const char *format_size(struct pool *pool, int64_t bytes);

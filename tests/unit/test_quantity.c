@@ -72,6 +72,21 @@ TEST(durations)
         {"4H", "14400"},
         {"2d", "172800"},
         {"1h30m", "5400"},
+        {"1.5h", "5400"},
+        {"0.5d", "43200"},
+        {"1.1h", "3960"},
+        {"0.3333333333333333333333h", "1200"},
+        {"0.1s", "1"},
+        {"1w", "604800"},
+        {"1.5W2d0.5m", "1080030"},
+        {"1.5", FAILS "not a time"},
+        {"1,5h", FAILS "1.5h"},
+        {"1.5.5h", FAILS "not a time"},
+        {"1.5:00", FAILS "not a time"},
+        {"1d1w", FAILS "not a time"},
+        {"1s1s", FAILS "not a time"},
+        {"522w", FAILS "ten years"},
+        {"315360000.99999999999w", FAILS "ten years"},
         {"", FAILS "not a time"},
         {"1:", FAILS "not a time"},
         {"1-", FAILS "not a time"},
@@ -88,4 +103,5 @@ TEST(durations)
     expect(format_duration(scratch, 7530), "2h05m");
     expect(format_duration(scratch, 3600), "1h");
     expect(format_duration(scratch, 273600), "3d04h");
+    expect(format_duration(scratch, 1209600), "14d");
 }
