@@ -1,4 +1,7 @@
 /* gres info: the limits come from the kernel; the records only put names to them. */
+#include <stdlib.h>
+
+#include "launcher/cli/hidden_gpus.h"
 #include "launcher/cli/status.h"
 #include "launcher/cli/target.h"
 #include "launcher/inventory/devices.h"
@@ -48,6 +51,8 @@ struct info {
     int64_t fence_memory; /* which all of the user's work outside jobs shares */
     struct share_rules rules;
     struct info_gpu *gpus; /* parallel to `gres`; without a size for what is no such GPU */
+    struct hidings hidings;
+    bool needs_variables; /* without any, a program would see more than its own GPUs */
 };
 
 /* A controller may not reach this cgroup, and a limit may lie on any above it. */
@@ -109,6 +114,34 @@ static void find_grants(struct view *view, struct info *info)
             (info->confinement == IN_FENCE &&
              (scope && scope->follows ? grant_joinable(grant) : grant->state == GRANT_ACTIVE)))
             *PUSH(pool, info->grants, info->n_grants) = *grant;
+}
+
+/* Where more opens than is granted, as in audit mode, the variables are meant to hide the rest. */
+static void find_hidings(struct pool *pool, struct info *info)
+{
+    struct idset open = {0}, wanted = {0};
+    struct error ignored;
+
+    EACH (gres, info->gres.at, info->gres.n)
+        if (gres_is_gpu(gres))
+            idset_add(&open, gres->index);
+    EACH (grant, info->grants, info->n_grants)
+        EACH (gres, grant->gres, grant->n_gres)
+            if (gres_is_gpu(gres))
+                idset_add(&wanted, gres->index);
+    if ((info->confinement == IN_NOTHING || info->confinement == IN_JOB) && getenv("GRES_GPUS"))
+        (void)idset_parse(getenv("GRES_GPUS"), &wanted, &ignored);
+    if (idset_empty(&wanted))
+        wanted = open;
+    info->needs_variables = !idset_within(&open, &wanted);
+    info->hidings = hidings_find(pool, &info->gres, &wanted, (const char *const *)environ);
+}
+
+static const char *cure_of(struct pool *pool, const struct info *info, const struct hiding *hiding)
+{
+    return info->needs_variables || (info->n_grants && info->confinement != IN_JOB)
+               ? "eval \"$(gres env)\""
+               : pool_printf(pool, "unset %s", hiding->variable);
 }
 
 static int64_t read_cap(struct pool *pool, const struct info *info, const char *region)
@@ -189,7 +222,22 @@ static json_t *describe_gres(const struct info *info)
     return list;
 }
 
-static void print_json(const struct info *info)
+static json_t *describe_hidings(struct pool *pool, const struct info *info)
+{
+    json_t *list = json_array();
+
+    EACH (hiding, info->hidings.at, info->hidings.n) {
+        json_t *entry = json_object();
+        json_put(entry, "variable", json_text(hiding->variable));
+        json_put(entry, "value", json_text(hiding->value));
+        json_put(entry, "gpus", json_ids(&hiding->gpus));
+        json_put(entry, "fix", json_text(cure_of(pool, info, hiding)));
+        json_push(list, entry);
+    }
+    return list;
+}
+
+static void print_json(struct pool *pool, const struct info *info)
 {
     json_t *object = json_object(), *grants = json_array(), *files = json_object();
 
@@ -204,6 +252,7 @@ static void print_json(const struct info *info)
     json_put(object, "grants", grants);
     json_put(object, "gres", describe_gres(info));
     json_put(object, "files", files);
+    json_put(object, "hidden", describe_hidings(pool, info));
     json_put(object, "cpus", json_ids(&info->cpus));
     json_put(object, "affinity", json_ids(&info->affinity));
     json_put(object, "memory", json_amount(info->memory));
@@ -251,6 +300,17 @@ static void add_gpu(struct screen *screen, const struct info_gpu *gpu)
                         budget->way == WAY_SCHEDULER ? ", which is the scheduler's limit" : ""));
 }
 
+static void add_hiding(struct screen *screen, const struct info *info, const struct hiding *hiding)
+{
+    struct pool *pool = screen->text.pool;
+
+    add_fact(screen, "Hidden", YELLOW,
+             pool_printf(pool, "gpu %s, by %s=%.200s%s", idset_format(pool, &hiding->gpus),
+                         hiding->variable, hiding->value,
+                         hiding->counts_wrongly ? ", which counts the GPUs that open from 0" : ""));
+    add_fact(screen, "  Fix", PLAIN, cure_of(pool, info, hiding));
+}
+
 static void print_text(struct pool *pool, const struct info *info)
 {
     struct grant usable = {.gres = info->gres.at, .n_gres = info->gres.n};
@@ -262,6 +322,8 @@ static void print_text(struct pool *pool, const struct info *info)
     EACH (grant, info->grants, info->n_grants)
         add_fact(&screen, "Grant", PLAIN, grant_describe(pool, grant, time(NULL)));
     add_fact(&screen, "GRES", GREEN, grant_describe_gres(pool, &usable));
+    EACH (hiding, info->hidings.at, info->hidings.n)
+        add_hiding(&screen, info, hiding);
     EACH (gpu, info->gpus, info->gres.n)
         if (gpu->budget.size)
             add_gpu(&screen, gpu);
@@ -300,9 +362,10 @@ static int run_info(struct cli *cli)
     read_limits(cli->pool, &info);
     read_devices(cli->pool, &view.inventory, &info);
     find_grants(&view, &info);
+    find_hidings(cli->pool, &info);
     find_budgets(cli, &view, &info);
     if (cli->json)
-        print_json(&info);
+        print_json(cli->pool, &info);
     else
         print_text(cli->pool, &info);
     return 0;
@@ -316,7 +379,8 @@ const struct command info_command = {
         "Asks the kernel which GRES files this process may open, which CPUs it runs on and how\n"
         "much memory it may use, and names the grants behind them. For each GPU it gives the\n"
         "memory that is leased, used and free, your shares, and what keeps them. It wakes no GPU\n"
-        "unless you have a share.\n\n"
+        "unless you have a share. It names a variable such as CUDA_VISIBLE_DEVICES that hides a\n"
+        "GPU from programs.\n\n"
         "  --json   print JSON\n\n"
         "Example:\n"
         "  gres run -G1 -- gres info\n",
