@@ -38,7 +38,9 @@ void db_note(struct db *db, int result)
 
 void db_close(struct db *db)
 {
-    (void)sqlite3_close_v2(db->handle);
+    for (sqlite3_stmt *kept; db->handle && (kept = sqlite3_next_stmt(db->handle, NULL));)
+        (void)sqlite3_finalize(kept);
+    (void)sqlite3_close(db->handle);
     close_fd(&db->lock);
     db->handle = NULL;
     db->lock = -1;
@@ -53,6 +55,11 @@ void db_script(struct db *db, const char *sql)
 int64_t db_version(struct db *db)
 {
     return db_number(db, "PRAGMA user_version", NO_VALUES);
+}
+
+int64_t db_serial(struct db *db)
+{
+    return db_number(db, "SELECT serial FROM meta", NO_VALUES);
 }
 
 static int begin(struct db *db, int64_t patience_usec, const char *sql)
@@ -140,19 +147,38 @@ int db_commit(struct db *db)
 
 void db_finish(sqlite3_stmt **rows)
 {
-    (void)sqlite3_finalize(*rows);
+    if (!*rows)
+        return;
+    (void)sqlite3_reset(*rows);
+    (void)sqlite3_clear_bindings(*rows);
 }
 
-sqlite3_stmt *db_query(struct db *db, const char *sql, const struct value *values, size_t count)
+void db_bind(struct db *db, sqlite3_stmt *rows, const struct value *values, size_t count)
 {
-    sqlite3_stmt *rows = NULL;
-
-    if (db->result >= 0)
-        note_failure(db, sqlite3_prepare_v2(db->handle, sql, -1, &rows, NULL));
+    (void)sqlite3_reset(rows);
     for (int i = 0; db->result >= 0 && i < (int)count; i++)
         note_failure(db, values[i].is_number
                              ? sqlite3_bind_int64(rows, i + 1, values[i].number)
                              : sqlite3_bind_text(rows, i + 1, values[i].text, -1, SQLITE_STATIC));
+}
+
+/* Preparing costs many times what running does, and a sweep repeats a few statements. */
+static sqlite3_stmt *find_prepared(struct db *db, const char *sql)
+{
+    sqlite3_stmt *kept = sqlite3_next_stmt(db->handle, NULL);
+
+    while (kept && (sqlite3_stmt_busy(kept) || !streq(sqlite3_sql(kept), sql)))
+        kept = sqlite3_next_stmt(db->handle, kept);
+    return kept;
+}
+
+sqlite3_stmt *db_query(struct db *db, const char *sql, const struct value *values, size_t count)
+{
+    sqlite3_stmt *rows = db->result < 0 ? NULL : find_prepared(db, sql);
+
+    if (db->result >= 0 && !rows)
+        note_failure(db, sqlite3_prepare_v2(db->handle, sql, -1, &rows, NULL));
+    db_bind(db, rows, values, count);
     return rows;
 }
 
@@ -182,6 +208,16 @@ int db_run(struct db *db, const char *sql, const struct value *values, size_t co
 
     (void)db_next(db, rows);
     return db->result < 0 ? 0 : sqlite3_changes(db->handle);
+}
+
+struct numbers db_numbers(struct db *db, const char *sql, const struct value *values, size_t count)
+{
+    AUTO_ROWS rows = db_query(db, sql, values, count);
+    struct numbers numbers = {0};
+
+    while (db_next(db, rows))
+        *PUSH(db->view->pool, numbers.at, numbers.n) = sqlite3_column_int64(rows, 0);
+    return numbers;
 }
 
 int64_t db_number(struct db *db, const char *sql, const struct value *values, size_t count)

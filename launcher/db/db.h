@@ -19,7 +19,7 @@ struct db {
     bool was_behind; /* so this transaction has replayed the journal, and migrated */
 };
 
-/* Closing rolls back what was not committed. */
+/* Closing rolls back what was not committed. It frees all statements, so no AUTO_ROWS may live. */
 #define AUTO_DB(name) CLEANUP(db_close) struct db name = {.lock = -1}
 void db_close(struct db *db);
 
@@ -28,6 +28,9 @@ int db_open_to_read(struct view *view, struct db *ret);
 int db_open_to_write(struct view *view, int64_t patience_usec, struct db *ret);
 /* 0 for a new database. */
 int64_t db_version(struct db *db);
+
+/* How many commits it has had. */
+int64_t db_serial(struct db *db);
 
 /* The lock stays until db_close(), so that /run can follow before another writer comes. */
 int db_commit(struct db *db);
@@ -52,7 +55,10 @@ struct value {
 #define AUTO_ROWS CLEANUP(db_finish) sqlite3_stmt *
 void db_finish(sqlite3_stmt **rows);
 
+/* Take the first row before asking for the same SQL again: until then the statement seems free. */
 sqlite3_stmt *db_query(struct db *db, const char *sql, const struct value *values, size_t count);
+/* Starts the statement anew, with other first values. */
+void db_bind(struct db *db, sqlite3_stmt *rows, const struct value *values, size_t count);
 bool db_next(struct db *db, sqlite3_stmt *rows);
 /* The text lasts until the next row ... */
 const char *db_peek(sqlite3_stmt *rows, int column);
@@ -63,6 +69,14 @@ const char *db_text(struct db *db, sqlite3_stmt *rows, int column);
 int db_run(struct db *db, const char *sql, const struct value *values, size_t count);
 /* The first column of the first row, or 0. */
 int64_t db_number(struct db *db, const char *sql, const struct value *values, size_t count);
+
+struct numbers {
+    int64_t *at;
+    size_t n;
+};
+
+/* The first column of each row. */
+struct numbers db_numbers(struct db *db, const char *sql, const struct value *values, size_t count);
 /* Several statements without values. */
 void db_script(struct db *db, const char *sql);
 
