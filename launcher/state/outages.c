@@ -6,6 +6,22 @@
 const char *const outage_names[] = {"in service", "drained",  "lost", "missing",
                                     "sick",       "unusable", NULL};
 
+struct outage outage_by_fault(struct pool *pool, const struct drivers *drivers,
+                              const struct gres *gres)
+{
+    if (drivers_fault_for(drivers, gres))
+        return (struct outage){OUTAGE_UNUSABLE, drivers->fault, 0};
+    if (drivers_have_lost(drivers, gres))
+        return (struct outage){OUTAGE_LOST, "its driver cannot reach it", 0};
+    const char *sickness = drivers_card_of(drivers, gres).sickness;
+    if (sickness)
+        return (struct outage){OUTAGE_SICK, sickness, 0};
+    EACH (file, gres->files.at, gres->n_named)
+        if (device_is_missing(*file))
+            return (struct outage){OUTAGE_MISSING, pool_printf(pool, "there is no %s", *file), 0};
+    return (struct outage){0};
+}
+
 static struct outage own_outage(const struct view *view, const struct drains *drains,
                                 const struct drivers *drivers, const struct gres *gres)
 {
@@ -16,18 +32,7 @@ static struct outage own_outage(const struct view *view, const struct drains *dr
     EACH (drain, drains->at, drains->n)
         if (drain_is_of(drain, &view->inventory.gres, gres))
             return (struct outage){OUTAGE_DRAINED, drain->reason, drain->since};
-    if (drivers_fault_for(drivers, gres))
-        return (struct outage){OUTAGE_UNUSABLE, drivers->fault, 0};
-    if (drivers_have_lost(drivers, gres))
-        return (struct outage){OUTAGE_LOST, "its driver cannot reach it", 0};
-    const char *sickness = drivers_card_of(drivers, gres).sickness;
-    if (sickness)
-        return (struct outage){OUTAGE_SICK, sickness, 0};
-    EACH (file, gres->files.at, gres->n_named)
-        if (device_is_missing(*file))
-            return (struct outage){OUTAGE_MISSING, pool_printf(view->pool, "there is no %s", *file),
-                                   0};
-    return (struct outage){0};
+    return outage_by_fault(view->pool, drivers, gres);
 }
 
 struct outage *outages_find(const struct view *view)

@@ -23,6 +23,9 @@ struct outage {
 
 /* One for each entry of the inventory. */
 struct outage *outages_find(const struct view *view);
+/* For one entry, whether or not it is drained. */
+struct outage outage_by_fault(struct pool *pool, const struct drivers *drivers,
+                              const struct gres *gres);
 /* "gpu 2 is drained: fan". */
 const char *outage_describe(struct pool *pool, const struct gres *gres,
                             const struct outage *outage);
