@@ -70,6 +70,8 @@ int64_t fence_memory(const struct inventory *inventory, const struct holdings *h
         /* The memory of a job that is only reported is not known yet, and no login has it. */
         if (grant->partial && idset_empty(&grant->cpus))
             continue;
+        if (grant->within) /* it draws on its reservation's */
+            continue;
         int64_t own = memory_of_grant(grant, scopes, terms.login);
         if (!own && KIND(grant)->is_lease) {
             has_shared = true;

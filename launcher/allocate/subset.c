@@ -55,7 +55,7 @@ int grant_subset(struct pool *pool, const struct inventory *inventory, struct gr
                     grant_describe(pool, grant, time(NULL)));
 
     allocation_fill(pool, &within, &allocation, &part);
-    if (request->gres || !idset_empty(&request->indexes)) {
+    if (request_names_gres(request)) {
         grant->gres = part.gres;
         grant->n_gres = part.n_gres;
     }
@@ -85,9 +85,13 @@ int grant_subset_of_sum(struct pool *pool, const struct inventory *inventory,
     int r = grant_subset(pool, inventory, sum, request, error);
     if (r < 0 || ids.n == 1)
         return r;
-    EACH (part, holdings->grants, holdings->n_grants)
+    EACH (part, holdings->grants, holdings->n_grants) {
+        /* The sum has only this run's part of its reservation. */
+        if (strv_has(&ids, part->id) && part->within)
+            return 0;
         if (strv_has(&ids, part->id) && has_gres_of(part, sum))
             grant_merge(pool, &needed, part);
+    }
     if (needed.id && grant_subset(pool, inventory, &needed, request, error) >= 0)
         *sum = needed;
     return 0;

@@ -68,9 +68,14 @@ double gres_fraction(const struct gres *held)
     return (double)part / (double)whole;
 }
 
+bool request_names_gres(const struct request *request)
+{
+    return request->gres || !idset_empty(&request->indexes);
+}
+
 bool request_asks(const struct request *request)
 {
-    return request->gres || !idset_empty(&request->indexes) || request->cpus || request->memory;
+    return request_names_gres(request) || request->cpus || request->memory;
 }
 
 const char *wants_format(struct pool *pool, const struct wants *wants)

@@ -27,5 +27,6 @@ double gres_fraction(const struct gres *held);
 
 /* Whether the request asks for any GRES, CPUs or memory. */
 bool request_asks(const struct request *request);
+bool request_names_gres(const struct request *request);
 
 const char *wants_format(struct pool *pool, const struct wants *wants);

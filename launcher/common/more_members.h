@@ -52,7 +52,20 @@ struct process_id {
     int64_t started;
 };
 
+/* What a submitted run has used. */
+struct run_use {
+    int64_t peak_memory, peak_gpu_memory; /* bytes, the latter on any one GPU; 0 if unknown */
+    int64_t load_sum, load_seconds;       /* the load in percent times the seconds that it held */
+};
+
 /* clang-format off */
+/* For the table of a row whose type has a `use`. */
+#define RUN_USE_FIELDS(type) \
+    FIELD("PeakMemory", type, use.peak_memory), \
+    FIELD("PeakGpuMemory", type, use.peak_gpu_memory), \
+    FIELD("LoadSum", type, use.load_sum), \
+    FIELD("LoadSeconds", type, use.load_seconds)
+
 #define GRES_MORE_MEMBERS \
     unsigned n_named;      /* how many of its files gres.conf names */ \
     struct idset cores;    /* its `cpus` in Slurm's numbers */ \
@@ -104,7 +117,13 @@ struct process_id {
 #define CALL_MORE_MEMBERS \
     int64_t token; \
     int64_t since, until; \
-    bool all;             /* Release: all of the user's. Recheck: drains too. TryStore: read it */ \
+    bool all;             /* all of the user's. Recheck: drains too. TryStore: read it */ \
+    const char *within;   /* Submit, Retry: the reservation to run in */ \
+    int64_t past;         /* Run: only those with a higher number */ \
+    bool waiting;         /* Release: only what has not started */ \
+    bool failed;          /* History, Retry: only the runs that have failed */ \
+    const char *command;  /* Lease: that of gres run, as its user will see it */ \
+    int64_t peak_memory;  /* Finish: of the command's largest process */ \
     bool shell;           /* the command is that of gres shell */ \
     int status;           /* Finish: the command's exit status */ \
     enum run_fault fault; /* Finish: it has none, as the command did not start */ \
@@ -129,6 +148,12 @@ struct process_id {
     FIELD("StepGpus", struct call, step_gpus), \
     FIELD("StepCpus", struct call, step_cpus), \
     FIELD("All", struct call, all), \
+    FIELD("Within", struct call, within), \
+    FIELD("Past", struct call, past), \
+    FIELD("Waiting", struct call, waiting), \
+    FIELD("Failed", struct call, failed), \
+    FIELD("Command", struct call, command), \
+    FIELD("PeakMemory", struct call, peak_memory), \
     FIELD("Shell", struct call, shell), \
     FIELD("Status", struct call, status), \
     FIELD("Site", struct call, site), \
@@ -138,11 +163,13 @@ struct process_id {
 
 #define REPLY_MORE_MEMBERS \
     bool queued; \
+    bool has_more;        /* of Run */ \
     struct strv variables; \
     struct idset cpus;    /* of Narrow */ \
-    struct strv problems; /* of Release, about some of its ids */
+    struct strv problems; /* about some of the call's ids */
 
 #define REPLY_MORE_FIELDS \
+    FIELD("HasMore", struct reply, has_more), \
     FIELD("Queued", struct reply, queued), \
     FIELD("Variables", struct reply, variables), \
     FIELD("Cpus", struct reply, cpus), \
@@ -194,6 +221,10 @@ struct process_id {
     const char *kept_by;    /* one of those processes, once its user has been told */ \
     const char *shortage;   /* why the kernel has killed a process of it, if the node ran short */ \
     int64_t warned_over;    /* monotonic: when it was last warned that it is over its share */ \
+    const char *array;      /* the name of its run's array, or NULL */ \
+    const char *within;     /* the reservation whose GRES its run uses; it has none of its own */ \
+    struct idset part;      /* the positions of those among the reservation's GRES */ \
+    struct run_use use; \
     bool preparing;         /* its supervisor may not start the command yet */ \
     bool has_status;        /* the supervisor has reported the command's exit status */ \
     int status;
@@ -229,6 +260,10 @@ struct process_id {
     FIELD("Passed", struct grant, passed), \
     FIELD("OutOfTurn", struct grant, out_of_turn), \
     FIELD("Launched", struct grant, launched), \
+    FIELD("Array", struct grant, array), \
+    FIELD("Within", struct grant, within), \
+    FIELD("Part", struct grant, part), \
+    RUN_USE_FIELDS(struct grant), \
     FIELD("Preparing", struct grant, preparing), \
     FIELD("HasStatus", struct grant, has_status), \
     FIELD("Status", struct grant, status), \

@@ -6,6 +6,8 @@
 #include "launcher/state/view.h"
 #include "pam_gres/grant/store.h"
 
+#define USER_LEASES_LIMIT 64
+
 struct all_records {
     struct holdings *users;
     size_t n_users;

@@ -29,6 +29,7 @@ static const struct field entry_fields[] = {
     CHOICE("State", struct history_entry, state, history_state_names),
     FIELD("Reason", struct history_entry, reason),
     FIELD("Status", struct history_entry, status),
+    FIELD("Command", struct history_entry, command),
 };
 
 static const struct row_type history_row = ROW_TYPE("History", struct history, history_fields);
@@ -58,7 +59,7 @@ struct history_entry history_entry_of(struct pool *pool, const struct grant *gra
         .name = grant_name(grant),
         .user = grant->user,
         .uid = grant->uid,
-        .gres = grant_describe_gres(pool, grant),
+        .gres = lease_describe_gres(pool, grant),
         .usage = journal_gpu_usage(pool, grant),
         .start = grant->start,
         .end = end ? max_of(end, grant->start) : 0,
@@ -72,6 +73,27 @@ bool grant_has_history(const struct grant *grant)
     if (KIND(grant)->supervised)
         return !lease_is_preparing(grant);
     return grant->start && !(KIND(grant)->is_lease && grant->cause == END_NOT_BEGUN);
+}
+
+bool history_entry_went_wrong(const struct history_entry *entry)
+{
+    return run_went_wrong(&(struct run){.start = entry->start,
+                                        .end = entry->end,
+                                        .has_status = entry->status,
+                                        .status = (int)strtol(or_else(entry->status, ""), NULL, 10),
+                                        .reason = entry->reason});
+}
+
+const char *shortened(struct pool *pool, const char *text, size_t limit)
+{
+    int length = (int)(limit - strlen("..."));
+
+    if (!text || strlen(text) <= limit)
+        return text;
+    /* Whole characters go: UTF-8 continues one with the bytes 10xxxxxx. */
+    while (length && (text[length] & 0xc0) == 0x80)
+        length--;
+    return pool_printf(pool, "%.*s...", length, text);
 }
 
 bool history_entry_is_in(const struct history_entry *entry, int64_t since, int64_t until,

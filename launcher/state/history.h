@@ -4,6 +4,7 @@
 #include "launcher/state/view.h"
 
 #define HISTORY_LIMIT 5000
+#define LISTED_LIMIT 1000 /* bytes of a command in a list */
 #define NODE_WENT_DOWN "the node went down"
 
 enum history_state { HISTORY_LIVE, HISTORY_ENDED, HISTORY_REBOOTED, HISTORY_UNKNOWN };
@@ -19,7 +20,8 @@ struct history_entry {
     int64_t start, end; /* no end while it is live or unknown */
     enum history_state state;
     const char *reason;
-    const char *status; /* the exit status of a submitted run, in digits; or NULL */
+    const char *status;  /* the exit status of a submitted run, in digits; or NULL */
+    const char *command; /* for its user and root alone; or NULL */
 };
 
 struct history {
@@ -34,6 +36,12 @@ struct history {
 bool grant_has_history(const struct grant *grant);
 /* `end` is 0 for a live grant. */
 struct history_entry history_entry_of(struct pool *pool, const struct grant *grant, int64_t end);
+
+/* Whether it is what run_went_wrong() means, provided that it is a submitted run's. */
+bool history_entry_went_wrong(const struct history_entry *entry);
+
+/* The text, which may be NULL; or if it is over `limit` bytes, its start and "...". */
+const char *shortened(struct pool *pool, const char *text, size_t limit);
 
 /* A grant of under a second is in the period, but not one that only touches it. */
 bool history_entry_is_in(const struct history_entry *entry, int64_t since, int64_t until,

@@ -4,7 +4,10 @@
 
 #include "launcher/allocate/gpu_sizes.h"
 #include "launcher/common/rows.h"
+#include "launcher/state/id_ranges.h"
 #include "pam_gres/base/quantity.h"
+
+static const char *const held_names[] = {"", "user", "root", NULL};
 
 static const struct field ticket_fields[] = {
     FIELD("Id", struct ticket, id),
@@ -23,6 +26,16 @@ static const struct field ticket_fields[] = {
     FIELD("IdleTime", struct ticket, idle_time),
     FIELD("IdleLoad", struct ticket, idle_load),
     FIELD("ExtendedByRoot", struct ticket, extended_by_root),
+    FIELD("Array", struct ticket, array),
+    FIELD("MostAtOnce", struct ticket, most_at_once),
+    FIELD("After", struct ticket, after),
+    FIELD("AfterAny", struct ticket, after_any),
+    FIELD("Awaits", struct ticket, awaits),
+    FIELD("Within", struct ticket, within),
+    CHOICE("Held", struct ticket, held, held_names),
+    FIELD("Rank", struct ticket, rank),
+    FIELD("Revision", struct ticket, revision),
+    FIELD("Slot", struct ticket, slot),
     FIELD("Place", struct ticket, place),
     FIELD("WaitsFor", struct ticket, waits_for),
     FIELD("Estimate", struct ticket, estimate),
@@ -35,7 +48,7 @@ int64_t lease_number(const char *id)
 {
     int64_t number = 0;
 
-    (void)parse_number(after_prefix(id, "L"), INT64_MAX / 2, &number);
+    (void)parse_number(after_prefix(or_else(id, ""), "L"), INT64_MAX / 2, &number);
     return number;
 }
 
@@ -49,13 +62,20 @@ const char *ticket_path(const struct store *store, const char *id)
     return pool_printf(store->pool, "%s/queue/%s", store->directory, id);
 }
 
+bool ticket_take_id(struct ticket *ticket, const char *id)
+{
+    if (id_range_has(id_range_of(ticket->array), lease_number(id)))
+        ticket->id = id;
+    return streq(ticket->id, id) && ticket->user;
+}
+
 int ticket_load(const struct store *store, const char *id, struct ticket *ret, struct error *error)
 {
     if (!grant_id_valid(id))
         return fail(error, ENOENT, "'%.60s' is not the id of a request", or_else(id, ""));
 
     int r = row_load(store->pool, ticket_path(store, id), &ticket_row, ret, error);
-    if (r >= 0 && (!streq(ret->id, id) || !ret->user))
+    if (r >= 0 && !ticket_take_id(ret, id))
         return fail(error, EINVAL, "%s: the record is damaged", ticket_path(store, id));
     return r;
 }
@@ -78,6 +98,14 @@ const char *request_describe(struct pool *pool, const struct request *request)
         text_add(&text, "%s memory", format_size(pool, request->memory));
     }
     return text_get(&text);
+}
+
+const char *ticket_describe_request(struct pool *pool, const struct ticket *ticket)
+{
+    const char *asked = request_describe(pool, &ticket->request);
+
+    return ticket->within ? pool_printf(pool, "%s in %s", *asked ? asked : "all", ticket->within)
+                          : asked;
 }
 
 const char *ticket_describe_wait(struct pool *pool, const struct ticket *ticket, int64_t now)

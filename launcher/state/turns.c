@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "launcher/state/stalls.h"
+#include "launcher/state/own_order.h"
 #include "launcher/util/fatal_pool.h"
 
 #define WHOLE 1000                                  /* the weight of one GPU */
@@ -15,12 +15,6 @@ static const struct field use_fields[] = {
     FIELD("LastStart", struct past_use, last_start),
 };
 const struct row_type past_use_row = RECORD_TYPE("Turns", 1, struct past_use, use_fields);
-
-/* The least goes first. */
-struct standing {
-    int64_t held, used, slot;
-    struct waiter waiter;
-};
 
 const char *past_use_path(const struct view *view, uid_t uid)
 {
@@ -62,47 +56,21 @@ void past_use_add(struct past_use *use, const struct grant *lease)
         use->last_start = max_of(use->last_start, lease->start);
 }
 
+/* The least goes first. */
 static int compare_standings(const void *left, const void *right)
 {
     const struct standing *a = left, *b = right;
     int order = compare_numbers(a->held, b->held);
 
     order = order ? order : compare_numbers(a->used, b->used);
-    return order ? order : compare_numbers(a->slot, b->slot);
-}
-
-static int compare_askers(const void *left, const void *right)
-{
-    const struct waiter *a = left, *b = right;
-    int order = compare_numbers(a->uid, b->uid);
-
-    order = order ? order : compare_numbers(a->asker.started, b->asker.started);
-    return order ? order : compare_numbers(a->asker.pid, b->asker.pid);
-}
-
-/* Commands that a loop starts in the background race to gresd: they get their user's slots anew. */
-static void order_as_started(struct pool *pool, struct standing *standings, size_t count)
-{
-    struct waiters askers = {0};
-
-    EACH (standing, standings, count)
-        if (standing->waiter.asker.pid)
-            *PUSH(pool, askers.at, askers.n) = standing->waiter;
-    if (askers.n)
-        qsort(askers.at, askers.n, sizeof(*askers.at), compare_askers);
-    for (size_t next = 0; next < askers.n;) {
-        uid_t uid = askers.at[next].uid;
-        EACH (standing, standings, count)
-            if (standing->waiter.asker.pid && standing->waiter.uid == uid)
-                standing->waiter = askers.at[next++];
-    }
+    return order ? order : standings_compare_arrival(a, b);
 }
 
 /* Each of a user's requests counts as held for those after it, so users alternate. */
 static void rank_user(const struct view *view, const struct all_records *records,
                       struct standing *first, size_t count)
 {
-    uid_t uid = first->waiter.uid;
+    uid_t uid = first->waiter->uid;
     struct past_use use = past_use_load(view, uid);
     struct ticket ticket;
     int64_t held = 0;
@@ -114,7 +82,7 @@ static void rank_user(const struct view *view, const struct all_records *records
         past_use_add(&use, grant);
     }
     EACH (standing, first, count) {
-        if (standing->waiter.uid != uid)
+        if (standing->waiter->uid != uid)
             continue;
         standing->held = held;
         standing->used = use.used + 1;
@@ -122,72 +90,31 @@ static void rank_user(const struct view *view, const struct all_records *records
     }
     /* Else one who holds a GPU all week might never get a second. */
     if (time(NULL) > use.last_start + OVERDUE_SECONDS &&
-        ticket_load(&view->store, lease_id(view->pool, first->waiter.number), &ticket,
+        ticket_load(&view->store, lease_id(view->pool, first->waiter->number), &ticket,
                     &(struct error){0}) >= 0 &&
-        time(NULL) > ticket.since + OVERDUE_SECONDS)
-        *first = (struct standing){-1, 1, first->slot, first->waiter};
+        time(NULL) > ticket.since + OVERDUE_SECONDS) {
+        first->held = -1;
+        first->used = 1;
+    }
 }
 
-void turns_order(const struct view *view, const struct all_records *records,
-                 struct waiters *waiters)
+const int64_t *turns_order(const struct view *view, const struct all_records *records,
+                           struct waiters *waiters)
 {
-    struct standing *standings = pool_alloc(view->pool, waiters->n, sizeof(*standings));
+    struct standing *standings = standings_by_arrival(view->pool, waiters);
+    struct waiter *ordered = pool_alloc(view->pool, waiters->n, sizeof(*ordered));
+    int64_t *turns = pool_alloc(view->pool, waiters->n, sizeof(*turns));
     bool fair = view->policy.everyone.of[SET_QUEUE].value == QUEUE_FAIR;
 
-    for (size_t i = 0; i < waiters->n; i++)
-        standings[i] = (struct standing){.slot = waiters->at[i].number, .waiter = waiters->at[i]};
-    order_as_started(view->pool, standings, waiters->n);
     for (size_t i = 0; fair && i < waiters->n; i++)
         if (!standings[i].used)
             rank_user(view, records, &standings[i], waiters->n - i);
     if (fair && waiters->n)
         qsort(standings, waiters->n, sizeof(*standings), compare_standings);
-    for (size_t i = 0; i < waiters->n; i++)
-        waiters->at[i] = standings[i].waiter;
-}
-
-static int compare_with_ticket(const void *number, const void *ticket)
-{
-    return compare_numbers(*(const int64_t *)number,
-                           lease_number(((const struct ticket *)ticket)->id));
-}
-
-int tickets_load(const struct view *view, struct all_records *records, struct error *error)
-{
-    struct ticket *loaded = NULL, ticket;
-    struct stalls stalls = stalls_list(&view->store);
-    struct waiters waiters = {0};
-    struct strv ids = {0};
-    size_t count = 0;
-
-    int r = directory_list(view->pool, state_path(view, "queue"), &ids, error);
-    EACH_STRING (id, ids) {
-        if (ticket_load(&view->store, *id, &ticket, error) < 0 || ticket.refusal ||
-            all_records_find(records, *id))
-            continue;
-        *PUSH(view->pool, loaded, count) = ticket;
-        *PUSH(view->pool, waiters.at, waiters.n) = waiter_of(&ticket);
+    for (size_t i = 0; i < waiters->n; i++) {
+        ordered[i] = *standings[i].waiter;
+        turns[i] = standings[i].turn;
     }
-    turns_order(view, records, &waiters);
-    for (size_t i = 0; loaded && i < waiters.n; i++) {
-        const struct ticket *found =
-            bsearch(&waiters.at[i].number, loaded, count, sizeof(*loaded), compare_with_ticket);
-        if (!found)
-            continue;
-        ticket = *found;
-        ticket.place = (int)i + 1;
-        for (size_t before = stalls_explain(&view->store, &stalls, &ticket) ? 0 : i;
-             before-- > 0;) {
-            /* The queue does not weigh each of many runs for the same GRES. */
-            if (!waiters_are_alike(&waiters.at[before], &waiters.at[i], ticket.waits_for) ||
-                stalls_find(&stalls, &waiters.at[before]))
-                continue;
-            ticket.waits_for = pool_printf(view->pool, "its turn, after %s",
-                                           lease_id(view->pool, waiters.at[before].number));
-            ticket.estimate = 0;
-            break;
-        }
-        *PUSH(view->pool, records->tickets, records->n_tickets) = ticket;
-    }
-    return r == -ENOENT ? 0 : r;
+    waiters->at = ordered;
+    return turns;
 }

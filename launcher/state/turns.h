@@ -20,9 +20,12 @@ struct past_use past_use_fade(struct past_use use);
 /* Adds the lease's time so far. */
 void past_use_add(struct past_use *use, const struct grant *lease);
 
-/* Puts the waiters, which come by number, in the order in which Queue= serves them. */
-void turns_order(const struct view *view, const struct all_records *records,
-                 struct waiters *waiters);
+/*
+ * Puts the waiters, which come by number, in the order in which Queue= serves them. Returns the
+ * slot that each uses up if it starts.
+ */
+const int64_t *turns_order(const struct view *view, const struct all_records *records,
+                           struct waiters *waiters);
 
 /* Reads every ticket into the records, in that order and with its place. For reports. */
 int tickets_load(const struct view *view, struct all_records *records, struct error *error);

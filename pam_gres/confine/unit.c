@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <sys/sysinfo.h>
 
-#define STOP_IN_THE_WAY "org.freedesktop.systemd1.TransactionIsDestructive"
 /* The pauses double, and add up to 10 seconds. */
 #define FIRST_PAUSE_USEC 10000
 #define LAST_PAUSE_USEC 5120000

@@ -7,6 +7,7 @@
 #define SYSTEMD_NAME "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
 #define SYSTEMD_MANAGER "org.freedesktop.systemd1.Manager"
+#define STOP_IN_THE_WAY "org.freedesktop.systemd1.TransactionIsDestructive"
 
 struct new_scope {
     const char *unit, *slice, *description;
