@@ -164,7 +164,8 @@ static int carry_out(struct view *view, const struct grant *grant)
     /* If the fence does not narrow, the holders still go, and the rest is tried again later. */
     int narrowed = fence_sync(view, grant->uid, 0);
     struct error why_not = view->error;
-    if (told) /* only now, as the logins of a suspended job were frozen */
+    /* Only now, as the logins of a suspended job were frozen. A submitted run has no terminal. */
+    if (told && (!KIND(grant)->supervised || terms_load(view, grant->uid).needs_grant))
         (void)usleep(READING_PAUSE);
     int r = plan_and_narrow(view, grant, &plan);
     if (r >= 0)

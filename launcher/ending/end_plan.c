@@ -1,5 +1,6 @@
 #include "launcher/ending/end_plan.h"
 
+#include "launcher/state/runs.h"
 #include "pam_gres/confine/cgroup.h"
 
 #define LONGEST_JOB_GRACE 60 /* a scheduler's epilog waits for it */
@@ -29,7 +30,7 @@ static void narrow(struct pool *pool, struct scope *scope, const char *id,
         scope->memory = 0;
 }
 
-/* Stops each unit in the slice, but for a desktop, the logins that stay, and their manager. */
+/* Stops each unit in the slice, but a desktop, notices, the logins that stay and their manager. */
 static void stop_whole_slice(struct pool *pool, const struct end_facts *facts, struct strv *stop)
 {
     uid_t uid = facts->grant->uid;
@@ -42,6 +43,7 @@ static void stop_whole_slice(struct pool *pool, const struct end_facts *facts, s
         strv_add(pool, &spared, pool_printf(pool, "user@%u.service", uid));
     EACH_STRING (unit, facts->units)
         if (!strv_has(&spared, *unit) && !after_prefix(*unit, "user-runtime-dir@") &&
+            !after_prefix(*unit, NOTICE_UNIT) &&
             !cgroup_is_among(cgroup_of_user(pool, uid, *unit), &facts->desktop))
             strv_add_new(pool, stop, cgroup_of_user(pool, uid, *unit));
 }

@@ -35,8 +35,7 @@ const char *driver_bar(struct view *view, const struct ticket *ticket, bool *loo
     const struct drivers *drivers = &view->drivers;
 
     if (inventory_is_blank(inventory))
-        return ticket->request.gres || !idset_empty(&ticket->request.indexes) ? inventory->awaits
-                                                                              : NULL;
+        return request_names_gres(&ticket->request) ? inventory->awaits : NULL;
     const char *sizes = why_sizes_are_awaited(view, &ticket->request);
     if (sizes)
         return sizes;

@@ -10,8 +10,10 @@
 #include "launcher/state/runs.h"
 #include "launcher/util/cgroup_tree.h"
 #include "pam_gres/base/quantity.h"
+#include "pam_gres/confine/cgroup.h"
 
 #define LONGEST_PREPARATION (300 * USEC_PER_SEC)
+#define TIME_TO_FETCH 3 /* seconds; as a rule the run has begun by then, which saves a tick */
 #define LINGERING_TIME (3 * USEC_PER_SEC) /* the last processes of a command take a moment */
 
 bool lease_is_abandoned(struct view *view, const struct grant *lease, pid_t *ret_witness)
@@ -99,6 +101,13 @@ static void signal_ahead(struct view *view, struct grant *lease, struct lease_ou
         (void)process_send(lease->asker, KIND(lease)->supervised ? SIGRTMIN : lease->signal);
 }
 
+/* systemd is slow to answer while it starts the service, so the kernel is asked first. */
+static bool has_service(struct view *view, uid_t uid, const char *unit)
+{
+    return cgroup_populated(view->pool, cgroup_of_user(view->pool, uid, unit)) ||
+           systemd_has_loaded(view, unit);
+}
+
 /* Its time limit has not begun to run. */
 static struct lease_outlook outlook_of_preparing(struct view *view, const struct grant *lease)
 {
@@ -106,21 +115,24 @@ static struct lease_outlook outlook_of_preparing(struct view *view, const struct
     struct lease_outlook outlook = {.launch = !lease->launched && !lease->asker.pid};
 
     if (lease->asker.pid ? !process_alive(lease->asker)
-                         : lease->launched && !systemd_has_loaded(view, unit))
+                         : lease->launched && !has_service(view, lease->uid, unit))
         outlook.over =
             BECAUSE(END_NOT_BEGUN,
                     pool_printf(view->pool, "it could not be started; see journalctl -u %s", unit));
     else if (monotonic_usec() > lease->recorded + LONGEST_PREPARATION)
         outlook.over = BECAUSE(END_NOT_BEGUN, "it did not start in time");
     outlook.witness = lease->asker.pid;
-    look_again(&outlook, lease, grant_now(lease) + 1);
+    look_again(&outlook, lease, grant_now(lease) + TIME_TO_FETCH);
     return outlook;
 }
 
 struct lease_outlook lease_outlook(struct view *view, struct grant *lease)
 {
-    struct lease_outlook outlook = {0};
+    struct lease_outlook outlook = {
+        .over = {END_RELEASED, reservation_end_reason(&view->store, lease)}};
 
+    if (outlook.over.reason)
+        return outlook;
     if (lease_is_preparing(lease))
         return outlook_of_preparing(view, lease);
     if (lease_is_abandoned(view, lease, &outlook.witness))

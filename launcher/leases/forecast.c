@@ -38,7 +38,8 @@ static bool is_met_at(const struct question *question, int64_t time, bool comman
     struct allocation unused;
 
     EACH_GRANT (grant, question->records) {
-        if (grant->state == GRANT_ENDING ||
+        /* A run in a reservation has nothing of its own, and ends with that at the latest. */
+        if (grant->state == GRANT_ENDING || grant->within ||
             (grant->end ? grant->end <= time : commands_end && !lease_is_endless(grant)))
             continue;
         ledger_book(&ledger, grant);

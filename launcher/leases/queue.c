@@ -8,12 +8,15 @@
 #include "launcher/holders/strays.h"
 #include "launcher/leases/driver_bar.h"
 #include "launcher/leases/forecast.h"
+#include "launcher/leases/holds.h"
 #include "launcher/leases/wait_cause.h"
+#include "launcher/leases/within.h"
 #include "launcher/node/refresh_node.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/log.h"
 #include "launcher/records/queue_index.h"
 #include "launcher/records/terms.h"
+#include "launcher/state/aside.h"
 #include "launcher/state/outages.h"
 #include "launcher/state/runs.h"
 #include "launcher/state/stalls.h"
@@ -24,17 +27,6 @@
 /* Once so many of a user's submitted runs are found to wait, the later ones are not weighed. */
 #define MOST_BLOCKED_ALIKE 8 /* that ask for the same GRES */
 #define MOST_BLOCKED 32
-
-/* What a request that is short keeps from later ones. */
-struct hold {
-    const char *id, *user;
-    uid_t uid;
-    bool only_from_own_user; /* it waits for its own user's leases, and must not block everyone */
-    struct demand demand;
-    enum shortage shortage;
-    int64_t not_before; /* a lease that is over by then cannot delay it */
-    struct ledger kept; /* an empty one, less what it keeps */
-};
 
 /* A request that has to wait, and with it all of its user's like ones. */
 struct blocked {
@@ -58,8 +50,7 @@ struct round {
     bool scanned;                 /* for strays */
     struct holders strays;
     int64_t *unbooked; /* GPU memory that is in use beyond the shares; NULL until a share asks */
-    struct hold *holds;
-    size_t n_holds;
+    struct holds holds;
     struct blocked_user *users;
     size_t n_users;
     bool look_again;
@@ -133,25 +124,10 @@ static int book(struct round *round, const struct ticket *ticket,
                 const struct allocation *allocation, const char *passed)
 {
     struct view *view = round->view;
-    struct grant lease = {
-        .id = ticket->id,
-        .uid = ticket->uid,
-        .user = ticket->user,
-        .kind = ticket->kind,
-        .memory = ticket->request.memory,
-        .note = ticket->request.note,
-        .max_time = ticket->max_time,
-        .idle_time = ticket->idle_time,
-        .idle_load = ticket->idle_load,
-        .asker = ticket->asker,
-        .token = ticket->token,
-        .signal = ticket->request.signal,
-        .signal_lead = ticket->request.signal_lead,
-        .passed = passed,
-        .out_of_turn = blocked_of(round, ticket->uid)->n,
-    };
+    struct grant lease = lease_of_ticket(ticket);
 
-    lease_start_clock(&lease, ticket->request.time);
+    lease.passed = passed;
+    lease.out_of_turn = blocked_of(round, ticket->uid)->n;
     allocation_fill(view->pool, &view->inventory, allocation, &lease);
     lease_settle_shares(&lease, view_keeps_shares(view));
     int r = booking_add(view, round->records, &lease);
@@ -182,11 +158,6 @@ struct turn {
     int64_t over_by;             /* if its lease began now; INT64_MAX without a limit */
 };
 
-static bool hold_applies(const struct hold *hold, const struct turn *turn)
-{
-    return !hold->only_from_own_user || hold->uid == turn->ticket->uid;
-}
-
 static void add_hold(struct round *round, const struct turn *turn, enum shortage shortage,
                      int64_t not_before)
 {
@@ -197,14 +168,9 @@ static void add_hold(struct round *round, const struct turn *turn, enum shortage
     struct ledger kept = ledger_new(round->view->pool, &round->view->inventory);
 
     kept.lasting = round->ledger.lasting;
-    /* Each request walks the holds, so one that adds nothing is left out. */
-    ledger_await(&kept, &turn->demand, shortage);
-    EACH (hold, round->holds, round->n_holds)
-        if ((!hold->only_from_own_user || (for_own && hold->uid == ticket->uid)) &&
-            hold->not_before <= not_before && ledger_awaits_all(&hold->kept, &kept))
-            return;
-    *PUSH(round->view->pool, round->holds, round->n_holds) = (struct hold){
-        ticket->id, ticket->user, ticket->uid, for_own, turn->demand, shortage, not_before, kept};
+    holds_add(round->view->pool, &round->holds,
+              (struct hold){ticket->id, ticket->user, ticket->uid, for_own, turn->demand, shortage,
+                            not_before, kept});
 }
 
 static void wait_for_leases(struct round *round, const struct turn *turn, enum shortage shortage)
@@ -227,9 +193,7 @@ static void wait_for_leases(struct round *round, const struct turn *turn, enum s
     if (forecast.endless)
         return;
 
-    EACH (hold, round->holds, round->n_holds)
-        if (hold_applies(hold, turn))
-            ledger_await(&empty, &hold->demand, hold->shortage);
+    holds_await(&round->holds, ticket->uid, &empty);
     if (forecast.is_sure &&
         allocate(view->pool, &empty, &turn->whole, &(struct allocation){0}) == SHORT_OF_NOTHING)
         ticket->estimate = forecast.not_before;
@@ -242,35 +206,22 @@ static int book_or_wait(struct round *round, const struct turn *turn)
     struct pool *pool = round->view->pool;
     struct ticket *ticket = turn->ticket;
     struct ledger ledger = ledger_for(round, &round->ledger, ticket->uid);
-    struct allocation allocation;
-    const char *passed = NULL;
+    struct bid bid = {.uid = ticket->uid, .demand = &turn->demand, .over_by = turn->over_by};
 
-    enum shortage shortage = allocate(pool, &ledger, &turn->demand, &allocation);
+    enum shortage shortage = allocate(pool, &ledger, &turn->demand, &bid.allocation);
     if (shortage != SHORT_OF_NOTHING) {
         wait_for_leases(round, turn, shortage);
         return 0;
     }
-    EACH (hold, round->holds, round->n_holds) {
-        if (!hold_applies(hold, turn))
-            continue;
-        struct ledger narrower = ledger_copy(pool, &ledger);
-        struct allocation beside;
-        ledger_await(&narrower, &hold->demand, hold->shortage);
-        shortage = allocate(pool, &narrower, &turn->demand, &beside);
-        if (shortage == SHORT_OF_NOTHING) {
-            ledger = narrower;
-            allocation = beside;
-        } else if (turn->over_by <= hold->not_before) {
-            passed = or_else(passed, hold->id);
-        } else {
-            ticket->waits_for =
-                pool_printf(pool, "%s, which is kept for the earlier request %s of %s",
-                            request_describe(pool, &ticket->request), hold->id, hold->user);
-            add_hold(round, turn, shortage, hold->not_before);
-            return 0;
-        }
+    const struct hold *hold = holds_weigh(pool, &round->holds, ledger, &bid);
+    if (hold) {
+        ticket->waits_for =
+            pool_printf(pool, "%s, which is kept for the earlier request %s of %s",
+                        request_describe(pool, &ticket->request), hold->id, hold->user);
+        add_hold(round, turn, bid.shortage, hold->not_before);
+        return 0;
     }
-    int r = book(round, ticket, &allocation, passed);
+    int r = book(round, ticket, &bid.allocation, bid.passed);
     return r < 0 ? r : 1;
 }
 
@@ -447,6 +398,33 @@ static void drop_idle_waiters(struct view *view, const struct all_records *recor
     waiters->n = kept;
 }
 
+static void give_slot(struct view *view, struct waiter *waiter, int64_t slot, struct ticket *own)
+{
+    const char *id = lease_id(view->pool, waiter->number);
+    struct ticket ticket;
+
+    waiter->slot = slot;
+    if (own && streq(own->id, id)) {
+        own->slot = slot;
+    } else if (ticket_load(&view->store, id, &ticket, &view->error) >= 0) {
+        ticket.slot = slot;
+        (void)waiter_add(&view->store, &ticket, &view->error);
+    }
+}
+
+/* Else one old request could lend its slot again and again, and its user would never yield. */
+static void use_up_slot(struct view *view, const struct waiters *waiters, struct waiter *started,
+                        int64_t slot, struct ticket *own)
+{
+    EACH (lender, waiters->at, started->slot == slot ? 0 : waiters->n) {
+        if (lender->slot != slot)
+            continue;
+        give_slot(view, lender, started->slot, own);
+        give_slot(view, started, slot, own);
+        return;
+    }
+}
+
 int queue_advance(struct view *view, struct all_records *records, struct waiters waiters,
                   struct ticket *own, bool *ret_look_again)
 {
@@ -465,7 +443,11 @@ int queue_advance(struct view *view, struct all_records *records, struct waiters
     round.empty.kept = round.ledger.kept;
     round.empty.lasting = round.ledger.lasting = &lasting;
     drop_idle_waiters(view, records, &waiters);
-    turns_order(view, records, &waiters);
+    struct waiters aside = waiters_set_aside(view->pool, records, &waiters);
+    int served = within_serve(view, records, &aside, &round.look_again);
+    if (served < 0)
+        return served;
+    const int64_t *turns = turns_order(view, records, &waiters);
     EACH (waiter, waiters.at, waiters.n) {
         const struct blocked *like = find_blocked(&round, waiter);
         bool is_own = own && waiter->number == own_number;
@@ -476,13 +458,7 @@ int queue_advance(struct view *view, struct all_records *records, struct waiters
         place += like != NULL;
         if (like)
             continue;
-        int r = is_own ? 0
-                       : ticket_load(&view->store, lease_id(view->pool, waiter->number), &before,
-                                     &view->error);
-        /* A waiting `gres` sends its request again, and gresd rewrites a submitted run's ticket. */
-        if (r == -ENOENT || r == -EINVAL)
-            waiter_remove(&view->store, waiter->number);
-        if (r < 0)
+        if (!is_own && !waiter_load(&view->store, waiter, &before))
             continue;
 
         ticket = is_own ? *own : before;
@@ -496,6 +472,8 @@ int queue_advance(struct view *view, struct all_records *records, struct waiters
             *own = ticket;
         else if (!done && is_news(&before, &ticket))
             (void)ticket_save(&view->store, &ticket, &view->error);
+        if (done && all_records_find(records, ticket.id))
+            use_up_slot(view, &waiters, waiter, turns[waiter - waiters.at], own);
     }
     if (ret_look_again)
         *ret_look_again = round.look_again;

@@ -5,8 +5,6 @@
 #include "launcher/state/all_records.h"
 #include "launcher/state/waiters.h"
 
-#define USER_LEASES_LIMIT 64
-
 /* Fails if the request could not be met even on an idle node. */
 int ticket_demand(const struct view *view, const struct ledger *ledger, const struct ticket *ticket,
                   struct demand *ret, struct error *error);

@@ -6,8 +6,10 @@
 #include "launcher/leases/expiry.h"
 #include "launcher/leases/queue.h"
 #include "launcher/leases/restore.h"
+#include "launcher/leases/within.h"
 #include "launcher/records/counter.h"
 #include "launcher/records/queue_index.h"
+#include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
 
 #define QUEUE_LIMIT 1024
@@ -47,10 +49,10 @@ static bool find_ticket(struct attempt *attempt)
 }
 
 int queue_check_room(const struct all_records *records, const struct waiters *waiters,
-                     const struct ticket *ticket, struct error *error)
+                     const struct ticket *ticket, size_t more, struct error *error)
 {
     bool submits = KIND(ticket)->supervised;
-    size_t own = 0, all = 0;
+    size_t own = more, all = more;
 
     EACH_GRANT (grant, records)
         own += grant->uid == ticket->uid && !submits;
@@ -59,8 +61,8 @@ int queue_check_room(const struct all_records *records, const struct waiters *wa
         own += submits == !waiter->asker.pid && waiter->uid == ticket->uid;
     }
     if (submits && own >= USER_SUBMISSIONS_LIMIT)
-        return fail(error, EMFILE, "you are at the limit of %d submitted runs that wait",
-                    USER_SUBMISSIONS_LIMIT);
+        return fail(error, EMFILE, "you %s the limit of %d submitted runs that wait",
+                    more ? "would be over" : "are at", USER_SUBMISSIONS_LIMIT);
     if (!submits && own >= USER_LEASES_LIMIT)
         return fail(
             error, EMFILE,
@@ -90,7 +92,7 @@ static int settle_time(struct attempt *attempt)
         return fail(&view->error, ERANGE, "%s is over your limit of MaxTime=%s",
                     format_duration(view->pool, *time),
                     attempt->request->settings.of[SET_MAX_TIME].text);
-    if (!*time)
+    if (!*time && !ticket->within)
         *time = attempt->request->settings.of[SET_DEFAULT_TIME].value;
     if (ticket->max_time && (!*time || *time > ticket->max_time))
         *time = ticket->max_time;
@@ -106,17 +108,24 @@ static int join_queue(struct attempt *attempt)
     struct ledger ledger = ledger_of_records(view, records);
     struct ticket *ticket = &attempt->request->ticket;
     struct demand demand;
+    size_t count = attempt->request->count ? attempt->request->count : 1;
 
+    /* The limits of its reservation are the only ones that it has. */
+    if (ticket->within)
+        ticket->max_time = ticket->idle_time = 0;
     int r = settle_time(attempt);
+    if (r >= 0 && ticket->within)
+        r = within_check(view, records, ticket);
     /* Until the GRES and their sizes are known, any request for them may wait. */
-    if (r >= 0)
+    if (r >= 0 && !ticket->within)
         r = inventory_is_blank(&view->inventory) || why_sizes_are_awaited(view, &ticket->request)
                 ? demand_of_request(view->pool, &ticket->request, &demand, &view->error)
                 : ticket_demand(view, &ledger, ticket, &demand, &view->error);
     if (r >= 0)
-        r = queue_check_room(records, &attempt->waiters, ticket, &view->error);
+        r = queue_check_room(records, &attempt->waiters, ticket,
+                             attempt->request->admitted + count - 1, &view->error);
     if (r >= 0 && !ticket->id)
-        r = lease_next_id(view, records, &ticket->id);
+        r = lease_next_ids(view, records, (int64_t)count, &ticket->id);
     if (r >= 0)
         attempt->waiters.at[attempt->waiters.n++] = waiter_of(ticket);
     return r;
@@ -195,8 +204,14 @@ int lease_request(struct view *view, struct lease_request *request)
 
 int lease_admit(struct view *view, struct lease_request *request)
 {
-    struct attempt attempt = {.view = view, .request = request};
-    AUTO_FD int lock = begin(&attempt);
+    FATAL_POOL(pool); /* one retry can admit thousands, and each reads the whole queue */
+    struct view own = *view;
+    struct attempt attempt = {.view = &own, .request = request};
 
-    return lock < 0 ? lock : join_queue(&attempt);
+    own.pool = own.store.pool = &pool;
+    AUTO_FD int lock = begin(&attempt);
+    int r = lock < 0 ? lock : join_queue(&attempt);
+    view->error = own.error;
+    request->ticket.id = r < 0 ? NULL : pool_strdup(view->pool, request->ticket.id);
+    return r;
 }

@@ -7,7 +7,9 @@
 struct lease_request {
     struct ticket ticket; /* it gets its id and its time limit here */
     struct settings settings;
-    bool immediate; /* fail with -EBUSY rather than wait */
+    bool immediate;  /* fail with -EBUSY rather than wait */
+    size_t count;    /* of an array's runs, whose ids follow the ticket's; or 0 */
+    size_t admitted; /* the runs that the same call has added, and that have no ticket yet */
 
     struct grant lease;     /* its id is NULL while the request waits ... */
     const char *waiting_as; /* ... under this one */
@@ -19,6 +21,6 @@ int lease_request(struct view *view, struct lease_request *request);
 /* Checks a submitted run's request, and gives it its id and its time limit. It queues nothing. */
 int lease_admit(struct view *view, struct lease_request *request);
 
-/* Fails if the ticket's user, or the queue, may have no more of its kind. Pure. */
+/* Fails if the ticket's user, or the queue, has no room for it and `more` like it. Pure. */
 int queue_check_room(const struct all_records *records, const struct waiters *waiters,
-                     const struct ticket *ticket, struct error *error);
+                     const struct ticket *ticket, size_t more, struct error *error);

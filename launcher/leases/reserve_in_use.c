@@ -28,7 +28,7 @@ static int reserve_for(struct view *view, struct all_records *records,
     if (!lease.n_gres)
         return 0;
 
-    int r = dry_run ? 0 : lease_next_id(view, records, &lease.id);
+    int r = dry_run ? 0 : lease_next_ids(view, records, 1, &lease.id);
     if (r >= 0 && !dry_run)
         r = booking_add(view, records, &lease);
     if (r >= 0)

@@ -15,7 +15,8 @@ int64_t counter_load(const struct view *view)
                : last;
 }
 
-int lease_next_id(struct view *view, const struct all_records *records, const char **ret)
+int lease_next_ids(struct view *view, const struct all_records *records, int64_t count,
+                   const char **ret)
 {
     int64_t last = counter_load(view);
     struct lasting lasting = {0};
@@ -26,6 +27,7 @@ int lease_next_id(struct view *view, const struct all_records *records, const ch
     last = max_of(last, lasting.last_id);
     EACH_GRANT (grant, records)
         last = max_of(last, lease_number(grant->id));
-    *ret = lease_id(view->pool, ++last);
+    *ret = lease_id(view->pool, last + 1);
+    last += count;
     return row_save(view->pool, state_path(view, "counter"), &counter_row, &last, &view->error);
 }

@@ -6,5 +6,6 @@
 /* The number of the last id since the boot, or 0. */
 int64_t counter_load(const struct view *view);
 
-/* Hold LOCK_NODE. It does not write to the disk. */
-int lease_next_id(struct view *view, const struct all_records *records, const char **ret);
+/* `ret` is the first of so many. Hold LOCK_NODE. It does not write to the disk. */
+int lease_next_ids(struct view *view, const struct all_records *records, int64_t count,
+                   const char **ret);

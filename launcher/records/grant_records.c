@@ -48,6 +48,28 @@ int grant_publish(struct view *view, const struct grant *grant)
     return r;
 }
 
+struct grant lease_of_ticket(const struct ticket *ticket)
+{
+    struct grant lease = {.id = ticket->id,
+                          .uid = ticket->uid,
+                          .user = ticket->user,
+                          .kind = ticket->kind,
+                          .memory = ticket->request.memory,
+                          .note = ticket->request.note,
+                          .max_time = ticket->max_time,
+                          .idle_time = ticket->idle_time,
+                          .idle_load = ticket->idle_load,
+                          .asker = ticket->asker,
+                          .token = ticket->token,
+                          .signal = ticket->request.signal,
+                          .signal_lead = ticket->request.signal_lead,
+                          .array = ticket->array,
+                          .within = ticket->within};
+
+    lease_start_clock(&lease, ticket->request.time);
+    return lease;
+}
+
 void lease_start_clock(struct grant *lease, int64_t seconds)
 {
     lease->epoch = clock_epoch();

@@ -1,6 +1,7 @@
 /* How root writes a grant's record. */
 #pragma once
 
+#include "launcher/state/ticket.h"
 #include "launcher/state/view.h"
 
 /*
@@ -20,3 +21,5 @@ int grant_publish(struct view *view, const struct grant *grant);
 
 /* Starts a lease's time now, on a clock that setting the date does not move. 0 is no limit. */
 void lease_start_clock(struct grant *lease, int64_t seconds);
+/* A lease that begins now, and has no GRES or CPUs yet. */
+struct grant lease_of_ticket(const struct ticket *ticket);

@@ -3,13 +3,17 @@
 #include <inttypes.h>
 #include <sys/statvfs.h>
 
+#include "launcher/records/lease_commands.h"
 #include "launcher/records/log.h"
 #include "launcher/util/fatal_pool.h"
 
 #define RUN_RESERVE (UINT64_C(64) << 20)
 
-static const struct field ended_fields[] = {{"At", FIELD_INT64, 0, NULL}};
-static const struct row_type ended_row = ROW_TYPE("Ended", int64_t, ended_fields);
+static const struct field ended_fields[] = {
+    FIELD("At", struct ended, at),
+    FIELD("Command", struct ended, command),
+};
+static const struct row_type ended_row = ROW_TYPE("Ended", struct ended, ended_fields);
 
 bool run_directory_is_short(const struct view *view)
 {
@@ -19,7 +23,7 @@ bool run_directory_is_short(const struct view *view)
            room.f_bavail * room.f_frsize < RUN_RESERVE;
 }
 
-int outbox_put(struct view *view, const struct grant *grant, int64_t at)
+static int save_end(struct view *view, const struct grant *grant, int64_t at)
 {
     const char *directory = state_path(view, "outbox");
     const char *path =
@@ -33,8 +37,16 @@ int outbox_put(struct view *view, const struct grant *grant, int64_t at)
     if (mkdir(directory, 0700) < 0 && errno != EEXIST)
         return fail_errno(&view->error, "cannot create %s", directory);
     grant_write(&body, grant);
-    row_write(&body, &ended_row, &at);
-    return access(path, F_OK) == 0 ? 0 : record_save(path, &body, &view->error);
+    row_write(&body, &ended_row, &(struct ended){.at = at, .command = lease_command(view, grant)});
+    return access(path, F_OK) == 0 ? 0 : file_write(path, record_seal(&body), 0600, &view->error);
+}
+
+int outbox_put(struct view *view, const struct grant *grant, int64_t at)
+{
+    int r = save_end(view, grant, at);
+
+    lease_forget_command(view, grant);
+    return r;
 }
 
 int outbox_load(struct view *view, struct outbox *ret)
@@ -46,15 +58,17 @@ int outbox_load(struct view *view, struct outbox *ret)
     *ret = (struct outbox){0};
     int listed = directory_list(view->pool, directory, &names, &view->error);
     EACH_STRING (name, names) {
-        struct ended ended = {.path = pool_printf(view->pool, "%s/%s", directory, *name)};
-        int r = record_load(view->pool, ended.path, &record, &view->error);
+        const char *path = pool_printf(view->pool, "%s/%s", directory, *name);
+        struct ended ended;
+        int r = record_load(view->pool, path, &record, &view->error);
+        if (r >= 0)
+            r = record_get(&record, &ended_row, &ended, &view->error);
         if (r >= 0)
             r = grant_read(&record, &ended.grant, &view->error);
-        if (r >= 0)
-            r = record_get(&record, &ended_row, &ended.at, &view->error);
+        ended.path = path;
         if (r >= 0)
             *PUSH(view->pool, ret->at, ret->n) = ended;
-        else if (r == -EINVAL && unlink(ended.path) == 0)
+        else if (r == -EINVAL && unlink(path) == 0)
             log_problem("the history lacks an end: %s", view->error.text);
         else if (r != -ENOENT && r != -EINVAL)
             return r;

@@ -8,7 +8,8 @@
 
 struct ended {
     struct grant grant;
-    int64_t at; /* seconds since the epoch */
+    int64_t at;          /* seconds since the epoch */
+    const char *command; /* of a gres run, or NULL */
     const char *path;
 };
 
@@ -20,7 +21,7 @@ struct outbox {
 /* Whether /run has only the room left that is kept for logins. */
 bool run_directory_is_short(const struct view *view);
 
-/* It may be repeated. */
+/* It may be repeated. The lease's command moves along. */
 int outbox_put(struct view *view, const struct grant *grant, int64_t at);
 
 /* Read the live grants first: an end comes here before its grant's record goes. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "launcher/common/rows.h"
+#include "launcher/state/id_ranges.h"
 #include "launcher/util/fatal_pool.h"
 
 /*
@@ -13,7 +14,7 @@
  */
 static const char *index_path(const struct store *store)
 {
-    return pool_printf(store->pool, "%s/queue/.index-1", store->directory);
+    return pool_printf(store->pool, "%s/queue/.index-2", store->directory);
 }
 
 static int write_index(const struct store *store, const struct waiters *waiters,
@@ -99,13 +100,15 @@ bool queue_is_empty(const struct store *store)
     return stat(index_path(store), &status) < 0 || !status.st_size;
 }
 
-static int append(const struct store *store, const struct waiter *entry, struct error *error)
+static int append(const struct store *store, const struct waiter *entries, size_t count,
+                  struct error *error)
 {
+    ssize_t size = (ssize_t)(count * sizeof(*entries));
     int r =
         access(index_path(store), F_OK) < 0 ? rebuild_index(store, &(struct waiters){0}, error) : 0;
     AUTO_FD int fd = r < 0 ? -1 : open(index_path(store), O_WRONLY | O_APPEND | O_CLOEXEC);
 
-    if (r >= 0 && (fd < 0 || write(fd, entry, sizeof(*entry)) != sizeof(*entry)))
+    if (r >= 0 && (fd < 0 || write(fd, entries, (size_t)size) != size))
         return fail_errno(error, "cannot write %s", index_path(store));
     return r;
 }
@@ -114,15 +117,47 @@ static int append(const struct store *store, const struct waiter *entry, struct 
 int waiter_add(const struct store *store, const struct ticket *ticket, struct error *error)
 {
     struct waiter waiter = waiter_of(ticket);
-    int r = append(store, &waiter, error);
+    int r = append(store, &waiter, 1, error);
 
     return r < 0 ? r : ticket_save(store, ticket, error);
+}
+
+/* A link costs a fraction of a file, in time and in room. */
+int waiters_add_array(const struct store *store, const struct ticket *first, struct error *error)
+{
+    struct id_range ids = id_range_of(or_else(first->array, first->id));
+    size_t count = (size_t)(ids.last - ids.first);
+    struct waiter model = waiter_of(first), *rest = pool_alloc(store->pool, count, sizeof(*rest));
+    AUTO_FD int queue = open(ticket_path(store, ""), O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    EACH (waiter, rest, count) {
+        model.slot = ++model.number;
+        *waiter = model;
+    }
+    int r = waiter_add(store, first, error);
+    if (r >= 0 && count)
+        r = append(store, rest, count, error);
+    for (size_t i = 0; r >= 0 && i < count; i++)
+        if (linkat(queue, first->id, queue, lease_id(store->pool, rest[i].number), 0) < 0)
+            r = fail_errno(error, "cannot link to %s", ticket_path(store, first->id));
+    return r;
 }
 
 void waiter_remove(const struct store *store, int64_t number)
 {
     if (unlink(ticket_path(store, lease_id(store->pool, number))) == 0 || errno == ENOENT)
-        (void)append(store, &(struct waiter){.number = -number}, &(struct error){0});
+        (void)append(store, &(struct waiter){.number = -number}, 1, &(struct error){0});
+}
+
+bool waiter_load(const struct store *store, const struct waiter *waiter, struct ticket *ret)
+{
+    int r = ticket_load(store, lease_id(store->pool, waiter->number), ret, &(struct error){0});
+
+    if (r >= 0 && ret->revision == waiter->revision)
+        return true;
+    if (r >= 0 || r == -ENOENT || r == -EINVAL)
+        waiter_remove(store, waiter->number);
+    return false;
 }
 
 int ticket_save(const struct store *store, const struct ticket *ticket, struct error *error)

@@ -14,7 +14,15 @@ bool queue_is_empty(const struct store *store);
 
 /* Adds the request, or replaces the one with its id. */
 int waiter_add(const struct store *store, const struct ticket *ticket, struct error *error);
+/* Adds a new run, and the rest of its array if it has one. */
+int waiters_add_array(const struct store *store, const struct ticket *first, struct error *error);
 void waiter_remove(const struct store *store, int64_t number);
+
+/*
+ * A waiter whose ticket is gone, damaged or out of date is removed. A waiting `gres` then sends its
+ * request again, and gresd rewrites a submitted run's ticket.
+ */
+bool waiter_load(const struct store *store, const struct waiter *waiter, struct ticket *ret);
 
 /* For a change that leaves the request as it is. */
 int ticket_save(const struct store *store, const struct ticket *ticket, struct error *error);

@@ -287,6 +287,9 @@ static int append_service(sd_bus_message *call, struct pool *pool,
         r = sd_bus_message_append(call, "(sv)(sv)(sv)(sv)", "PAMName", "s", service->pam_service,
                                   "Type", "s", "notify", "TimeoutStartUSec", "t",
                                   (uint64_t)SESSION_PATIENCE, "DevicePolicy", "s", "closed");
+    if (r >= 0 && service->errand_usec)
+        r = sd_bus_message_append(call, "(sv)(sv)", "RuntimeMaxUSec", "t",
+                                  (uint64_t)service->errand_usec, "DevicePolicy", "s", "closed");
     /* At shutdown, the user's runtime directory then outlasts the service. */
     if (r >= 0 && service->after)
         r = sd_bus_message_append(call, "(sv)", "After", "as", 2, service->after,
@@ -317,5 +320,6 @@ int systemd_start_service(struct view *view, const struct user_service *service)
         r = sd_bus_call(bus, call, 0, &bus_error, NULL);
     if (r >= 0 || sd_bus_error_has_name(&bus_error, UNIT_EXISTS))
         return 0;
+    r = sd_bus_error_has_name(&bus_error, STOP_IN_THE_WAY) ? -EDEADLK : r;
     return bus_fail(&view->error, r, &bus_error, "systemd did not start", service->unit);
 }

@@ -53,9 +53,11 @@ struct user_service {
     const char *pam_service; /* to open a session with, or NULL; it must then call sd_notify() */
     const char *after;       /* a unit whose start it waits for, or NULL */
     int64_t stop_usec;
+    int64_t errand_usec; /* if set, it is stopped after so long, and can open no GRES */
 };
 
 /*
  * Queues the service's start in the user's slice. It is no failure if the service exists already.
+ * Returns -EDEADLK while the slice is stopping.
  */
 int systemd_start_service(struct view *view, const struct user_service *service);
