@@ -4,6 +4,7 @@
 #include "launcher/db/history_rows.h"
 #include "launcher/db/run_rows.h"
 #include "launcher/records/keep_lasting.h"
+#include "launcher/records/lease_commands.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/past_use.h"
 
@@ -11,10 +12,10 @@ void live_row_add(struct db *db, const struct grant *grant)
 {
     struct history_entry entry = history_entry_of(db->view->pool, grant, 0);
 
-    db_run(db, "INSERT OR REPLACE INTO live VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    db_run(db, "INSERT OR REPLACE INTO live VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
            VALUES(TEXT(entry.id), NUMBER(entry.uid), TEXT(entry.user), TEXT(entry.name),
                   TEXT(entry.gres), TEXT(entry.usage), NUMBER(entry.start),
-                  NUMBER(KIND(grant)->outlasts_reboot)));
+                  NUMBER(KIND(grant)->outlasts_reboot), TEXT(lease_command(db->view, grant))));
 }
 
 static void live_row_remove(struct db *db, const char *id, uid_t uid)
@@ -77,6 +78,7 @@ void catch_up_with_end(struct db *db, const struct ended *ended)
     const struct grant *grant = &ended->grant;
     struct history_entry entry = history_entry_of(db->view->pool, grant, ended->at);
 
+    entry.command = ended->command;
     if (grant_has_history(grant))
         history_replace(db, &entry);
     live_row_remove(db, grant->id, grant->uid);

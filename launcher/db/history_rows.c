@@ -8,7 +8,7 @@
  */
 #define IN_PERIOD \
     "WITH RECURSIVE spans(n) AS (VALUES (0) UNION ALL SELECT n + 1 FROM spans WHERE n < 40)" \
-    " SELECT id, uid, user, name, gres, usage, start, until, state, reason, status" \
+    " SELECT id, uid, user, name, gres, usage, start, until, state, reason, status, command" \
     " FROM spans CROSS JOIN history INDEXED BY history_by_span" \
     " ON span = n AND start BETWEEN ?1 - (1 << n) AND ?2" \
     " WHERE ifnull(until, start) >= ?1 AND (?3 IS NULL OR uid = ?3) AND (?4 IS NULL OR user = ?4)"
@@ -19,12 +19,12 @@ void history_add(struct db *db, const struct history_entry *entry)
 
     while (span < 40 && entry->end - entry->start >= INT64_C(1) << span)
         span++;
-    db_run(db, "INSERT OR IGNORE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    db_run(db, "INSERT OR IGNORE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
            VALUES(TEXT(entry->id), NUMBER(entry->uid), TEXT(entry->user),
                   TEXT(streq(entry->name, entry->id) ? NULL : entry->name), TEXT(entry->gres),
                   TEXT(entry->usage), NUMBER(entry->start), NUMBER_OR_NULL(entry->end),
                   TEXT(history_state_names[entry->state]), TEXT(entry->reason), TEXT(entry->status),
-                  NUMBER(span)));
+                  NUMBER(span), TEXT(entry->command)));
 }
 
 void history_replace(struct db *db, const struct history_entry *entry)
@@ -65,7 +65,29 @@ static struct history_entry peek_entry(sqlite3_stmt *row)
                                   .end = sqlite3_column_int64(row, 7),
                                   .state = state < 0 ? HISTORY_UNKNOWN : (enum history_state)state,
                                   .reason = db_peek(row, 9),
-                                  .status = db_peek(row, 10)};
+                                  .status = db_peek(row, 10),
+                                  .command = db_peek(row, 11)};
+}
+
+bool history_filter_has(const struct history_filter *filter, uid_t uid, const char *user)
+{
+    return (!filter->has_uid || uid == filter->uid) && (!filter->user || streq(user, filter->user));
+}
+
+const char *submitted_command(struct db *db, const char *id, uid_t uid)
+{
+    if (!lease_number(id))
+        return NULL;
+    AUTO_ROWS row = db_query(db, "SELECT command FROM runs WHERE id = ? AND uid = ?",
+                             VALUES(NUMBER(lease_number(id)), NUMBER(uid)));
+    return db_next(db, row) ? shortened(db->view->pool, db_text(db, row, 0), LISTED_LIMIT) : NULL;
+}
+
+static bool is_failed_run(struct db *db, const struct history_entry *entry)
+{
+    return lease_number(entry->id) && history_entry_went_wrong(entry) &&
+           db_number(db, "SELECT 1 FROM runs WHERE id = ? AND uid = ?",
+                     VALUES(NUMBER(lease_number(entry->id)), NUMBER(entry->uid)));
 }
 
 struct walk {
@@ -81,7 +103,8 @@ static void offer(struct db *db, const struct walk *walk, const struct history_e
     struct idset held = idset_empty(wanted) ? *wanted : history_gpus(entry->gres);
 
     if (history_entry_is_in(entry, walk->since, walk->until, time(NULL)) &&
-        (idset_empty(wanted) || idset_overlap(&held, wanted)))
+        (idset_empty(wanted) || idset_overlap(&held, wanted)) &&
+        (!walk->filter->failed || is_failed_run(db, entry)))
         walk->take(db->view->pool, walk->result, entry);
 }
 
@@ -98,8 +121,7 @@ static int64_t walk_period(struct db *db, const struct recent *recent, const str
         offer(db, walk, &entry);
     }
     EACH (entry, recent->at, recent->n)
-        if ((!filter->has_uid || entry->uid == filter->uid) &&
-            (!filter->user || streq(entry->user, filter->user)) &&
+        if (history_filter_has(filter, entry->uid, entry->user) &&
             !db_number(db, "SELECT 1 FROM history WHERE start = ? AND id = ? AND uid = ?",
                        VALUES(NUMBER(entry->start), TEXT(entry->id), NUMBER(entry->uid))))
             offer(db, walk, entry);
@@ -117,8 +139,8 @@ static void copy_entry(struct pool *pool, struct history *history,
                        const struct history_entry *entry)
 {
     struct history_entry *copy = PUSH(pool, history->entries, history->n_entries);
-    const char **texts[] = {&copy->id,   &copy->name,   &copy->user,
-                            &copy->gres, &copy->reason, &copy->status};
+    const char **texts[] = {&copy->id,     &copy->name,   &copy->user,   &copy->gres,
+                            &copy->reason, &copy->status, &copy->command};
 
     *copy = *entry;
     copy->usage = NULL;
@@ -160,8 +182,11 @@ int history_select(struct db *db, const struct recent *recent, const struct hist
     history->begins = walk_period(
         db, recent, &(struct walk){filter, history->since, history->until, take_entry, &selection});
     move_newest(&selection, db->view->pool);
-    EACH (entry, history->entries, history->n_entries)
+    EACH (entry, history->entries, history->n_entries) {
         entry->gpus = history_gpus(entry->gres);
+        if (!entry->command)
+            entry->command = submitted_command(db, entry->id, entry->uid);
+    }
     return db->result;
 }
 

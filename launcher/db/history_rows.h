@@ -17,7 +17,13 @@ struct history_filter {
     uid_t uid;
     const char *user;  /* or NULL */
     struct idset gpus; /* empty for any */
+    bool failed;       /* only the submitted runs that went wrong */
 };
+
+bool history_filter_has(const struct history_filter *filter, uid_t uid, const char *user);
+
+/* The command of the user's submitted run, shortened; or NULL. */
+const char *submitted_command(struct db *db, const char *id, uid_t uid);
 
 /* The grants that /run has: live, or in the outbox. Read them before the database. */
 struct recent {

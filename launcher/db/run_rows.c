@@ -13,49 +13,102 @@ static const char *format_ticket(struct pool *pool, const struct ticket *ticket)
     struct ticket plain = *ticket;
 
     plain.place = 0;
+    plain.slot = 0;
     plain.estimate = 0;
     plain.waits_for = NULL;
     row_write(&body, &ticket_row, &plain);
     return record_seal(&body);
 }
 
-bool run_row_add(struct db *db, const struct run *run, bool is_local)
+static int64_t length_of(const char *text)
 {
-    FATAL_POOL(pool);
-    const struct ticket *ticket = &run->ticket;
-    const char *launch = or_else(run->launch, "");
-    const char *state = run->end ? "ended" : run->start ? "running" : "waiting";
-
-    bool added = db_run(
-        db, "INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?)",
-        VALUES(ID(ticket->id), NUMBER(ticket->uid), TEXT(ticket->user), NUMBER(is_local),
-               NUMBER_OR_NULL(ticket->token), TEXT(state), TEXT(format_ticket(&pool, ticket)),
-               TEXT(run->log), NUMBER((int64_t)strlen(launch)), NUMBER_OR_NULL(run->start),
-               TEXT(run->boot), TEXT(run->gres), NUMBER_IF(run->has_status, run->status),
-               NUMBER_OR_NULL(run->end), TEXT(run->reason)));
-    if (added && !run->end)
-        db_run(db, "INSERT OR REPLACE INTO launches VALUES (?, ?, ?)",
-               VALUES(ID(ticket->id), TEXT(strv_join(&pool, &run->limits, ",")), TEXT(launch)));
-    if (added && run->end)
-        history_add_run(db, run);
-    return added;
+    return text ? (int64_t)strlen(text) : 0;
 }
 
-void run_row_remove(struct db *db, const char *id)
+bool run_rows_add(struct db *db, const struct run *model, struct tasks tasks, bool is_local)
 {
-    db_run(db, "DELETE FROM runs WHERE id = ?", VALUES(ID(id)));
-    db_run(db, "DELETE FROM launches WHERE run = ?", VALUES(ID(id)));
+    FATAL_POOL(pool);
+    const struct ticket *ticket = &model->ticket;
+    const char *record = format_ticket(&pool, ticket);
+    int64_t first = lease_number(ticket->id), count = (int64_t)tasks.n;
+    int64_t shared = length_of(record) + length_of(model->log) + length_of(model->directory) +
+                     length_of(model->launch) / count;
+    AUTO_ROWS insert = db_query(
+        db,
+        "INSERT OR IGNORE INTO runs (id, position, command, kept, retry_of, batch, uid, user,"
+        " is_local, token, state, ticket, log, directory, within, notice, start, boot, gres,"
+        " status, until, reason, revision)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        VALUES(TEXT(NULL), TEXT(NULL), TEXT(NULL), TEXT(NULL), TEXT(NULL), NUMBER(first),
+               NUMBER(ticket->uid), TEXT(ticket->user), NUMBER(is_local),
+               NUMBER_OR_NULL(ticket->token),
+               TEXT(model->end     ? "ended"
+                    : model->start ? "running"
+                                   : "waiting"),
+               TEXT(record), TEXT(model->log), TEXT(model->directory),
+               NUMBER_OR_NULL(lease_number(ticket->within)), NUMBER_IF(model->notifies, 0),
+               NUMBER_OR_NULL(model->start), TEXT(model->boot), TEXT(model->gres),
+               NUMBER_IF(model->has_status, model->status), NUMBER_OR_NULL(model->end),
+               TEXT(model->reason), NUMBER(ticket->revision)));
+
+    EACH (task, tasks.at, tasks.n) {
+        const char *command = or_else(task->line, model->command);
+        int64_t number = first + (task - tasks.at);
+        db_bind(db, insert,
+                VALUES(NUMBER(number), NUMBER(task->index), TEXT(command),
+                       NUMBER_IF(!model->end, shared + length_of(command)),
+                       NUMBER_OR_NULL(task->retry_of)));
+        (void)db_next(db, insert);
+        if (db->result < 0 || !sqlite3_changes(db->handle))
+            return false;
+        if (task->retry_of)
+            db_run(db, "UPDATE runs SET retried_as = ? WHERE id = ?",
+                   VALUES(NUMBER(number), NUMBER(task->retry_of)));
+    }
+    if (model->end)
+        history_add_run(db, model);
+    else
+        db_run(db, "INSERT OR REPLACE INTO launches VALUES (?, ?, ?, ?)",
+               VALUES(NUMBER(first), NUMBER(first + count - 1),
+                      TEXT(strv_join(&pool, &model->limits, ",")),
+                      TEXT(or_else(model->launch, ""))));
+    return true;
+}
+
+bool run_row_add(struct db *db, const struct run *run, bool is_local)
+{
+    return run_rows_add(db, run, (struct tasks){&(struct task){0}, 1}, is_local);
+}
+
+void run_rows_remove(struct db *db, uid_t uid, int64_t token)
+{
+#define OF_CALL " FROM runs WHERE uid = ?1 AND token = ?2"
+    static const char *const steps[] = {
+        "UPDATE runs SET retried_as = NULL WHERE id IN (SELECT retry_of" OF_CALL ")",
+        "DELETE FROM launches WHERE batch IN (SELECT batch" OF_CALL ")",
+        "DELETE FROM needs WHERE batch IN (SELECT batch" OF_CALL ")", "DELETE" OF_CALL};
+
+    EACH (step, steps, ARRAY_SIZE(steps))
+        db_run(db, *step, VALUES(NUMBER(uid), NUMBER(token)));
+}
+
+static const char *id_or_null(struct db *db, int64_t number)
+{
+    return number ? lease_id(db->view->pool, number) : NULL;
 }
 
 bool run_row_get(struct db *db, const char *id, bool with_launch, struct run *ret)
 {
     struct view *view = db->view;
     struct record record;
-    AUTO_ROWS row = db_query(db,
-                             "SELECT ticket, log, start, boot, gres, status, until, reason, limits,"
-                             " CASE WHEN ?2 THEN record END, uid, user FROM runs LEFT JOIN "
-                             "launches ON run = id WHERE id = ?1",
-                             VALUES(ID(id), NUMBER(with_launch)));
+    AUTO_ROWS row =
+        db_query(db,
+                 "SELECT ticket, log, start, boot, gres, status, until, reason, limits,"
+                 " CASE WHEN ?2 THEN record END, uid, user, command, directory, position,"
+                 " kept IS NOT NULL, notice IS NOT NULL, retry_of, retried_as, peak_memory,"
+                 " peak_gpu_memory, load_sum, load_seconds, runs.batch, revision"
+                 " FROM runs LEFT JOIN launches ON launches.batch = runs.batch WHERE id = ?1",
+                 VALUES(ID(id), NUMBER(with_launch)));
 
     *ret = (struct run){0};
     if (!db_next(db, row))
@@ -69,70 +122,28 @@ bool run_row_get(struct db *db, const char *id, bool with_launch, struct run *re
                         .end = sqlite3_column_int64(row, 6),
                         .reason = db_text(db, row, 7),
                         .limits = split(view->pool, db_peek(row, 8), ","),
-                        .launch = db_text(db, row, 9)};
+                        .launch = db_text(db, row, 9),
+                        .command = db_text(db, row, 12),
+                        .directory = db_text(db, row, 13),
+                        .index = sqlite3_column_int(row, 14),
+                        .is_kept = sqlite3_column_int(row, 15),
+                        .notifies = sqlite3_column_int(row, 16),
+                        .retry_of = id_or_null(db, sqlite3_column_int64(row, 17)),
+                        .retried_as = id_or_null(db, sqlite3_column_int64(row, 18)),
+                        .use = {sqlite3_column_int64(row, 19), sqlite3_column_int64(row, 20),
+                                sqlite3_column_int64(row, 21), sqlite3_column_int64(row, 22)},
+                        .batch = sqlite3_column_int64(row, 23)};
     int r = record_parse(view->pool, id, or_else(db_text(db, row, 0), ""), &record, &view->error);
     if (r >= 0)
         r = record_get(&record, &ticket_row, &ret->ticket, &view->error);
     /* Such a run asks for nothing. It can still be ended, and holds up no other. */
-    if (r < 0 || !streq(ret->ticket.id, id) || !ret->ticket.user)
+    if (r < 0 || !ticket_take_id(&ret->ticket, id))
         ret->ticket = (struct ticket){.id = id,
                                       .uid = (uid_t)sqlite3_column_int64(row, 10),
                                       .user = or_else(db_text(db, row, 11), "?"),
                                       .kind = GRANT_SUBMIT};
+    ret->ticket.revision = (unsigned)sqlite3_column_int64(row, 24);
     return true;
-}
-
-static const char *id_or_null(struct db *db, int64_t number)
-{
-    return number ? lease_id(db->view->pool, number) : NULL;
-}
-
-const char *run_with_token(struct db *db, uid_t uid, int64_t token)
-{
-    return id_or_null(db, db_number(db, "SELECT id FROM runs WHERE uid = ? AND token = ?",
-                                    VALUES(NUMBER(uid), NUMBER(token))));
-}
-
-const char *run_newest(struct db *db, uid_t uid, const char *user)
-{
-    return id_or_null(
-        db, db_number(db, "SELECT id FROM runs WHERE uid = ? AND user = ? ORDER BY id DESC",
-                      VALUES(NUMBER(uid), TEXT(user))));
-}
-
-int64_t runs_waiting_size(struct db *db, uid_t uid)
-{
-    return db_number(db, "SELECT sum(size) FROM runs WHERE state = 'waiting' AND uid = ?",
-                     VALUES(NUMBER(uid)));
-}
-
-size_t run_owners(struct db *db, struct run_owner **ret)
-{
-    AUTO_ROWS rows = db_query(
-        db, "SELECT uid, user, max(is_local) FROM runs WHERE state = 'waiting' GROUP BY uid, user",
-        NO_VALUES);
-    size_t count = 0;
-
-    *ret = NULL;
-    while (db_next(db, rows))
-        *PUSH(db->view->pool, *ret, count) =
-            (struct run_owner){(uid_t)sqlite3_column_int64(rows, 0), db_text(db, rows, 1),
-                               sqlite3_column_int(rows, 2)};
-    return count;
-}
-
-struct strv runs_waiting(struct db *db, const struct run_owner *owner)
-{
-    AUTO_ROWS rows =
-        db_query(db,
-                 "SELECT id FROM runs WHERE state = 'waiting' AND (?2 IS NULL OR uid = ?1 AND user "
-                 "= ?2) ORDER BY +id",
-                 VALUES(NUMBER(owner ? owner->uid : 0), TEXT(owner ? owner->user : NULL)));
-    struct strv ids = {0};
-
-    while (db_next(db, rows))
-        strv_add(db->view->pool, &ids, lease_id(db->view->pool, sqlite3_column_int64(rows, 0)));
-    return ids;
 }
 
 bool run_row_start(struct db *db, const struct grant *lease)
@@ -145,7 +156,7 @@ bool run_row_start(struct db *db, const struct grant *lease)
                   "lease = ?3 AND boot = ?4)",
                   VALUES(ID(lease->id), NUMBER(lease->uid), NUMBER(lease->recorded),
                          TEXT(boot_id(pool)), NUMBER(lease->start),
-                         TEXT(grant_describe_gres(pool, lease))));
+                         TEXT(lease_describe_gres(pool, lease))));
 }
 
 /* For an end that no lease brings into the history. */
@@ -168,10 +179,13 @@ bool run_row_cancel(struct db *db, const char *id, const char *reason, int64_t a
     return close_run(db, id, "waiting", reason, at);
 }
 
-bool run_row_set_ticket(struct db *db, const struct ticket *ticket)
+bool run_row_set_ticket(struct db *db, struct ticket *ticket)
 {
-    return db_run(db, "UPDATE runs SET ticket = ?2 WHERE id = ?1 AND state = 'waiting'",
-                  VALUES(ID(ticket->id), TEXT(format_ticket(db->view->pool, ticket))));
+    ticket->revision++;
+    return db_run(db,
+                  "UPDATE runs SET ticket = ?2, revision = ?3 WHERE id = ?1 AND state = 'waiting'",
+                  VALUES(ID(ticket->id), TEXT(format_ticket(db->view->pool, ticket)),
+                         NUMBER(ticket->revision)));
 }
 
 void run_row_take_end(struct db *db, const struct ended *ended)
@@ -181,11 +195,13 @@ void run_row_take_end(struct db *db, const struct ended *ended)
     if (!lease_is_preparing(lease)) {
         db_run(db,
                "UPDATE runs SET state = 'ended', start = ?3, gres = ?4, until = ?5, reason = ?6, "
-               "status = ?7"
+               "status = ?7, peak_memory = ?, peak_gpu_memory = ?, load_sum = ?, load_seconds = ?"
                " WHERE id = ?1 AND uid = ?2 AND state != 'ended'",
                VALUES(ID(lease->id), NUMBER(lease->uid), NUMBER(lease->start),
-                      TEXT(grant_describe_gres(db->view->pool, lease)), NUMBER(ended->at),
-                      TEXT(lease->reason), NUMBER_IF(lease->has_status, lease->status)));
+                      TEXT(lease_describe_gres(db->view->pool, lease)), NUMBER(ended->at),
+                      TEXT(lease->reason), NUMBER_IF(lease->has_status, lease->status),
+                      NUMBER(lease->use.peak_memory), NUMBER(lease->use.peak_gpu_memory),
+                      NUMBER(lease->use.load_sum), NUMBER(lease->use.load_seconds)));
         return;
     }
     /* The start was committed, but the supervisor never heard of it, or could not go on. */

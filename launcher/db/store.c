@@ -4,7 +4,7 @@
 #include "launcher/db/export_rows.h"
 #include "launcher/db/migrate.h"
 #include "launcher/db/replay.h"
-#include "launcher/db/run_rows.h"
+#include "launcher/db/run_lists.h"
 #include "launcher/db/schema.h"
 #include "launcher/records/keep_lasting.h"
 #include "launcher/records/log.h"

@@ -5,6 +5,7 @@
 #include "launcher/records/log.h"
 #include "launcher/upkeep/memory_watch.h"
 #include "launcher/upkeep/reconcile.h"
+#include "launcher/upkeep/run_meter.h"
 #include "launcher/upkeep/share_watch.h"
 #include "launcher/upkeep/tick.h"
 #include "launcher/upkeep/wakeups.h"
@@ -142,6 +143,41 @@ static int on_shares_due(sd_event_source *source, uint64_t usec, void *data)
     return 0;
 }
 
+static void schedule_meter(struct background *background, const struct moments *begun)
+{
+    int64_t due = meter_due(begun, background->last_sample);
+
+    if (due)
+        chore_schedule(&background->metering, max_of(due - monotonic_usec(), 0));
+}
+
+static const char *run_meter(struct view *view, void *data)
+{
+    (void)data;
+    return seal(view, &(struct wakeups){.begun = meter_sample(view)});
+}
+
+static void on_meter_done(void *data, bool succeeded, const char *text)
+{
+    struct background *background = data;
+    struct wakeups wakeups;
+    FATAL_POOL(pool);
+
+    if (finish(&background->metering, &pool, succeeded, text, &wakeups))
+        schedule_meter(background, &wakeups.begun);
+}
+
+static int on_meter_due(sd_event_source *source, uint64_t usec, void *data)
+{
+    struct background *background = data;
+
+    (void)source, (void)usec;
+    background->last_sample = monotonic_usec();
+    chore_begin(&background->metering, &(struct work){run_meter, on_meter_done, background, -1,
+                                                      CHORE_SECONDS, root_open_to_end});
+    return 0;
+}
+
 static const char *run_tick(struct view *view, void *data)
 {
     struct wakeups wakeups = {0};
@@ -165,6 +201,9 @@ static void on_tick_done(void *data, bool succeeded, const char *text)
     background->has_shares = wakeups.has_shares;
     if (wakeups.has_shares && !background->watching_shares.running)
         chore_schedule(&background->watching_shares, 0);
+    /* The run that the timer was set for may be over, so brief runs never cost a worker. */
+    (void)sd_event_source_set_enabled(background->metering.timer, SD_EVENT_OFF);
+    schedule_meter(background, &wakeups.begun);
     if (!exit_watch_set(&background->exits, &wakeups.pids))
         background_tick(background);
     if (wakeups.ask)
@@ -280,6 +319,8 @@ int background_start(struct background *background, sd_event *event)
         r = chore_add(&background->watching_memory, event, 0, on_memory_due, background);
     if (r >= 0)
         r = chore_add(&background->watching_shares, event, UINT64_MAX, on_shares_due, background);
+    if (r >= 0)
+        r = chore_add(&background->metering, event, UINT64_MAX, on_meter_due, background);
     if (r >= 0)
         r = sd_event_add_time_relative(event, NULL, CLOCK_MONOTONIC, RECONCILE_INTERVAL, 0,
                                        on_interval, background);

@@ -1,11 +1,13 @@
-/* Decides when the store catches up and the runs are mended. No other chore waits for these. */
+/* Decides when the store catches up, runs are mended and notices start. Nothing waits for these. */
 #pragma once
 
 #include "launcher/gresd/chore.h"
 #include "launcher/upkeep/wakeups.h"
 
 struct keeper {
-    struct chore keeping, mending;
+    struct chore keeping, mending, notifying;
+    uint32_t last_due; /* a hash of the notices that were due */
+    int64_t notice_delay;
     unsigned store_stamp;
     uint32_t last_problem; /* a hash, so that a lasting fault is logged once */
 };

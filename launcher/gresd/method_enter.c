@@ -6,6 +6,7 @@
 #include "launcher/fence/own_filter.h"
 #include "launcher/fence/service_limits.h"
 #include "launcher/gresd/methods.h"
+#include "launcher/leases/within.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
 #include "launcher/records/systemd.h"
@@ -174,12 +175,35 @@ static int fail_no_such_grant(struct exchange *exchange, const struct holdings *
                 scheduler_info(view->node.source)->to_reserve);
 }
 
+static void merge_once(struct pool *pool, const struct grant *grant, struct grant *sum)
+{
+    struct strv taken = split(pool, sum->id, ",");
+
+    if (!strv_has(&taken, grant->id))
+        grant_merge(pool, sum, grant);
+}
+
+/* A run in a reservation has no GRES but its part of that, and no memory but that one's. */
+static void take_grant(struct pool *pool, const struct holdings *holdings,
+                       const struct grant *grant, struct grant *sum)
+{
+    const struct grant *host = grant->within ? holdings_find(holdings, grant->within) : NULL;
+    bool is_first = !sum->id;
+
+    merge_once(pool, grant, sum);
+    if (host) {
+        struct grant part = within_part(pool, *host, grant);
+        merge_once(pool, &part, sum);
+        sum->memory = is_first ? host->memory : sum->memory;
+    }
+}
+
 static bool pick_grant(struct exchange *exchange, struct settings settings,
                        const struct holdings *holdings, struct grant *ret)
 {
     struct view *view = exchange->view;
     struct strv own = exchange_own_scope(exchange, holdings->uid)->grants;
-    struct strv named = split(view->pool, exchange->call.id, ","), taken = {0};
+    struct strv named = split(view->pool, exchange->call.id, ",");
     struct decision decision;
 
     *ret = (struct grant){0};
@@ -191,13 +215,15 @@ static bool pick_grant(struct exchange *exchange, struct settings settings,
                 found = grant;
         if (!found)
             return false;
-        if (!strv_has(&taken, found->id))
-            grant_merge(view->pool, ret, found);
-        strv_add(view->pool, &taken, found->id);
+        take_grant(view->pool, holdings, found, ret);
     }
+    /* A run first, so that it brings only its part of its reservation. */
+    EACH (grant, holdings->grants, named.n ? 0 : holdings->n_grants)
+        if (grant->within && grant->state == GRANT_ACTIVE && strv_has(&own, grant->id))
+            take_grant(view->pool, holdings, grant, ret);
     EACH (grant, holdings->grants, named.n ? 0 : holdings->n_grants)
         if (grant->state == GRANT_ACTIVE && strv_has(&own, grant->id))
-            grant_merge(view->pool, ret, grant);
+            take_grant(view->pool, holdings, grant, ret);
     if (ret->id)
         return true;
 

@@ -7,6 +7,7 @@
 #include "launcher/leases/request.h"
 #include "launcher/node/refresh_node.h"
 #include "launcher/records/keep_lasting.h"
+#include "launcher/records/lease_commands.h"
 #include "launcher/records/renew_terms.h"
 #include "launcher/state/user_settings.h"
 #include "pam_gres/base/quantity.h"
@@ -35,7 +36,7 @@ static int draft_ticket(struct exchange *exchange, struct lease_request *request
     bool has_command = KIND(call)->has_command;
     struct account account;
 
-    if (!KIND(call)->is_lease || !request_asks(&call->request))
+    if (!KIND(call)->is_lease || (!KIND(call)->supervised && !request_asks(&call->request)))
         return fail(&view->error, EINVAL, "the request asks for nothing");
     if (has_command && call->user)
         return fail(&view->error, EPERM, "a command runs in a lease of its own user");
@@ -87,6 +88,7 @@ static int hand_over(struct exchange *exchange, struct lease_request *request)
                     or_else(lease->reason, "it is over"));
 
     exchange->reply = (struct reply){.id = lease->id, .notice = lease_notice(view, lease)};
+    lease_keep_command(view, lease, exchange->call.command);
     int r = fence_sync(view, lease->uid, FENCE_NEEDED);
     if (r >= 0 && KIND(lease)->outlasts_reboot && (r = lasting_sync(view, DISK_PATIENCE)) < 0)
         error_wrap(&view->error, "the reservation would not outlast a reboot");

@@ -9,8 +9,6 @@
 #include "launcher/state/turns.h"
 #include "launcher/util/fatal_pool.h"
 
-#define MOST_PROBLEMS 1000
-
 /* With no id: the lease that the caller is in, else the caller's only one. */
 static int choose_lease(struct exchange *exchange, struct all_records *records)
 {
@@ -39,6 +37,7 @@ struct release {
     struct exchange *exchange;
     const char *reason;
     struct all_records records;
+    struct id_ranges ranges; /* the call's words that name several ids */
     struct strv released, problems;
     struct strv cancelled;     /* the submitted runs that were waiting, sorted */
     const char *store_problem; /* why none could be cancelled */
@@ -78,6 +77,8 @@ static int withdraw_or_mark(struct release *release, const char *id)
     exchange->call.id = id;
     int r = exchange_find_lease(exchange, &release->records,
                                 scheduler_of(view->node.source)->to_release, &lease);
+    if (r >= 0 && exchange->call.waiting && !is_cancelled)
+        return fail(&view->error, EBUSY, "%s has started; to end it, leave out --waiting", id);
     if (r >= 0)
         r = grant_mark_ending(view, &lease, BECAUSE(END_RELEASED, release->reason));
     if (r < 0 && r != -ESTALE)
@@ -117,44 +118,63 @@ static void cancel_runs(struct release *release, const struct account *account,
     } else if (call->all || exchange->caller->uid != 0) {
         cancellation.uid = &exchange->caller->uid;
     }
+    EACH (range, release->ranges.at, release->ranges.n)
+        *PUSH(view->pool, cancellation.ids.at, cancellation.ids.n) = *range;
     EACH_STRING (id, *ids)
-        if (may_be_waiting_run(view, &release->records, *id))
-            strv_add(view->pool, &cancellation.ids, *id);
+        if (lease_number(*id) && may_be_waiting_run(view, &release->records, *id))
+            id_ranges_add(view->pool, &cancellation.ids, lease_number(*id));
     if (has_leases(view->node.source) && (call->all || cancellation.ids.n) &&
         runs_cancel(view, &cancellation, &release->cancelled) < 0)
         release->store_problem = pool_strdup(view->pool, view->error.text);
     strv_sort(&release->cancelled);
 }
 
-/* By name as well, since the directory may no longer know the user. */
-static bool is_of_user(const struct exchange *exchange, const struct account *account, uid_t uid,
-                       const char *user)
+/* Whether --all, --user or a range takes it in. */
+static bool is_swept(const struct release *release, const struct account *account, const char *id,
+                     uid_t uid, const char *user)
 {
+    const struct exchange *exchange = release->exchange;
+
+    if (!exchange->call.all)
+        return id_ranges_find(&release->ranges, lease_number(id)) &&
+               exchange_may_change(exchange, uid);
+    /* By name as well, since the directory may no longer know the user. */
     return exchange->call.user
                ? streq(user, exchange->call.user) || (account->name && uid == account->uid)
                : uid == exchange->caller->uid;
 }
 
-static int list_all(struct release *release, const struct account *account, struct strv *ids)
+static int list_swept(struct release *release, const struct account *account, struct strv *ids)
 {
     struct exchange *exchange = release->exchange;
     struct all_records *records = &release->records;
     struct view *view = exchange->view;
+    struct strv swept = {0}, named = *ids;
 
     int r = tickets_load(view, records, &view->error);
     EACH_STRING (id, release->cancelled)
         if (!all_records_find(records, *id))
-            strv_add(view->pool, ids, *id);
+            strv_add(view->pool, &swept, *id);
     EACH (ticket, records->tickets, records->n_tickets)
-        if (is_of_user(exchange, account, ticket->uid, ticket->user))
-            strv_add(view->pool, ids, ticket->id);
+        if (is_swept(release, account, ticket->id, ticket->uid, ticket->user))
+            strv_add(view->pool, &swept, ticket->id);
     EACH_GRANT (grant, records)
-        if (has_leases(grant->source) && is_of_user(exchange, account, grant->uid, grant->user))
-            strv_add(view->pool, ids, grant->id);
+        if (has_leases(grant->source) &&
+            is_swept(release, account, grant->id, grant->uid, grant->user) &&
+            (!exchange->call.waiting || strv_sorted_has(&release->cancelled, grant->id)))
+            strv_add(view->pool, &swept, grant->id);
+    *ids = (struct strv){0};
+    strv_add_except(view->pool, ids, &swept, &named);
+    EACH_STRING (id, named)
+        strv_add(view->pool, ids, *id);
+
     if (!ids->n && !has_leases(view->node.source))
         return fail_no_leases(view, scheduler_of(view->node.source)->to_release);
     if (!ids->n && exchange->call.user && !account->name)
         return fail(&view->error, ENOENT, "there is no user '%.60s'", exchange->call.user);
+    if (!ids->n && release->ranges.n)
+        return fail(&view->error, ENOENT, "you have nothing to release in %.100s; see gres status",
+                    exchange->call.id);
     return r;
 }
 
@@ -163,11 +183,12 @@ static int mark_all(struct release *release, const struct account *account, stru
     struct view *view = release->exchange->view;
     AUTO_FD int lock = booking_begin(view, &release->records);
 
-    int r = lock < 0 || !release->exchange->call.all ? lock : list_all(release, account, &ids);
+    bool sweeps = release->exchange->call.all || release->ranges.n;
+    int r = lock < 0 || !sweeps ? lock : list_swept(release, account, &ids);
     EACH (id, ids.at, r < 0 ? 0 : ids.n) {
         if (withdraw_or_mark(release, *id) >= 0)
             strv_add(view->pool, &release->released, *id);
-        else if (release->problems.n < MOST_PROBLEMS)
+        else
             strv_add(view->pool, &release->problems, pool_strdup(view->pool, view->error.text));
     }
     return r;
@@ -182,7 +203,14 @@ static int take_back(struct release *release, const struct account *account)
     int r = exchange->call.id || exchange->call.all ? 0 : choose_lease(exchange, &release->records);
     if (r < 0)
         return r;
-    struct strv ids = split(view->pool, exchange->call.all ? NULL : exchange->call.id, ",");
+    struct strv words = split(view->pool, exchange->call.all ? NULL : exchange->call.id, ","),
+                ids = {0};
+    EACH_STRING (word, words) {
+        if (id_range_of(*word).first && !lease_number(*word))
+            *PUSH(view->pool, release->ranges.at, release->ranges.n) = id_range_of(*word);
+        else
+            strv_add(view->pool, &ids, *word);
+    }
     cancel_runs(release, account, &ids);
     return mark_all(release, account, ids);
 }
@@ -199,7 +227,7 @@ int method_release(struct exchange *exchange)
 {
     struct view *view = exchange->view;
     const struct call *call = &exchange->call;
-    const char *by = exchange->caller->uid == 0 ? "released by root" : "released by its user";
+    const char *by = exchange->caller->uid == 0 ? RELEASED_BY "root" : RELEASED_BY "its user";
     struct release release = {
         .exchange = exchange,
         .reason = call->service        ? "its login failed"

@@ -2,12 +2,22 @@
 #include "launcher/db/history_rows.h"
 #include "launcher/db/store.h"
 #include "launcher/gresd/methods.h"
+#include "launcher/records/lease_commands.h"
 #include "launcher/records/outbox.h"
 
 struct reading {
     struct history_filter filter;
     struct recent recent;
 };
+
+static void add_recent(struct pool *pool, struct recent *recent, const struct grant *grant,
+                       int64_t end, const char *command)
+{
+    struct history_entry *entry = PUSH(pool, recent->at, recent->n);
+
+    *entry = history_entry_of(pool, grant, end);
+    entry->command = command;
+}
 
 /* In this order, a grant that ends meanwhile is seen twice, and not missed. */
 static int read_recent(struct view *view, struct recent *recent)
@@ -20,11 +30,10 @@ static int read_recent(struct view *view, struct recent *recent)
         r = outbox_load(view, &outbox);
     EACH (ended, outbox.at, outbox.n)
         if (grant_has_history(&ended->grant))
-            *PUSH(view->pool, recent->at, recent->n) =
-                history_entry_of(view->pool, &ended->grant, ended->at);
+            add_recent(view->pool, recent, &ended->grant, ended->at, ended->command);
     EACH_GRANT (grant, &records)
         if (grant_has_history(grant) && !outbox_has(&outbox, grant))
-            *PUSH(view->pool, recent->at, recent->n) = history_entry_of(view->pool, grant, 0);
+            add_recent(view->pool, recent, grant, 0, lease_command(view, grant));
     return r;
 }
 
@@ -34,7 +43,8 @@ static int begin_reading(struct exchange *exchange, struct reading *ret, struct 
     struct call *call = &exchange->call;
     uid_t reader = exchange->caller->uid;
 
-    *ret = (struct reading){.filter = {reader != 0, reader, call->user, call->request.indexes}};
+    *ret = (struct reading){
+        .filter = {reader != 0, reader, call->user, call->request.indexes, call->failed}};
     int r = reader ? exchange_caller_name(exchange, &ret->filter.user) : 0;
     if (r >= 0)
         r = read_recent(exchange->view, &ret->recent);

@@ -1,14 +1,13 @@
-/* The methods of a submitted run's user: Submit and Run. */
+/* The methods that make runs: Submit and Retry. */
 #include <limits.h>
 
 #include "launcher/gresd/methods.h"
-#include "launcher/runs/change.h"
 #include "launcher/runs/inherit.h"
-#include "launcher/runs/submit.h"
+#include "launcher/runs/retry.h"
 #include "launcher/util/fatal_pool.h"
 
 /* caller_identify() has shown the descriptor to be a memfd, so reading it cannot block. */
-static int read_launch(struct exchange *exchange, const char **ret)
+static int read_submission(struct exchange *exchange, struct submission *ret)
 {
     struct view *view = exchange->view;
     struct stat status = {0};
@@ -18,10 +17,10 @@ static int read_launch(struct exchange *exchange, const char **ret)
     char *text = pool_alloc(view->pool, size + 1, 1);
     if (!size || pread(exchange->caller->proof, text, size, 0) != status.st_size)
         return fail(&view->error, EMSGSIZE,
-                    "the command and its environment are missing, or over the limit of %d MiB",
+                    "the commands and their environment are missing, or take over %d MiB; submit "
+                    "them in parts",
                     ATTACHMENT_LIMIT >> 20);
-    *ret = text;
-    return 0;
+    return submission_parse(view->pool, text, ret, &view->error);
 }
 
 static int read_limits(struct exchange *exchange, struct strv *limits)
@@ -37,49 +36,72 @@ static int read_limits(struct exchange *exchange, struct strv *limits)
     return r;
 }
 
-int method_submit(struct exchange *exchange)
+/* Returns 1 if an earlier try of the call has made the runs, which are then in the reply. */
+static int draft(struct exchange *exchange, struct lease_request *ret, struct strv *ret_limits)
 {
     struct view *view = exchange->view;
-    struct run run = {.log = exchange->call.log};
-    struct lease_request request = {0};
+    struct call *call = &exchange->call;
 
-    if (exchange->call.repeated &&
-        run_find_submitted(view, exchange->caller->uid, exchange->call.token, &exchange->reply.id) <
-            0)
+    if (call->repeated &&
+        runs_find_submitted(view, exchange->caller->uid, call->token, &exchange->reply.id) < 0)
         return fail(&view->error, EAGAIN, "%s" RETRY_ADVICE,
                     pool_strdup(view->pool, view->error.text));
     if (exchange->reply.id)
-        return 0;
-    exchange->call.kind = GRANT_SUBMIT;
-    int r = exchange_draft(exchange, scheduler_of(view->node.source)->to_submit, &request);
-    if (r >= 0 && (!run.log || *run.log != '/' || strlen(run.log) >= PATH_MAX))
-        r = fail(&view->error, EINVAL, "the log needs a whole path");
-    if (r >= 0)
-        r = read_launch(exchange, &run.launch);
-    if (r >= 0)
-        r = read_limits(exchange, &run.limits);
-    request.ticket.asker = (struct process_id){0};
-    request.ticket.site = exchange->call.site;
-    if (r >= 0)
-        r = run_submit(view, &request, exchange->caller->process.id, &run);
-    exchange->reply.id = run.ticket.id;
-    return r;
+        return 1;
+    if (call->within && !lease_number(call->within))
+        return fail(&view->error, EINVAL, "-j takes the id of one reservation, not '%.60s'",
+                    call->within);
+    call->kind = GRANT_SUBMIT;
+    int r = exchange_draft(exchange, scheduler_of(view->node.source)->to_submit, ret);
+    return r < 0 ? r : read_limits(exchange, ret_limits);
 }
 
-int method_run(struct exchange *exchange)
+int method_submit(struct exchange *exchange)
 {
     struct view *view = exchange->view;
-    struct run_owner owner = {.uid = exchange->caller->uid};
-    struct run run;
+    const struct call *call = &exchange->call;
+    struct lease_request request = {0};
+    struct submission asked = {0};
+    struct strv limits = {0};
 
-    if (!has_leases(view->node.source))
-        return fail_no_leases(view, scheduler_of(view->node.source)->to_submit);
-    int r = exchange_caller_name(exchange, &owner.user);
-    if (r >= 0 && (r = run_describe(view, &owner, exchange->call.id, &run)) == -ENOENT)
-        return fail(&view->error, ENOENT, "you have no submitted run %s%son %s; see gres history",
-                    or_else(exchange->call.id, ""), exchange->call.id ? " " : "", view->node.name);
-    if (r < 0)
-        return fail(&view->error, -r, "%s" RETRY_ADVICE, pool_strdup(view->pool, view->error.text));
-    run_write(&exchange->rows, &run);
-    return 0;
+    int r = draft(exchange, &request, &limits);
+    if (r != 0)
+        return r;
+    if (!call->log || *call->log != '/' || strlen(call->log) >= PATH_MAX)
+        return fail(&view->error, EINVAL, "the log needs a whole path");
+    if ((r = read_submission(exchange, &asked)) < 0)
+        return r;
+
+    struct run model = {.ticket = {.request = call->request,
+                                   .site = call->site,
+                                   .within = call->within,
+                                   .most_at_once = asked.most_at_once,
+                                   .after = asked.after,
+                                   .after_any = asked.after_any},
+                        .log = call->log,
+                        .command = asked.command,
+                        .directory = asked.directory,
+                        .launch = asked.launch,
+                        .notifies = asked.notifies,
+                        .limits = limits};
+    return runs_submit(view, &request, exchange->caller->process.id, &model, asked.tasks,
+                       &exchange->reply.id);
+}
+
+int method_retry(struct exchange *exchange)
+{
+    const struct call *call = &exchange->call;
+    struct retry retry = {.list = call->id,
+                          .only_failed = call->failed,
+                          .within = call->within,
+                          .submitter = exchange->caller->process.id};
+    struct lease_request request = {0};
+
+    int r = draft(exchange, &request, &retry.limits);
+    if (r != 0)
+        return r;
+    r = runs_retry(exchange->view, &request, &retry);
+    exchange->reply.id = retry.ids;
+    exchange->reply.problems = retry.problems;
+    return r;
 }

@@ -1,11 +1,14 @@
-/* The methods of a submitted run's supervisor, in their order: Fetch, Begin and Finish. */
+/* The methods of a submitted run's supervisor, in their order: Fetch, Begin, Finish, Notice. */
 #include "launcher/db/store.h"
 #include "launcher/fence/caps.h"
 #include "launcher/fence/fence.h"
 #include "launcher/gresd/methods.h"
+#include "launcher/leases/within.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/renew_terms.h"
 #include "launcher/records/systemd.h"
+#include "launcher/runs/commit.h"
+#include "launcher/runs/notices.h"
 #include "launcher/runs/start.h"
 #include "launcher/state/user_settings.h"
 #include "pam_gres/confine/cgroup.h"
@@ -42,6 +45,17 @@ static int load_own_lease(struct exchange *exchange, struct grant *ret)
 }
 
 /* The launch can be larger than a message should be, so it goes back in the caller's memfd. */
+static int hand_over(struct exchange *exchange, struct run run)
+{
+    const char *launch = or_else(run.launch, "");
+
+    if (pwrite(exchange->caller->proof, launch, strlen(launch), 0) != (ssize_t)strlen(launch))
+        return fail_errno(&exchange->view->error, "cannot hand over the command");
+    run.launch = NULL;
+    run_write(&exchange->rows, &run);
+    return 0;
+}
+
 int method_fetch(struct exchange *exchange)
 {
     struct view *view = exchange->view;
@@ -57,15 +71,10 @@ int method_fetch(struct exchange *exchange)
         return r;
     if (run.ticket.uid != exchange->caller->uid)
         return fail(&view->error, EPERM, "run %s is not the caller's", exchange->call.id);
-    const char *launch = or_else(run.launch, "");
-    if (pwrite(exchange->caller->proof, launch, strlen(launch), 0) != (ssize_t)strlen(launch))
-        return fail_errno(&view->error, "cannot hand over the command");
-    run.launch = NULL;
-    run_write(&exchange->rows, &run);
-    return 0;
+    return hand_over(exchange, run);
 }
 
-static int limit_service(struct exchange *exchange, const struct settings *settings,
+static int limit_service(struct exchange *exchange, const char *id, const struct settings *settings,
                          struct decision *decision)
 {
     struct view *view = exchange->view;
@@ -78,7 +87,7 @@ static int limit_service(struct exchange *exchange, const struct settings *setti
     if (r < 0)
         return r;
     (void)scope_locate(view->pool, scope, cgroup_of_user(view->pool, uid, NULL),
-                       run_unit(view->pool, decision->grant.id), &view->error);
+                       run_unit(view->pool, id), &view->error);
     decide_within_grant(view->pool, settings, decision);
     r = store_save_scope(&view->store, uid, scope, &view->error);
     if (r < 0 || view->node.audit)
@@ -98,12 +107,14 @@ static int confine(struct exchange *exchange, struct grant *lease, const struct 
     AUTO_FD int lock = grant_lock(view, lease);
     struct decision decision = {.grant = *lease, .scope.command = true};
 
-    int r = lock < 0 ? lock : limit_service(exchange, settings, &decision);
+    int r = lock < 0 || !lease->within ? lock : within_grant(view, lease, &decision.grant);
+    if (r >= 0)
+        r = limit_service(exchange, lease->id, settings, &decision);
     close_fd(&lock);
     if (r >= 0)
-        r = caps_sync_for(view, lease);
+        r = caps_sync_for(view, &decision.grant);
     return r < 0 ? r
-                 : grant_environment(view->pool, lease, decision.visibility,
+                 : grant_environment(view->pool, &decision.grant, decision.visibility,
                                      &exchange->reply.variables);
 }
 
@@ -127,14 +138,17 @@ int method_begin(struct exchange *exchange)
     return r < 0 ? r : run_begin(view, &lease);
 }
 
-/* At a shutdown gresd is the next to stop. The lease's end does not wait for this. */
+/*
+ * At a shutdown gresd is the next to stop. The lease's end does not wait for this, but for the
+ * supervisor, so the next run of a chain is in the queue before the GPU is free.
+ */
 static void keep_outcome(struct view *view)
 {
     AUTO_DB(db);
 
     gresd_wake(&view->store);
     (void)store_begin(view, BRIEF_DISK_PATIENCE, &db);
-    (void)store_commit(&db);
+    (void)runs_commit(&db);
 }
 
 int method_finish(struct exchange *exchange)
@@ -144,15 +158,18 @@ int method_finish(struct exchange *exchange)
     struct view *view = exchange->view;
     struct grant lease;
 
-    if (is_trial(exchange))
-        return run_tried(view, call->id, call->fault, reason);
+    if (is_trial(exchange)) {
+        int tried = run_tried(view, call->id, call->fault, reason);
+        gresd_wake(&view->store);
+        return tried;
+    }
     int r = load_own_lease(exchange, &lease);
     if (r < 0)
         return r;
     if (call->status && lease.n_gres)
         drivers_doubt(view->store.directory);
     r = call->fault ? run_fail(view, &lease, call->fault, reason)
-                    : run_finish(view, &lease, call->status, reason);
+                    : run_finish(view, &lease, call->status, call->peak_memory, reason);
     exchange->reply.notice = lease.shortage;
     if (r >= 0)
         keep_outcome(view);
@@ -160,4 +177,18 @@ int method_finish(struct exchange *exchange)
     if (r < 0 && r != -ENOENT)
         return fail(&view->error, -r, "%s" RETRY_ADVICE, pool_strdup(view->pool, view->error.text));
     return r;
+}
+
+int method_notice(struct exchange *exchange)
+{
+    struct view *view = exchange->view;
+    const struct call *call = &exchange->call;
+    uid_t uid = exchange->caller->uid;
+    struct run run;
+
+    if (!lease_number(call->id) ||
+        !is_main_process_of(exchange, run_notice_unit(view->pool, uid, call->id)))
+        return fail(&view->error, EPERM, "the caller is not the notifier of that run");
+    int r = notice_take(view, uid, call->id, call->token, &run);
+    return r < 0 ? r : hand_over(exchange, run);
 }

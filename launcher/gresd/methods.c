@@ -13,6 +13,7 @@
 #include "launcher/util/fatal_pool.h"
 
 #define LEAST_MEMORY (4 << 20)
+#define MOST_PROBLEMS 1000
 
 static int method_survey(struct exchange *exchange)
 {
@@ -57,14 +58,20 @@ const struct method methods[] = {
     {"Submit", ANY_PROCESS, .run = method_submit, .changes_grants = true},
     {"Fetch", ANY_PROCESS, .run = method_fetch},
     {"Begin", ANY_PROCESS, .run = method_begin, .changes_grants = true},
-    {"Finish", ANY_PROCESS, .run = method_finish, .changes_grants = true, .takes_back = true},
-    {"Run", ANY_USER, .run = method_run, .takes_back = true},
+    {"Finish", ANY_PROCESS, .run = method_finish, .takes_back = true}, /* it wakes gresd itself */
+    {"Notice", ANY_PROCESS, .run = method_notice, .takes_back = true},
+    {"Retry", ANY_PROCESS, .run = method_retry, .changes_grants = true},
+    {"Run", ANY_USER, .run = method_runs, .takes_back = true},
+    {"Hold", ANY_USER, .run = method_hold, .changes_grants = true, .takes_back = true},
+    {"Unhold", ANY_USER, .run = method_unhold, .changes_grants = true, .takes_back = true},
+    {"Top", ANY_USER, .run = method_top, .changes_grants = true, .takes_back = true},
     {"Environment", ANY_USER, .run = method_environment},
     {"Extend", ANY_USER, .run = method_extend, .changes_grants = true},
     {"Release", ANY_USER, .run = method_release, .changes_grants = true, .takes_back = true},
     {"Drain", ONLY_ROOT, .run = method_drain, .changes_grants = true},
     {"Resume", ONLY_ROOT, .run = method_resume, .changes_grants = true},
     {"Usage", ANY_USER, .run = method_usage},
+    {"OwnRuns", ANY_USER, .run = method_own_runs, .takes_back = true},
     {"Report", ANY_USER, .run = method_report},
     {"History", ANY_USER, .run = method_history},
     {"Refusals", ANY_USER, .run = method_refusals},
@@ -131,6 +138,7 @@ const char *method_answer(const struct method *method, struct view *view, struct
         (method->callers == ANY_PROCESS && caller_identify(view->pool, caller, &view->error) < 0) ||
         method->run(&exchange) < 0)
         return NULL;
+    exchange.reply.problems.n = (size_t)min_of((int64_t)exchange.reply.problems.n, MOST_PROBLEMS);
     row_write(&body, &reply_row, &exchange.reply);
     text_add(&body, "%s", text_get(&exchange.rows));
     return record_seal(&body);

@@ -1,7 +1,7 @@
 /* Whether an account may still have its submitted runs started. */
 #pragma once
 
-#include "launcher/db/run_rows.h"
+#include "launcher/db/run_lists.h"
 
 /*
  * Returns -EIDRM if the account was deleted. Any other failure can pass, such as an expiry or a

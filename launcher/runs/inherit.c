@@ -136,6 +136,75 @@ static const char *group_of(const char *limit)
     return or_else(after_prefix(limit, "Group="), after_prefix(limit, "SupplementaryGroups="));
 }
 
+/* "Nice=" of Nice=5, and "7:" of 7:1024:4096. */
+static const char *name_of(struct pool *pool, const char *limit)
+{
+    return pool_strndup(pool, limit, strcspn(limit, "=:") + 1);
+}
+
+static const char *value_in(const struct strv *limits, const char *name)
+{
+    EACH_STRING (limit, *limits)
+        if (after_prefix(*limit, name))
+            return *limit + strlen(name);
+    return NULL;
+}
+
+/* -1 reads as the highest number. */
+static const char *lower_rlimit(struct pool *pool, const char *name, const char *old,
+                                const char *now)
+{
+    uint64_t soft = strtoull(old, NULL, 10);
+    uint64_t hard = strtoull(or_else(strchr(old, ':'), ":") + 1, NULL, 10),
+             most = strtoull(or_else(strchr(now, ':'), ":") + 1, NULL, 10);
+
+    hard = hard < most ? hard : most;
+    return pool_printf(pool, "%s%" PRId64 ":%" PRId64, name, (int64_t)(soft < hard ? soft : hard),
+                       (int64_t)hard);
+}
+
+static bool is_higher(const char *old, const char *now)
+{
+    return strtol(old, NULL, 10) > strtol(or_else(now, "0"), NULL, 10);
+}
+
+/* A higher number in these gives way to other work, which anyone may do. */
+static bool only_yields(const char *limit, const struct strv *callers)
+{
+    static const char *const names[] = {"Nice=", "OOMScoreAdjust=", "CPUSchedulingPolicy="};
+
+    EACH (name, names, ARRAY_SIZE(names))
+        if (after_prefix(limit, *name))
+            return is_higher(limit + strlen(*name), value_in(callers, *name));
+    return streq(limit, "IOSchedulingClass=3") || streq(limit, "NoNewPrivileges=1");
+}
+
+/* Another primary group could read the retry's files, though not those of its run. */
+static bool is_new_primary_group(const char *limit, const struct strv *old)
+{
+    const char *now = after_prefix(limit, "Group=");
+
+    return now && strtol(now, NULL, 10) != strtol(or_else(value_in(old, "Group="), "-1"), NULL, 10);
+}
+
+struct strv inherit_again(struct pool *pool, const struct strv *old, const struct strv *callers)
+{
+    struct strv limits = {0};
+
+    EACH_STRING (limit, *old) {
+        const char *name = name_of(pool, *limit), *now = value_in(callers, name);
+        if (ends_with(name, ":") && now)
+            strv_add(pool, &limits, lower_rlimit(pool, name, *limit + strlen(name), now));
+        else if (only_yields(*limit, callers) || ends_with(*limit, AS_MEMBER))
+            strv_add(pool, &limits, *limit);
+    }
+    EACH_STRING (limit, *callers)
+        if (after_prefix(*limit, "SupplementaryGroups=") ||
+            (!value_in(&limits, name_of(pool, *limit)) && !is_new_primary_group(*limit, old)))
+            strv_add_new(pool, &limits, *limit);
+    return limits;
+}
+
 struct question {
     struct view *view;
     const struct run *run;

@@ -15,3 +15,9 @@ bool inherit_from(struct pool *pool, pid_t pid, const struct account *account, s
  * service in a child, so hold no lock.
  */
 int inherit_drop_lost_groups(struct view *view, struct run *run);
+
+/*
+ * The limits for a retry: the old ones, as far as the caller could set them now. Anyone who can
+ * edit a script can retry it, so it gets no right that the caller lacks. Pure.
+ */
+struct strv inherit_again(struct pool *pool, const struct strv *old, const struct strv *callers);

@@ -1,7 +1,8 @@
 #include "launcher/runs/mend.h"
 
+#include "launcher/db/launch_rows.h"
+#include "launcher/db/need_rows.h"
 #include "launcher/db/store.h"
-#include "launcher/fence/fence.h"
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
 #include "launcher/records/queue_index.h"
@@ -9,7 +10,7 @@
 #include "launcher/records/stall_runs.h"
 #include "launcher/runs/account.h"
 #include "launcher/runs/change.h"
-#include "launcher/runs/inherit.h"
+#include "launcher/runs/commit.h"
 #include "launcher/runs/service.h"
 #include "launcher/util/fatal_pool.h"
 
@@ -49,7 +50,7 @@ static int add_ticket(struct db *db, const char *id)
 
     if (!run_row_get(db, id, false, &run))
         return db->result;
-    if (!request_asks(&run.ticket.request))
+    if (!request_asks(&run.ticket.request) && !run.ticket.within)
         return run_row_cancel(db, id, "its record is damaged", time(NULL)) ? 0 : db->result;
     AUTO_FD int lock = lock_take(view, LOCK_NODE, 0);
     return lock < 0 ? lock : waiter_add(&view->store, &run.ticket, &view->error);
@@ -59,11 +60,11 @@ static int add_ticket(struct db *db, const char *id)
 static int mend_tickets(struct view *view, struct run_owner **ret_owners, size_t *ret_count)
 {
     struct waiters waiters = {0};
-    int added = 0;
+    size_t added = 0;
     AUTO_DB(db);
 
     /* What the catch-up has changed must be on the disk before a ticket shows it. */
-    if (store_begin(view, DISK_PATIENCE, &db) < 0 || store_commit(&db) < 0 ||
+    if (store_begin(view, DISK_PATIENCE, &db) < 0 || runs_commit(&db) < 0 ||
         db_begin_again(&db) < 0)
         return db.result;
     struct strv waiting = runs_waiting(&db, NULL);
@@ -76,17 +77,21 @@ static int mend_tickets(struct view *view, struct run_owner **ret_owners, size_t
         if (!waiter->asker.pid && !strv_sorted_has(&waiting, id))
             drop_ticket(&db, id);
     }
-    for (size_t i = 0; r >= 0 && added < MOST_QUEUED && i < waiting.n; i++) {
-        if (waiters_find(&waiters, lease_number(waiting.at[i])) &&
-            strv_sorted_has(&tickets, waiting.at[i]))
-            continue;
-        r = add_ticket(&db, waiting.at[i]);
-        added++;
+    struct strv missing = runs_not_queued(&db, &waiters, &tickets);
+    for (; r >= 0 && added < MOST_QUEUED && added < missing.n; added++) {
+        /* Logins need the rest of /run. */
+        if (run_directory_is_short(view)) {
+            log_problem("%zu runs wait outside the queue, as %s is nearly full", missing.n - added,
+                        view->store.directory);
+            break;
+        }
+        r = add_ticket(&db, missing.at[added]);
         disk_lock_renew(db.lock);
     }
     if (added)
         gresd_wake(&view->store);
     db_note(&db, r);
+    launches_expire(&db, time(NULL));
     return db_commit(&db) < 0 ? db.result : added == MOST_QUEUED;
 }
 
@@ -114,9 +119,7 @@ static void start_trial(struct view *view, int64_t number)
 
     bool is_known = db_open_to_read(view, &db) >= 0 && run_row_get(&db, id, false, &run);
     db_close(&db);
-    if (is_known && (inherit_drop_lost_groups(view, &run) < 0 ||
-                     fence_sync(view, run.ticket.uid, FENCE_NEEDED) < 0 ||
-                     run_service_start(view, &run, run_trial_unit(view->pool, id)) < 0))
+    if (is_known && run_service_start_unleased(view, &run, RUN_TRIAL) < 0)
         log_problem("cannot try run %s: %s", id, view->error.text);
 }
 
@@ -159,6 +162,19 @@ static void try_stalls(struct view *view, const struct run_owner *held, size_t n
                 start_trial(view, first[i]);
         }
     }
+}
+
+int runs_follow_ends(struct view *view)
+{
+    AUTO_DB(db);
+
+    (void)db_open_to_read(view, &db);
+    bool is_due = needs_are_due(&db) || runs_without_reservation(&db).n || notices_due(&db).n;
+    db_close(&db);
+    if (!is_due)
+        return db.result;
+    (void)store_begin(view, DISK_PATIENCE, &db);
+    return runs_commit(&db);
 }
 
 int runs_mend(struct view *view)

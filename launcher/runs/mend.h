@@ -9,3 +9,6 @@
  * are more runs to queue than one call takes.
  */
 int runs_mend(struct view *view);
+
+/* Acts on the ends that the database has taken in: for the runs that waited, and for notices. */
+int runs_follow_ends(struct view *view);

@@ -4,6 +4,8 @@
 
 #include "launcher/records/log.h"
 #include "launcher/records/systemd.h"
+#include "launcher/records/terms.h"
+#include "launcher/state/shared_session.h"
 
 bool user_has_runtime_directory(struct pool *pool, uid_t uid)
 {
@@ -28,4 +30,19 @@ void session_start(struct view *view, uid_t uid, const char *id)
 
     if (systemd_start_service(view, &service) < 0)
         log_problem("lease %s has no session: %s", id, view->error.text);
+}
+
+const char *session_share(struct view *view, uid_t uid, const char *id)
+{
+    const char *shared = NULL;
+
+    /* Under NoGrant=deny, the end of the last lease stops the session, so none can count on it. */
+    if (!terms_load(view, uid).needs_grant &&
+        shared_session_load(&view->store, uid, &shared) == -ENOENT)
+        (void)store_save_row(&view->store, uid, SHARED_SESSION, "", &shared_session_row, &id,
+                             &(struct error){0});
+    id = or_else(shared, id);
+    /* This does nothing if the session is there, and opens it again if it was closed. */
+    session_start(view, uid, id);
+    return session_unit(view->pool, id);
 }

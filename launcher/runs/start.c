@@ -13,6 +13,7 @@
 #include "launcher/runs/account.h"
 #include "launcher/runs/inherit.h"
 #include "launcher/runs/service.h"
+#include "pam_gres/confine/unit.h"
 
 #define LONGEST_FALSE_START 30 /* seconds */
 
@@ -58,13 +59,14 @@ static int start_service(struct view *view, struct grant *lease, const struct ru
     if (lock < 0 || lease->launched)
         return lock == -ESTALE ? 0 : (int)min_of(lock, 0);
     lease->launched = monotonic_usec();
-    int r = run_service_start(view, run, run_unit(view->pool, lease->id));
+    int r = run_service_start(view, run, RUN_SUPERVISOR);
     return r < 0 ? r : grant_save(view, lease);
 }
 
 int run_launch(struct view *view, struct grant *lease)
 {
     struct run_owner owner = {lease->uid, lease->user, terms_load(view, lease->uid).local};
+    useconds_t last_pause = 0;
     struct run run;
 
     /* A run that a shutdown overtakes here is still waiting after the boot. */
@@ -76,7 +78,8 @@ int run_launch(struct view *view, struct grant *lease)
     r = run_account_check(view, &owner);
     if (r >= 0)
         r = inherit_drop_lost_groups(view, &run);
-    if (r >= 0)
+    /* The end of the user's last run stops the slice, often just as the next is launched. */
+    for (bool tries = r >= 0; tries; tries = unit_pause_for_slice(r, &last_pause))
         r = start_service(view, lease, &run);
     return r < 0 ? give_up(view, lease, (struct stall){.uid = lease->uid}, r) : 0;
 }
@@ -181,7 +184,8 @@ static int save_as_ending(struct view *view, struct grant *lease, struct ending 
     return grant_save(view, lease);
 }
 
-int run_finish(struct view *view, struct grant *lease, int status, const char *reason)
+int run_finish(struct view *view, struct grant *lease, int status, int64_t peak_memory,
+               const char *reason)
 {
     AUTO_FD int lock = lock_even_if_ending(view, lease);
 
@@ -189,7 +193,10 @@ int run_finish(struct view *view, struct grant *lease, int status, const char *r
         return lock;
     lease->has_status = true;
     lease->status = status & 0xff;
-    return save_as_ending(view, lease, BECAUSE(END_WORK_OVER, reason));
+    lease->use.peak_memory = max_of(lease->use.peak_memory, peak_memory);
+    return save_as_ending(
+        view, lease,
+        BECAUSE(END_WORK_OVER, or_else(reservation_end_reason(&view->store, lease), reason)));
 }
 
 int run_fail(struct view *view, struct grant *lease, enum run_fault fault, const char *reason)

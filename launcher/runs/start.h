@@ -18,7 +18,8 @@ int run_fetch(struct view *view, const char *id, struct grant *lease, struct pro
 int run_begin(struct view *view, struct grant *lease);
 
 /* Records the command's exit status, and ends the lease. */
-int run_finish(struct view *view, struct grant *lease, int status, const char *reason);
+int run_finish(struct view *view, struct grant *lease, int status, int64_t peak_memory,
+               const char *reason);
 
 /* The supervisor has not started the command. Stalls the run, and ends the lease. */
 int run_fail(struct view *view, struct grant *lease, enum run_fault fault, const char *reason);

@@ -13,6 +13,7 @@
 #include "launcher/leases/restore.h"
 #include "launcher/node/refresh_node.h"
 #include "launcher/records/grant_records.h"
+#include "launcher/records/lock.h"
 #include "launcher/records/log.h"
 #include "launcher/records/outbox.h"
 #include "launcher/records/queue_index.h"
@@ -22,6 +23,8 @@
 #include "launcher/state/lasting.h"
 #include "launcher/state/places.h"
 #include "launcher/state/runs.h"
+#include "launcher/state/shared_session.h"
+#include "launcher/upkeep/run_meter.h"
 #include "launcher/upkeep/share_watch.h"
 #include "launcher/upkeep/watch_spared.h"
 #include "pam_gres/base/quantity.h"
@@ -106,9 +109,11 @@ static void visit_grant(struct visit *visit, struct grant *grant)
     if (!reason && outlook.launch)
         *PUSH(view->pool, visit->others.at, visit->others.n) =
             (struct errand){grant->uid, grant->id, ERRAND_LAUNCH};
-    visit->wakeups->store_stamp =
-        hash_text(visit->wakeups->store_stamp,
-                  pool_printf(view->pool, "%s %" PRId64 " %d", grant->id, grant->end, live));
+    /* Begin and Finish tell the database of a submitted run themselves. */
+    if (!KIND(grant)->supervised || reason || (!live && !grant->has_status))
+        visit->wakeups->store_stamp =
+            hash_text(visit->wakeups->store_stamp,
+                      pool_printf(view->pool, "%s %" PRId64 " %d", grant->id, grant->end, live));
     if (!reason && outlook.witness)
         watch(visit, outlook.witness);
     if (reason && grant_mark_unless_extended(view, grant, outlook.over) < 0)
@@ -186,6 +191,29 @@ static bool fence_lags(const struct view *view, const struct holdings *holdings,
     return active && holdings->fenced && !fence_is_current(&holdings->fence, &view->node);
 }
 
+static bool has_submitted_run(const struct holdings *holdings)
+{
+    EACH (grant, holdings->grants, holdings->n_grants)
+        if (KIND(grant)->supervised)
+            return true;
+    return holdings->damaged_ids.n;
+}
+
+/* The queue has been served by now, so the session lasts from one run of a sweep to the next. */
+static void close_shared_session(struct view *view, const struct holdings *holdings)
+{
+    uid_t uid = holdings->uid;
+    struct holdings now;
+
+    if (has_submitted_run(holdings) ||
+        access(store_user_path(&view->store, uid, SHARED_SESSION, ""), F_OK) < 0)
+        return;
+    AUTO_FD int lock = lock_take(view, LOCK_USER, uid);
+    if (lock >= 0 && store_load_holdings(&view->store, uid, &now, &view->error) >= 0 &&
+        !has_submitted_run(&now))
+        store_remove(&view->store, uid, SHARED_SESSION, "");
+}
+
 static void visit_user(struct visit *visit, const struct holdings *holdings)
 {
     struct view *view = visit->view;
@@ -201,8 +229,10 @@ static void visit_user(struct visit *visit, const struct holdings *holdings)
         visit_grant(visit, grant);
     }
     wake_at(visit, spared_watch(view, holdings->uid));
-    if (active)
-        visit_scopes(visit, holdings->uid);
+    if (!active)
+        return;
+    visit_scopes(visit, holdings->uid);
+    close_shared_session(view, holdings);
 }
 
 static int list_living(struct visit *visit, struct waiters *ret)
@@ -268,6 +298,7 @@ void tick(struct view *view, struct wakeups *wakeups)
     if (stat(lasting_path(view, "export"), &export) == 0)
         wakeups->store_stamp ^= file_stamp(&export);
     wakeups->has_shares = shares_need_watching(view, &records);
+    wakeups->begun = meter_list_runs(view->pool, &records);
     wakeups->has_outbox = !outbox_is_empty(view);
     wakeups->has_fresh_stalls = stalls_are_fresh(view);
 }

@@ -17,6 +17,12 @@ struct errands {
     size_t n;
 };
 
+/* Monotonic microseconds. */
+struct moments {
+    int64_t *at;
+    size_t n;
+};
+
 struct wakeups {
     int64_t wake;         /* monotonic microseconds; 0 if nothing is due */
     bool ask;             /* the scheduler has to be asked about a job */
@@ -24,7 +30,8 @@ struct wakeups {
     bool has_outbox, has_fresh_stalls, has_shares;
     struct pids pids; /* tick again when one of these exits */
     struct errands errands;
-    struct strv paths; /* reconcile when one changes; a directory ends with a slash */
+    struct moments begun; /* of the submitted runs that are under way */
+    struct strv paths;    /* reconcile when one changes; a directory ends with a slash */
 };
 
 void wakeups_write(struct text *body, const struct wakeups *wakeups);
