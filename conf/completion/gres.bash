@@ -4,14 +4,12 @@
 
 # Offers the lines of the standard input that continue `values`.
 _gres_offer() {
-	local line
 	# Readline replaces only what follows the last = or : of the word.
 	local kept=${word%"${word##*["${COMP_WORDBREAKS//[^=:]/} "]}"}
-	while IFS= read -r line; do
-		[[ $line == "$values"* ]] || continue
-		line=${word%"$values"}$line
-		COMPREPLY+=("${line#"$kept"}")
-	done
+	# By awk, as the shell's own loop is slow for thousands of ids.
+	mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(kept=$kept before=${word%"$values"} start=$values awk '
+		BEGIN { start = ENVIRON["start"]; from = length(ENVIRON["kept"]) + 1 }
+		substr($0, 1, length(start)) == start "" && !seen[$0]++ { print substr(ENVIRON["before"] $0, from) }')
 }
 
 _gres_words() {
@@ -40,6 +38,50 @@ _gres_grants() {
 	done < <(compgen -G "/run/gres/users/${UID/#0/*}/grant.$1")
 }
 
+# The ids, and the names of their arrays, in the records whose first row matches an awk condition.
+_gres_records() {
+	local condition=$1
+	shift
+	# The id is in the file's name, as the runs of an array can share one record.
+	grep -RsE "^(Grant|Ticket) .* Uid=${UID/#0/[0-9]+} " "$@" | awk "!/ Refusal=/ && ($condition)"' {
+		if (match($0, / Array=[^ ]+/)) print substr($0, RSTART + 7, RLENGTH - 7)
+		sub(/:.*/, ""); sub(/.*[\/.]/, ""); print
+	}'
+}
+
+_gres_waiting() {
+	_gres_records "$1" --include='L*' /run/gres/queue
+}
+
+_gres_leases() {
+	local own=/run/gres/users/$UID
+	_gres_records "$1" --include='grant.L*' "${own%/0}"
+}
+
+_gres_open_runs() {
+	_gres_leases '/ Kind=submit/'
+	_gres_waiting '/ Kind=submit/'
+}
+
+# Only gresd knows these. Of the others in the history, none has an exit status or counts as failed.
+_gres_ended_runs() {
+	local listed
+	listed=$(timeout 3 "$program" history --json 2>/dev/null) || return
+	[[ ${words[*]} == *' --failed '* ]] ||
+		awk -F'"' '$2 == "id" { id = $4 } $2 == "status" && $3 !~ /null/ { print id }' <<<"$listed"
+	timeout 3 "$program" history --failed --json 2>/dev/null | awk -F'"' '$2 == "id" { print $4 }'
+}
+
+# Offers the ids of the standard input for the last item of a list; after L5- the ends of ranges.
+_gres_ids() {
+	values=${values##*,}
+	if [[ $values =~ ^L([0-9]+)- ]]; then
+		_gres_offer < <(awk -v first="${BASH_REMATCH[1]}" '/^L[0-9]+$/ && substr($0, 2) + 0 > first { $0 = "L" first "-" $0 } 1')
+	else
+		_gres_offer
+	fi
+}
+
 # Returns 1 if the option takes no value.
 _gres_value() {
 	case $1 in
@@ -49,7 +91,16 @@ _gres_value() {
 		values=${values##*,}
 		_gres_offer < <("$program" inventory 2>/dev/null | sed -nE 's/^gpu +([0-9]+) .*/\1/p')
 		;;
-	-j | --job) _gres_offer < <(_gres_grants '*') ;;
+	-j | --job)
+		if [[ ${words[1]} == submit || ${words[1]} == retry ]]; then
+			_gres_offer < <(_gres_leases '/ Kind=reservation/')
+		else
+			_gres_ids < <(_gres_grants '*')
+		fi
+		;;
+	--after | --after-any) _gres_ids < <(_gres_open_runs) ;;
+	--notify) _gres_paths -c ;;
+	-a) [[ ${words[1]} == submit ]] ;;
 	--gres-flags) _gres_words enforce-binding disable-binding ;;
 	--format) _gres_words table json gres.conf maui pbs ;;
 	--scheduler) _gres_words slurm pbs torque none ;;
@@ -58,8 +109,8 @@ _gres_value() {
 	-u | --user) _gres_offer < <(compgen -u -- "$values") ;;
 	--exempt) values=${values##*,} && _gres_offer < <(compgen -g -- "$values") ;;
 	--conf) _gres_paths -d ;;
-	--topology | --policy | --maui | --svg | -o | --output) _gres_paths -f ;;
-	-c | --cpus | --mem | --gpu-mem | --min-gpu-mem | -t | --time | --note | --reason | --signal | --node | --from | --at) ;;
+	--topology | --policy | --maui | --svg | -o | --output | --file) _gres_paths -f ;;
+	-c | --cpus | --mem | --gpu-mem | --min-gpu-mem | -t | --time | --note | --reason | --signal | --array | --node | --from | --at) ;;
 	*) return 1 ;;
 	esac
 }
@@ -70,7 +121,8 @@ _gres_find_command() {
 	for ((i = 2; i < ${#words[@]}; i++)); do
 		case ${words[i]} in
 		--) ((i + 1 < ${#words[@]})) && echo $((i + 1)) && return ;;
-		-[Gjcto] | --output | --signal | --gres | --gpus | --index | --job | --cpus | --mem | --gpu-mem | --min-gpu-mem | --time | --gres-flags | --note) ((i++)) ;;
+		-[Gjctoa] | --output | --signal | --gres | --gpus | --index | --job | --cpus | --mem | --gpu-mem | --min-gpu-mem | --time | --gres-flags | --note) ((i++)) ;;
+		--array | --file | --after | --after-any | --notify) ((i++)) ;;
 		-*) ;;
 		*) echo "$i" && return ;;
 		esac
@@ -81,7 +133,14 @@ _gres_argument() {
 	case ${words[1]}.${#words[@]} in
 	help.3) _gres_commands ;;
 	use.3) _gres_offer < <(_gres_grants '*') ;;
-	extend.3 | release.* | logs.* | wait.*) _gres_offer < <(_gres_grants 'L*') ;;
+	extend.3) _gres_ids < <(_gres_leases 1; _gres_waiting 1) ;;
+	release.*) _gres_ids < <([[ ${words[*]} == *' --waiting '* ]] || _gres_leases 1; _gres_waiting 1) ;;
+	wait.*) _gres_ids < <(_gres_open_runs) ;;
+	show.* | logs.*) _gres_ids < <(_gres_open_runs; _gres_ended_runs) ;;
+	retry.*) _gres_ids < <(_gres_ended_runs) ;;
+	hold.*) _gres_ids < <(_gres_waiting '/ Kind=submit/ && !/ Held=/') ;;
+	unhold.*) _gres_ids < <(_gres_waiting '/ Held=/') ;;
+	top.*) _gres_ids < <(_gres_waiting '/ Kind=submit/') ;;
 	drain.3 | resume.3)
 		_gres_offer < <("$program" inventory 2>/dev/null | sed -nE 's/^([^ ]+) +([0-9]+) .*/\1:\2/p')
 		;;

@@ -37,11 +37,13 @@ extern const struct command run_command, shell_command, reserve_command, extend_
     release_command, use_command, status_command, info_command, inventory_command, topo_command,
     check_command, explain_command, report_command, history_command, submit_command, logs_command,
     wait_command, env_command, metrics_command, drain_command, resume_command, fence_command,
-    setup_command, hook_command;
+    setup_command, hook_command, show_command, retry_command, hold_command, unhold_command,
+    top_command;
 
 /* What systemd runs for a submitted run. Returns the exit status. */
 int supervise(struct cli *cli, const char *id);
-/* gres --keep-session ID, which gresd starts too. */
+/* gres --notify ID and gres --keep-session ID, which gresd starts too. */
+int notify(struct cli *cli, const char *id);
 int keep_session(struct cli *cli, const char *id);
 
 /* The next of the command's own options, or -1. It exits on --help and on bad usage. */

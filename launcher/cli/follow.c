@@ -1,23 +1,12 @@
 /* gres logs and gres wait */
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "launcher/cli/changes.h"
-#include "launcher/cli/launch.h"
-#include "launcher/cli/request.h"
-#include "launcher/state/stalls.h"
+#include "launcher/cli/runs.h"
+#include "launcher/state/id_ranges.h"
 #include "launcher/util/fatal_pool.h"
-
-static int describe_run(struct cli *cli, const char *id, struct run *ret)
-{
-    struct record rows;
-    struct reply reply;
-
-    int r = cli_call(cli, "Run", &(struct call){.id = id}, &reply, &rows);
-    /* The bus allows each user only so many connections. */
-    cli->bus = sd_bus_close_unref(cli->bus);
-    return r < 0 ? r : run_read(&rows, ret, &cli->error);
-}
 
 /* Prints what is new in the log. One that is not there yet has nothing. */
 static int copy_log(struct cli *cli, const char *path, off_t *done)
@@ -35,13 +24,15 @@ static int copy_log(struct cli *cli, const char *path, off_t *done)
 }
 
 /* Returns once the run has neither a ticket nor a lease. `log` may be NULL. */
-static int await_records(struct cli *cli, const char *id, const char *log, off_t *done)
+static int await_records(struct cli *cli, const struct run *run, const char *log, off_t *done)
 {
+    const char *id = run->ticket.id;
+
     for (;;) {
         FATAL_POOL(pool);
         struct store store = {&pool, STATE_DIRECTORY};
         const char *ticket = ticket_path(&store, id),
-                   *lease = store_user_path(&store, getuid(), "grant.", id);
+                   *lease = store_user_path(&store, run->ticket.uid, "grant.", id);
         /* The lease is written before the ticket goes. */
         bool waits = access(ticket, F_OK) == 0, lacks_log = log && !waits && access(log, F_OK) < 0;
         AUTO_FD int watch = changes_watch(waits ? ARGV(ticket) : ARGV(lease, log));
@@ -55,87 +46,127 @@ static int await_records(struct cli *cli, const char *id, const char *log, off_t
     }
 }
 
-static int await_run(struct cli *cli, struct run *run, const char *log, off_t *done)
+static int compare_runs(const void *a, const void *b)
 {
-    const char *id = run->ticket.id;
+    return compare_numbers(lease_number(((const struct run *)a)->ticket.id),
+                           lease_number(((const struct run *)b)->ticket.id));
+}
 
+/* Asks again about those that have not ended. Returns how many still have not. */
+static int renew(struct cli *cli, const struct runs *runs)
+{
+    struct id_range span = {INT64_MAX, 0};
+    struct runs fresh = {0};
+    int open = 0;
+
+    EACH (run, runs->at, runs->n) {
+        int64_t number = lease_number(run->ticket.id);
+        if (!run->end)
+            span = (struct id_range){min_of(span.first, number), max_of(span.last, number)};
+    }
+    int r = span.last
+                ? runs_fetch(cli, &(struct call){.id = id_range_format(cli->pool, span)}, &fresh)
+                : 0;
+    EACH (run, runs->at, r < 0 ? 0 : runs->n) {
+        const struct run *now = run->end || !fresh.n
+                                    ? NULL
+                                    : bsearch(run, fresh.at, fresh.n, sizeof(*run), compare_runs);
+        *run = now ? *now : *run;
+        open += !run->end;
+    }
+    return r < 0 ? r : open;
+}
+
+/* `log` is for a single run. */
+static int await_runs(struct cli *cli, const struct runs *runs, const char *log, off_t *done)
+{
     for (int round = 0;; round++) {
-        int r = await_records(cli, id, log, done);
+        int r = 0;
+        EACH (run, runs->at, runs->n)
+            if (r >= 0 && (log || !run->end))
+                r = await_records(cli, run, log, done);
         /* The store may be out of reach for a while, and the outcome is worth the wait. */
-        if (r >= 0 && !run->end && (r = describe_run(cli, id, run)) == -EREMOTEIO &&
+        if (r >= 0 && (r = renew(cli, runs)) == -EREMOTEIO &&
             ends_with(cli->error.text, RETRY_ADVICE)) {
             if (!round)
-                cli_say("waiting for the outcome of run %s: %s", id, cli->error.text);
-            r = 0;
+                cli_say("waiting for the outcome of run %s: %s", runs->at->ticket.id,
+                        cli->error.text);
+            r = 1;
         }
-        if (r < 0 || run->end)
+        if (r <= 0)
             return r;
-        /* It may also be on its way back into the queue. */
+        /* One may also be on its way back into the queue. */
         (void)sleep((unsigned)min_of(round, 10));
     }
 }
 
-static const char *describe_state(struct pool *pool, const struct run *run)
+static int print_log(struct cli *cli, struct run *run, bool follows)
 {
-    struct store store = {pool, STATE_DIRECTORY};
-    struct ticket ticket;
+    const char *id = run->ticket.id, *log = run_log(cli->pool, run);
+    off_t done = 0;
 
-    if (run->end)
-        return pool_printf(pool, "%s: %s", run->start ? "has ended" : "never started",
-                           or_else(run->reason, "it is over"));
-    if (run->start)
-        return "is running";
-    if (ticket_load(&store, run->ticket.id, &ticket, &(struct error){0}) < 0)
-        ticket = run->ticket;
-    struct stalls stalls = stalls_list(&store);
-    (void)stalls_explain(&store, &stalls, &ticket);
-    return pool_printf(pool, "waits for %s", ticket_describe_wait(pool, &ticket, time(NULL)));
+    /* Its user could make the path any file, and the text would reach root's terminal. */
+    if (run->ticket.uid != getuid()) {
+        cli_say("run %s is %s's; gres show %s names its log", id, run->ticket.user, id);
+        return EXIT_REFUSED;
+    }
+    if (follows && !run->start && !run->end)
+        cli_say("run %s %s", id, run_describe_state(cli->pool, run));
+    int r = follows ? await_runs(cli, &(struct runs){run, 1}, log, &done) : 0;
+    if (r >= 0 && run->start)
+        r = copy_log(cli, log, &done);
+    bool has_failed = r < 0 && (r != -ENOENT || run->end);
+    if (has_failed)
+        cli_say("%s", cli->error.text);
+    cli_say("run %s %s", id, run_describe_state(cli->pool, run));
+    return has_failed ? EXIT_REFUSED : 0;
 }
 
 static int logs(struct cli *cli)
 {
     bool follows = false;
-    struct run run;
-    off_t done = 0;
+    struct runs runs;
+    int status = 0;
 
     while (cli_option(cli) == 'f')
         follows = true;
-    cli_expect_arguments(cli, 0, 1);
-    if (describe_run(cli, id_argument(cli, cli->argv[optind]), &run) < 0)
+    if (runs_fetch(cli, &(struct call){.id = ids_of_arguments(cli)}, &runs) < 0)
         return cli_fail(cli);
-
-    const char *id = run.ticket.id, *log = log_path(cli->pool, run.log, id);
-    if (follows && !run.start && !run.end)
-        cli_say("run %s %s", id, describe_state(cli->pool, &run));
-    int r = follows ? await_run(cli, &run, log, &done) : 0;
-    if (r >= 0 && run.start)
-        r = copy_log(cli, log, &done);
-    if (r < 0 && (r != -ENOENT || run.end))
-        cli_say("%s", cli->error.text);
-    cli_say("run %s %s", id, describe_state(cli->pool, &run));
-    return r < 0 && (r != -ENOENT || run.end) ? EXIT_REFUSED : 0;
+    EACH (run, runs.at, runs.n) {
+        if (runs.n > 1 && !follows && !run->start && !run->end)
+            continue;
+        if (runs.n > 1)
+            printf("%s==> %s <==\n", run == runs.at ? "" : "\n", run->ticket.id);
+        status |= print_log(cli, run, follows);
+    }
+    return status;
 }
 
 static int wait_for_runs(struct cli *cli)
 {
-    struct run *runs = NULL;
-    size_t count = 0;
-    int result = 0;
+    struct call call = {0};
+    struct runs runs;
+    int result = 0, held = 0;
 
-    (void)cli_option(cli);
+    while (cli_option(cli) == 'a')
+        call.all = true;
+    call.id = ids_of_arguments(cli);
+    if (call.all && call.id)
+        cli_usage(cli, "give ids or --all, and not both");
     /* All are looked up first, so that a mistyped id does not show only in the morning. */
-    do {
-        if (describe_run(cli, id_argument(cli, cli->argv[optind]), PUSH(cli->pool, runs, count)) <
-            0)
-            return cli_fail(cli);
-    } while (++optind < cli->argc);
+    if (runs_fetch(cli, &call, &runs) < 0)
+        return cli_fail(cli);
+    EACH (run, runs.at, runs.n)
+        if (run_state_of(run) == RUN_HELD && !held++)
+            cli_say("run %s is held; this waits until it has been unheld and has ended",
+                    run->ticket.id);
+    if (await_runs(cli, &runs, NULL, NULL) < 0)
+        return cli_fail(cli);
 
-    EACH (run, runs, count) {
-        if (await_run(cli, run, NULL, NULL) < 0)
-            return cli_fail(cli);
+    EACH (run, runs.at, runs.n) {
         int status = run->has_status ? run->status : EXIT_LAUNCHER;
-        if (status || !after_prefix(run->reason, "its command"))
-            cli_say("run %s %s", run->ticket.id, describe_state(cli->pool, run));
+        if (run_state_of(run) != RUN_SUCCEEDED)
+            cli_say("run %s %s", run->ticket.id, run_describe_state(cli->pool, run));
         result = result ? result : status;
     }
     return result;
@@ -144,8 +175,9 @@ static int wait_for_runs(struct cli *cli)
 const struct command logs_command = {
     .name = "logs",
     .summary = "print the output of a submitted run",
-    .help = "Usage: gres logs [-f] [ID]\n\n"
-            "Prints the log of a run of yours, by default the newest, and then how it stands.\n\n"
+    .help = "Usage: gres logs [-f] [ID...]\n\n"
+            "Prints the log of a run of yours, by default the newest, and then how it stands.\n"
+            "Of several runs or a range, it prints one log after the other.\n\n"
             "  -f, --follow   go on until the run has ended\n\n"
             "Example:\n  gres logs -f L12\n",
     .letters = "f",
@@ -157,11 +189,14 @@ const struct command wait_command = {
     .name = "wait",
     .summary = "wait for submitted runs, and exit with their status",
     .help =
-        "Usage: gres wait [ID...]\n\n"
+        "Usage: gres wait [ID... | --all]\n\n"
         "Waits until these runs of yours have ended, by default the newest. The exit status is\n"
         "that of the first that failed; 125 if it has none, as after a cancellation or a "
         "reboot.\n\n"
+        "  -a, --all   all that wait or run now, with the rest of their arrays\n\n"
         "Example:\n  gres wait $(gres submit -G1 ./train) && ./evaluate\n",
+    .letters = "a",
+    .options = (const struct option[]){{"all", no_argument, NULL, 'a'}, {0}},
     .launches = true,
     .run = wait_for_runs,
 };

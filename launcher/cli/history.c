@@ -9,7 +9,7 @@
 #include "launcher/state/history.h"
 #include "pam_gres/base/quantity.h"
 
-enum { OPTION_INDEX = OPTION_AFTER_PERIOD };
+enum { OPTION_INDEX = OPTION_AFTER_PERIOD, OPTION_FAILED };
 
 static void print_json(const struct history *history)
 {
@@ -29,6 +29,7 @@ static void print_json(const struct history *history)
         json_put(row, "reason", json_text(entry->reason));
         json_put(row, "status",
                  entry->status ? json_integer(strtol(entry->status, NULL, 10)) : json_null());
+        json_put(row, "command", json_text(entry->command));
         json_push(grants, row);
     }
     json_put(object, "since", json_integer(history->since));
@@ -48,22 +49,42 @@ static void print_csv(struct pool *pool, const struct history *history)
 {
     struct text csv = {.pool = pool};
 
-    CSV_ROW(&csv, "id", "user", "gres", "start", "end", "state", "status", "reason");
+    CSV_ROW(&csv, "id", "user", "gres", "start", "end", "state", "status", "reason", "command");
     EACH (entry, history->entries, history->n_entries)
         CSV_ROW(&csv, entry->name, entry->user, entry->gres, moment_format(pool, entry->start),
                 end_of(pool, entry), history_state_names[entry->state], entry->status,
-                entry->reason);
+                entry->reason, entry->command);
     (void)fputs(text_get(&csv), stdout);
     period_warn_of_beginning(pool, history->since, history->begins);
 }
 
-static void print_text(struct pool *pool, const struct history *history)
+/* What the line has already is left out, to make room for the command. */
+static const char *brief_end(struct pool *pool, const struct history_entry *entry)
 {
-    struct table table = {
-        .headings = {"ID", "USER", "GRES", "START", "END", ">HELD", ">EXIT", "WHY IT ENDED"}};
+    const char *end = end_of(pool, entry), *clock = end ? strchr(end, ' ') : NULL;
+
+    return clock && strncmp(end, moment_format(pool, entry->start), (size_t)(clock - end)) == 0
+               ? clock + 1
+               : end;
+}
+
+static const char *brief_reason(const struct history_entry *entry)
+{
+    const char *status =
+        after_prefix(or_else(entry->reason, ""), "its command exited with status ");
+
+    return status && streq(status, entry->status) ? NULL : entry->reason;
+}
+
+static void print_text(struct pool *pool, const struct history *history, bool only_failed)
+{
+    static const char *const titles[2][2] = {{"Your grants", "Grants"},
+                                             {"Your failed runs", "Failed runs"}};
+    struct table table = {.headings = {"ID", "USER", "GRES", "START", "END", ">HELD", ">EXIT",
+                                       "WHY IT ENDED", "COMMAND"}};
     struct screen screen = screen_open(pool);
 
-    screen_line(&screen, BOLD, "%s from %s to %s", geteuid() == 0 ? "Grants" : "Your grants",
+    screen_line(&screen, BOLD, "%s from %s to %s", titles[only_failed][geteuid() == 0],
                 moment_format(pool, history->since), moment_format(pool, history->until));
     screen_end_line(&screen);
     EACH (entry, history->entries, history->n_entries) {
@@ -71,14 +92,15 @@ static void print_text(struct pool *pool, const struct history *history)
         bool live = entry->state == HISTORY_LIVE;
         int64_t end = live ? time(NULL) : entry->end;
         cell++->text = entry->name;
-        cell++->text = entry->user;
+        cell++->text = geteuid() == 0 ? entry->user : NULL;
         cell++->text = entry->gres;
         cell++->text = moment_format(pool, entry->start);
-        *cell++ =
-            live ? (struct cell){"still held", GREEN} : (struct cell){end_of(pool, entry), PLAIN};
+        *cell++ = live ? (struct cell){"still held", GREEN}
+                       : (struct cell){brief_end(pool, entry), PLAIN};
         cell++->text = end ? format_duration(pool, max_of(end - entry->start, 0)) : NULL;
         cell++->text = entry->status;
-        cell->text = entry->reason;
+        cell++->text = brief_reason(entry);
+        cell->text = entry->command;
     }
     screen_add_table(&screen, &table);
     if (!history->n_entries)
@@ -108,14 +130,17 @@ static int run_history(struct cli *cli)
     struct period period = {.default_days = 7};
     struct idset gpus = {0};
     const char *user = NULL;
+    bool only_failed = false;
     struct history history;
     struct record rows;
     struct reply reply;
 
     for (int option; (option = period_option(cli, &period)) >= 0;) {
-        if (!*optarg)
+        if (option == OPTION_FAILED)
+            only_failed = true;
+        else if (!*optarg)
             cli_usage(cli, "an option has an empty value");
-        if (option == 'u')
+        else if (option == 'u')
             user = optarg;
         else if (idset_parse(optarg, &gpus, &cli->error) < 0)
             cli_usage(cli, "--index: %s", cli->error.text);
@@ -127,14 +152,17 @@ static int run_history(struct cli *cli)
     }
     call.user = geteuid() == 0 ? name_on_record(cli, user) : NULL;
     call.request.indexes = gpus;
+    call.failed = only_failed;
     if (cli_call(cli, "History", &call, &reply, &rows) < 0 ||
         history_read(&rows, &history, &cli->error) < 0)
         return cli_fail(cli);
 
     if (cli->json)
         print_json(&history);
+    else if (period.csv)
+        print_csv(cli->pool, &history);
     else
-        (period.csv ? print_csv : print_text)(cli->pool, &history);
+        print_text(cli->pool, &history, only_failed);
     if (history.left_out)
         cli_say("these are the newest %d of %d; for older ones, give --until", HISTORY_LIMIT,
                 HISTORY_LIMIT + history.left_out);
@@ -146,9 +174,10 @@ const struct command history_command = {
     .summary = "list who held what and when, and why it ended",
     .help =
         "Usage: gres history [--user USER] [--index LIST] [--since TIME] [--until TIME]\n"
-        "                    [--csv | --json]\n\n"
-        "Lists the jobs and leases that this node had in the period. You see your own,\n"
-        "and root sees everyone's.\n\n"
+        "                    [--failed] [--csv | --json]\n\n"
+        "Lists the jobs and leases that this node had in the period, with their commands.\n"
+        "You see your own, and root sees everyone's.\n\n"
+        "  --failed           only the submitted runs that went wrong\n"
         "  -u, --user USER    only this user's\n"
         "  --index LIST       only those that held one of these GPUs, or shards or a share of it\n"
         "  -S, --since TIME   the start (default: 7 days before the end)\n" PERIOD_HELP "Example:\n"
@@ -157,6 +186,7 @@ const struct command history_command = {
     .options = (const struct option[]){PERIOD_OPTIONS,
                                        {"user", required_argument, NULL, 'u'},
                                        {"index", required_argument, NULL, OPTION_INDEX},
+                                       {"failed", no_argument, NULL, OPTION_FAILED},
                                        {0}},
     .reports = true,
     .run = run_history,

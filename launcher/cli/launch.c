@@ -3,8 +3,12 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "launcher/state/history.h"
+
 static const struct field launch_fields[] = {
     FIELD("Directory", struct launch, directory),
+    FIELD("Shell", struct launch, shell),
+    FIELD("Notify", struct launch, notify),
     FIELD("Umask", struct launch, umask),
     FIELD("IgnoredSignals", struct launch, traits.ignored_signals),
     FIELD("BlockedSignals", struct launch, traits.blocked_signals),
@@ -48,17 +52,60 @@ int launch_parse(struct pool *pool, const char *text, struct launch *ret, struct
         *word = or_else(*word, "");
     EACH_STRING (variable, ret->environment)
         *variable = or_else(*variable, "");
-    return ret->command.n && ret->directory ? 0 : fail(error, EINVAL, "the run has no command");
+    return (ret->command.n || ret->shell) && ret->directory
+               ? 0
+               : fail(error, EINVAL, "the run has no command");
 }
 
-const char *log_path(struct pool *pool, const char *pattern, const char *id)
+const char *shell_for_lines(const char *usual)
+{
+    static const char *const known[] = {"bash", "zsh", "ksh", "dash", NULL};
+
+    return usual && *usual == '/' && word_index(known, basename(usual)) >= 0 ? usual : "/bin/sh";
+}
+
+const char *run_log(struct pool *pool, const struct run *run)
 {
     struct text path = {.pool = pool};
 
-    for (const char *mark; (mark = strstr(pattern, "%j")); pattern = mark + 2)
-        text_add(&path, "%.*s%s", (int)(mark - pattern), pattern, id);
-    text_add(&path, "%s", pattern);
+    for (const char *at = run->log; *at; at++) {
+        if (after_prefix(at, "%j"))
+            text_add(&path, "%s", run->ticket.id);
+        else if (after_prefix(at, "%a") && run->ticket.array)
+            text_add(&path, "%d", run->index);
+        else {
+            text_add_bytes(&path, at, 1);
+            continue;
+        }
+        at++;
+    }
     return text_get(&path);
+}
+
+static void add_quoted(struct text *text, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+
+    if (*word && !word[strspn(word, plain)]) {
+        text_add(text, "%s", word);
+        return;
+    }
+    text_add(text, "'");
+    for (const char *quote; (quote = strchr(word, '\'')); word = quote + 1)
+        text_add(text, "%.*s'\\''", (int)(quote - word), word);
+    text_add(text, "%s'", word);
+}
+
+const char *command_text(struct pool *pool, char *const *words, size_t limit)
+{
+    struct text text = {.pool = pool};
+
+    for (; *words && text.length <= limit; words++) {
+        text_separate(&text, " ");
+        add_quoted(&text, *words);
+    }
+    return shortened(pool, text_get(&text), limit);
 }
 
 const char *describe_exit(struct pool *pool, int wait_status, int *ret_status)

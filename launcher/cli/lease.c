@@ -4,8 +4,8 @@
 
 #include "launcher/cli/defaults.h"
 #include "launcher/cli/request.h"
+#include "launcher/cli/time_limit.h"
 #include "launcher/util/fatal_pool.h"
-#include "pam_gres/base/quantity.h"
 
 static int reserve(struct cli *cli)
 {
@@ -39,34 +39,43 @@ static int extend(struct cli *cli)
     (void)cli_option(cli);
     cli_expect_arguments(cli, 2, 2);
 
-    struct call call = {.id = id_argument(cli, cli->argv[optind])};
+    struct strv ids =
+        ids_present(cli, id_argument(cli, cli->argv[optind]), /* with_waiting = */ true);
     const char *more = cli->argv[optind + 1];
-    if (parse_duration(more + (*more == '+'), &call.request.time, &cli->error) < 0)
+    struct call call = {0};
+    int status = 0;
+    if (time_limit_parse(cli->pool, more + (*more == '+'), &call.request.time, &cli->error) < 0)
         cli_usage(cli, "%s", cli->error.text);
-    if (cli_call(cli, "Extend", &call, &reply, NULL) < 0)
-        return cli_fail(cli);
-    puts(or_else(reply.notice, ""));
-    return 0;
+    EACH_STRING (id, ids) {
+        call.id = *id;
+        int r = cli_call(cli, "Extend", &call, &reply, NULL);
+        if (r >= 0)
+            puts(or_else(reply.notice, ""));
+        else
+            status = cli_fail(cli);
+        if (r < 0 && r != -EREMOTEIO)
+            break;
+    }
+    return status;
 }
 
-enum { OPTION_REASON = OPTION_FIRST };
+enum { OPTION_REASON = OPTION_FIRST, OPTION_WAITING };
 
 static int release(struct cli *cli)
 {
     struct call call = {0};
-    struct strv ids = {0};
     struct reply reply;
 
     for (int option; (option = cli_option(cli)) >= 0;) {
-        if (option != 'a' && !*optarg)
+        if ((option == 'u' || option == OPTION_REASON) && !*optarg)
             cli_usage(cli, "an option has an empty value");
-        call.all |= option != OPTION_REASON;
+        call.all |= option == 'a' || option == 'u';
+        call.waiting |= option == OPTION_WAITING;
         call.user = option == 'u' ? optarg : call.user;
         call.request.note = option == OPTION_REASON ? optarg : call.request.note;
     }
-    for (int i = optind; i < cli->argc; i++)
-        strv_add_new(cli->pool, &ids, id_argument(cli, cli->argv[i]));
-    if (call.all && ids.n)
+    call.id = ids_of_arguments(cli);
+    if (call.all && call.id)
         cli_usage(cli, "give ids, --all or --user, and not several of these");
     if (call.user && geteuid() != 0) {
         cli_say("only root can give --user; for your own leases, give --all");
@@ -74,11 +83,11 @@ static int release(struct cli *cli)
     }
     if (call.user && !call.request.note)
         cli_usage(cli, "--user needs a --reason, which that user is told");
-    call.id = ids.n ? strv_join(cli->pool, &ids, ",") : NULL;
+    call.all |= call.waiting && !call.id;
     if (cli_call(cli, "Release", &call, &reply, NULL) < 0)
         return cli_fail(cli);
 
-    ids = split(cli->pool, reply.id, ",");
+    struct strv ids = split(cli->pool, reply.id, ",");
     EACH_STRING (id, ids)
         printf("released %s\n", *id);
     if (!ids.n || reply.notice)
@@ -95,7 +104,7 @@ static int env(struct cli *cli)
     struct reply reply;
 
     while (cli_option(cli) == 'j')
-        call.id = id_argument(cli, optarg);
+        call.id = job_argument(cli, optarg);
     cli_expect_arguments(cli, 0, 0);
     if (cli_call(cli, "Environment", &call, &reply, NULL) < 0)
         return cli_fail(cli);
@@ -144,7 +153,7 @@ const struct command extend_command = {
     .help =
         "Usage: gres extend ID TIME\n\n"
         "Adds TIME to the limit of a lease, or of a request that waits. MaxTime= in the policy\n"
-        "caps the total.\n\n"
+        "caps the total. ID may be a range, such as L5-L9.\n\n"
         "Example:\n  gres extend L3 2h\n",
     .run = extend,
 };
@@ -152,17 +161,19 @@ const struct command extend_command = {
 const struct command release_command = {
     .name = "release",
     .summary = "end a lease, or leave the queue",
-    .help = "Usage: gres release [ID...] [--reason=TEXT]\n"
+    .help = "Usage: gres release [--waiting] [ID...] [--reason=TEXT]\n"
             "       gres release --all | --user USER --reason=TEXT\n\n"
             "Ends leases, and the processes that still hold their devices. Without ID: the lease\n"
             "that you are in, else your only one. The id of a waiting request takes it out of the\n"
-            "queue. root may release anyone's.\n\n"
+            "queue. A range such as L5-L9 takes all of yours in it. root may release anyone's.\n\n"
             "  -a, --all         all of your leases, submitted runs and waiting requests\n"
+            "  --waiting         only what has not started; without ID, all of that\n"
             "  -u, --user USER   for root: all of that user's\n"
             "  --reason=TEXT     what the user is told, and gres history shows\n\n"
             "Example:\n  gres release L3 L4\n",
     .letters = "au:",
     .options = (const struct option[]){{"all", no_argument, NULL, 'a'},
+                                       {"waiting", no_argument, NULL, OPTION_WAITING},
                                        {"user", required_argument, NULL, 'u'},
                                        {"reason", required_argument, NULL, OPTION_REASON},
                                        {0}},

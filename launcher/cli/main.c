@@ -2,10 +2,12 @@
 #include <stdio.h>
 
 #include "launcher/cli/cli.h"
+#include "launcher/cli/suggest.h"
 #include "launcher/util/fatal_pool.h"
 
 static const struct command *const commands[] = {
     &run_command,     &shell_command,  &submit_command,    &logs_command,    &wait_command,
+    &show_command,    &retry_command,  &hold_command,      &unhold_command,  &top_command,
     &reserve_command, &extend_command, &release_command,   &use_command,     &env_command,
     &status_command,  &info_command,   &inventory_command, &topo_command,    &check_command,
     &explain_command, &report_command, &history_command,   &metrics_command, &drain_command,
@@ -50,11 +52,16 @@ static int run(struct cli *cli)
     }
     if (streq(name, "--supervise") && cli->argc == 2)
         return supervise(cli, cli->argv[1]);
+    if (streq(name, "--notify") && cli->argc == 2)
+        return notify(cli, cli->argv[1]);
     if (streq(name, "--keep-session") && cli->argc == 2)
         return keep_session(cli, cli->argv[1]);
     cli->command = find_command(name);
     if (!cli->command) {
-        cli_say("'%.60s' is not a command; see gres --help", name);
+        struct strv names = {0};
+        EACH (command, commands, ARRAY_SIZE(commands))
+            strv_add(cli->pool, &names, (*command)->name);
+        cli_say("%s", suggest_command(cli->pool, name, &names));
         return EXIT_USAGE;
     }
     return cli->command->run(cli);

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "launcher/allocate/ledger.h"
+#include "launcher/cli/time_limit.h"
 #include "launcher/util/containers.h"
 #include "launcher/util/fatal_pool.h"
 #include "pam_gres/base/quantity.h"
@@ -17,7 +18,11 @@ enum {
     OPTION_FLAGS,
     OPTION_NOTE,
     OPTION_SIGNAL,
-    OPTION_FENCE
+    OPTION_FENCE,
+    OPTION_FILE,
+    OPTION_AFTER,
+    OPTION_AFTER_ANY,
+    OPTION_NOTIFY
 };
 
 /* clang-format off */
@@ -37,24 +42,18 @@ enum {
 
 const struct option run_options[] = {REQUEST_OPTIONS, IMMEDIATE, SIGNAL, {"job", required_argument, NULL, 'j'},
     {"fence", no_argument, NULL, OPTION_FENCE}, {0}};
-const struct option submit_options[] = {REQUEST_OPTIONS, SIGNAL, {"output", required_argument, NULL, 'o'}, {0}};
+const struct option submit_options[] = {REQUEST_OPTIONS, SIGNAL, {"output", required_argument, NULL, 'o'},
+    {"array", required_argument, NULL, 'a'}, {"file", required_argument, NULL, OPTION_FILE},
+    {"after", required_argument, NULL, OPTION_AFTER}, {"after-any", required_argument, NULL, OPTION_AFTER_ANY},
+    {"notify", required_argument, NULL, OPTION_NOTIFY}, {"job", required_argument, NULL, 'j'}, {0}};
 const struct option reserve_options[] = {REQUEST_OPTIONS, IMMEDIATE, {0}};
 /* clang-format on */
 
-const char *id_argument(struct cli *cli, const char *word)
+const char *job_argument(struct cli *cli, const char *word)
 {
-    struct strv ids = split(cli->pool, word, ",");
-    int64_t number;
+    struct strv ids = ids_present(cli, id_argument(cli, word), /* with_waiting = */ false);
 
-    if (word && !ids.n)
-        strv_add(cli->pool, &ids, word);
-    EACH_STRING (id, ids) {
-        if (!grant_name_valid(*id))
-            cli_usage(cli, "'%.60s' is not the id of a job or lease", *id);
-        if (parse_number(after_prefix(*id, "l"), INT64_MAX, &number))
-            *id = pool_printf(cli->pool, "L%s", *id + 1);
-    }
-    return word ? strv_join(cli->pool, &ids, ",") : NULL;
+    return strv_join(cli->pool, &ids, ",");
 }
 
 /* As in Slurm, a bare number after the @ is seconds, and without one it is 60. */
@@ -111,6 +110,26 @@ static int parse_binding(const char *text, enum binding *ret, struct error *erro
     return fail(error, EINVAL, "'%.60s' is not enforce-binding or disable-binding", text);
 }
 
+static int take_text(const char **ret, struct error *error)
+{
+    *ret = optarg;
+    return *optarg ? 0 : fail(error, EINVAL, "the value is empty");
+}
+
+/* For an option whose earlier value would be work that is lost. */
+static int take_only_text(const char **ret, struct error *error)
+{
+    return *ret ? fail(error, EINVAL, "it is given twice") : take_text(ret, error);
+}
+
+static int add_ids(struct cli *cli, const char **list)
+{
+    const char *ids = id_argument(cli, optarg);
+
+    *list = ids_fitted(cli, *list ? pool_printf(cli->pool, "%s,%s", *list, ids) : ids);
+    return 0;
+}
+
 static int take_option(struct cli *cli, int option, struct order *order, struct wants *wants)
 {
     struct request *request = &order->call.request;
@@ -120,7 +139,7 @@ static int take_option(struct cli *cli, int option, struct order *order, struct 
 
     switch (option) {
     case 'j':
-        order->call.id = id_argument(cli, optarg);
+        order->call.id = job_argument(cli, optarg);
         return 0;
     case OPTION_GRES:
         return wants_parse(cli->pool, optarg, wants, error);
@@ -140,7 +159,7 @@ static int take_option(struct cli *cli, int option, struct order *order, struct 
     case OPTION_MIN_GPU_MEM:
         return parse_gpu_memory(optarg, &request->least_gpu_memory, error);
     case 't':
-        return parse_duration(optarg, &request->time, error);
+        return time_limit_parse(cli->pool, optarg, &request->time, error);
     case 'I':
         order->call.immediate = !optarg || streq(optarg, "0");
         return order->call.immediate ? 0
@@ -151,8 +170,17 @@ static int take_option(struct cli *cli, int option, struct order *order, struct 
         order->only_fence = true;
         return 0;
     case 'o':
-        order->output = optarg;
-        return *optarg ? 0 : fail(error, EINVAL, "the name is empty");
+        return take_text(&order->output, error);
+    case 'a':
+        return take_only_text(&order->array, error);
+    case OPTION_FILE:
+        return take_only_text(&order->file, error);
+    case OPTION_NOTIFY:
+        return take_only_text(&order->notify, error);
+    case OPTION_AFTER:
+        return add_ids(cli, &order->after);
+    case OPTION_AFTER_ANY:
+        return add_ids(cli, &order->after_any);
     case OPTION_FLAGS:
         return parse_binding(optarg, &request->binding, error);
     default:

@@ -1,7 +1,7 @@
 /* REQUEST on the command line, and waiting for the lease that it asks for. */
 #pragma once
 
-#include "launcher/cli/cli.h"
+#include "launcher/cli/ids.h"
 
 #define REQUEST_LETTERS "G:c:t:"
 
@@ -16,7 +16,7 @@
     "  --min-gpu-mem=SIZE                only GPUs that have at least this much memory\n" \
     "  -c, --cpus=N                      N CPUs; by default the GPUs' share of their cores\n" \
     "  --mem=SIZE                        a memory limit, such as 16G\n" \
-    "  -t, --time=TIME                   a time limit: 30s, 90m, 4h, 2d, or Slurm's forms\n" \
+    "  -t, --time=TIME                   a time limit: 90m, 1.5h, 2d, 1w, or Slurm's forms\n" \
     "  --gres-flags=enforce-binding      wait for cores that are bound to the GPUs\n" \
     "  --gres-flags=disable-binding      take any cores\n" \
     "  --note=TEXT                       what it is for, shown in gres status\n"
@@ -28,13 +28,14 @@ extern const struct option run_options[], submit_options[], reserve_options[];
 
 struct order {
     struct call call;
-    int64_t patience; /* seconds to wait in the queue; 0 for no limit */
-    const char *output;
+    int64_t patience;                           /* seconds to wait in the queue; 0 for no limit */
+    const char *output, *array, *file, *notify; /* as typed */
+    const char *after, *after_any;              /* lists of ids */
     bool only_fence;
 };
 
-/* The id or comma list in a word, taking l3 for L3; NULL stays NULL. It exits on bad usage. */
-const char *id_argument(struct cli *cli, const char *word);
+/* For -j: the leases in a word's ranges, with its other ids. */
+const char *job_argument(struct cli *cli, const char *word);
 
 /* Reads the command's options, and exits on bad usage. */
 struct order order_parse(struct cli *cli);

@@ -2,9 +2,11 @@
 #include <stdlib.h>
 
 #include "launcher/cli/become.h"
+#include "launcher/cli/launch.h"
 #include "launcher/cli/request.h"
 #include "launcher/cli/sentinel.h"
 #include "launcher/cli/step.h"
+#include "launcher/state/history.h"
 #include "pam_gres/confine/limits.h"
 #include "pam_gres/confine/verify.h"
 
@@ -88,6 +90,7 @@ static int confine(struct cli *cli, struct order *order, char *const *command)
 
     call->kind = GRANT_RUN;
     bool is_new = asks && !call->id && has_leases(view.node.source);
+    call->command = is_new ? command_text(cli->pool, command, LISTED_LIMIT) : NULL;
     if (r >= 0 && is_new)
         r = order_check_command(cli, command);
     if (r >= 0)

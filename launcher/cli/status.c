@@ -1,6 +1,9 @@
 /* gres status */
 #include "launcher/cli/status.h"
 
+#include "launcher/cli/launch.h"
+#include "launcher/show/arrays.h"
+#include "launcher/state/history.h"
 #include "launcher/state/places.h"
 #include "launcher/state/scheduler_drains.h"
 #include "launcher/state/turns.h"
@@ -10,6 +13,7 @@
 #include "pam_gres/confine/cgroup.h"
 
 #define USAGE_PATIENCE (15 * USEC_PER_SEC)
+#define OWN_RUNS_PATIENCE (4 * USEC_PER_SEC)
 #define DEFAULT_INTERVAL 2
 #define LONGEST_INTERVAL 3600
 
@@ -26,6 +30,62 @@ void status_ask_usage(struct cli *cli, bool wakes_no_gpu, struct status *status)
     }
     status->usage_problem = pool_strdup(cli->pool, cli->error.text);
     cli->bus = sd_bus_close_unref(cli->bus);
+}
+
+/* Of an array's waiting runs, the table has only the next one's command. NULL asks for all. */
+static const char *ids_of_next_runs(struct pool *pool, const struct status *status)
+{
+    struct arrays arrays = arrays_list(pool, &status->records, &(struct own_runs){0});
+    struct text ids = {.pool = pool};
+
+    EACH (array, arrays.at, arrays.n) {
+        if (!array->next)
+            continue;
+        text_separate(&ids, ",");
+        text_add(&ids, "%s", array->next->id);
+    }
+    return ids.length && ids.length < CALL_SIZE_LIMIT / 4 ? text_get(&ids) : NULL;
+}
+
+/* Without an answer, the rest is still worth showing. */
+static void ask_own_runs(struct cli *cli, struct status *status)
+{
+    bool has_kind[GRANT_SUBMIT + 1] = {false};
+    struct record rows;
+    struct reply reply;
+
+    EACH_GRANT (grant, &status->records)
+        has_kind[grant->kind] |= !status->viewer || grant->uid == status->viewer;
+    EACH (ticket, status->records.tickets, status->records.n_tickets)
+        if (KIND(ticket)->supervised)
+            has_kind[GRANT_SUBMIT] |= !status->viewer || ticket->uid == status->viewer;
+    if (status->usage_problem || (!has_kind[GRANT_RUN] && !has_kind[GRANT_SUBMIT]))
+        return;
+    struct call call = {.id = cli->json ? NULL : ids_of_next_runs(cli->pool, status),
+                        .all = has_kind[GRANT_SUBMIT]};
+    if (gresd_call(cli->pool, &cli->bus, "OwnRuns", &call, OWN_RUNS_PATIENCE, &reply, &rows,
+                   &cli->error) < 0 ||
+        own_runs_read(&rows, &status->own, &cli->error) < 0)
+        status->own = (struct own_runs){0};
+    own_runs_sort(&status->own);
+}
+
+/* A gres run has no command on record while it waits, but its process has. */
+static void add_waiting_commands(struct pool *pool, struct status *status)
+{
+    EACH (ticket, status->records.tickets, status->records.n_tickets) {
+        /* Not another user's, even for root: reading a process's arguments can hang. */
+        if (ticket->kind != GRANT_RUN || ticket->uid != status->viewer ||
+            own_runs_command(&status->own, ticket->id) || !process_alive(ticket->asker))
+            continue;
+        struct strv words = process_words(pool, ticket->asker.pid, "cmdline");
+        char **argv = pool_alloc(pool, words.n + 1, sizeof(*argv));
+        for (size_t i = 0; i < words.n; i++)
+            argv[i] = pool_strdup(pool, words.at[i]);
+        (void)own_runs_add_command(pool, &status->own, lease_number(ticket->id),
+                                   command_text(pool, argv, LISTED_LIMIT));
+        own_runs_sort(&status->own);
+    }
 }
 
 static void add_fences(struct pool *pool, struct status *status)
@@ -116,6 +176,8 @@ static int show(struct cli *cli, bool watching)
     r = status_gather(cli, &view, /* wakes_no_gpu = */ false, &status);
     if (r < 0)
         return r;
+    ask_own_runs(cli, &status);
+    add_waiting_commands(cli->pool, &status);
     add_fences(cli->pool, &status);
     scheduler_drains_add(&view, status.outages);
 
@@ -173,7 +235,8 @@ const struct command status_command = {
         "Usage: gres status [--watch[=SECONDS]] [--json]\n\n"
         "Shows every GRES with its holder, time left, idle time and note; where the driver\n"
         "tells, its load, memory and processes; the queue; and what uses a device without a\n"
-        "grant. It draws each GPU's memory as leased, used and free, and lists the shares.\n\n"
+        "grant. It draws each GPU's memory as leased, used and free, and lists the shares.\n"
+        "An array is one line of the queue. You see the commands of your own runs.\n\n"
         "  -w, --watch[=SECONDS]   show it again every 2 seconds, until Ctrl-C\n"
         "  --json                  print JSON\n\n"
         "STATE is free, held, shared (with room for another share), full (of shares), N/M\n"

@@ -6,6 +6,7 @@
 #include "launcher/show/json.h"
 #include "launcher/show/screen.h"
 #include "launcher/state/outages.h"
+#include "launcher/state/own_runs.h"
 #include "launcher/state/usage.h"
 
 /* A fence that has a memory limit. */
@@ -24,6 +25,7 @@ struct status {
     struct drains leftover_drains; /* of GRES that have left the inventory */
     const struct drivers *drivers; /* for the cards' health, or NULL */
     const char *driver_problem;    /* as view_driver_problem() */
+    struct own_runs own;           /* the viewer's; for root, everyone's */
     struct usage usage;
     const char *usage_problem; /* why gresd did not give it */
     const char *cut_off;       /* why there may be more strays */
@@ -33,7 +35,7 @@ struct status {
     int64_t now;
 };
 
-/* All but the fences. It asks gresd, and not the scheduler. */
+/* All but the fences and `own`. It asks gresd, and not the scheduler. */
 int status_gather(struct cli *cli, struct view *view, bool wakes_no_gpu, struct status *ret);
 /* Its two halves: what gresd and the drivers tell, and what the records do. */
 void status_ask_usage(struct cli *cli, bool wakes_no_gpu, struct status *status);

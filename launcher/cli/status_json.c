@@ -1,5 +1,6 @@
 #include "launcher/cli/status.h"
 
+#include "launcher/show/arrays.h"
 #include "launcher/show/gpu_budget_json.h"
 
 /* With `gpu`, only those on it. */
@@ -70,8 +71,50 @@ static json_t *describe_gres(const struct status *status, const struct occupancy
     return object;
 }
 
-static json_t *describe_queue(struct pool *pool, const struct all_records *records)
+static void put_run(json_t *object, const struct status *status, const char *id, const char *array,
+                    const char *within)
 {
+    json_put(object, "command", json_text(own_runs_command(&status->own, id)));
+    json_put(object, "array", json_text(array));
+    json_put(object, "reservation", json_text(within));
+}
+
+static json_t *describe_grants(const struct status *status)
+{
+    json_t *grants = json_array();
+
+    EACH_GRANT (grant, &status->records) {
+        if (grant->uid == OTHER_USERS)
+            continue;
+        json_t *object = json_grant(grant, status->now);
+        put_run(object, status, grant->id, grant->array, grant->within);
+        json_push(grants, object);
+    }
+    return grants;
+}
+
+static json_t *describe_arrays(struct pool *pool, const struct status *status)
+{
+    struct arrays arrays = arrays_list(pool, &status->records, &status->own);
+    json_t *list = json_array();
+
+    EACH (array, arrays.at, arrays.n) {
+        json_t *object = json_object();
+        json_put(object, "name", json_text(array->name));
+        json_put(object, "user", json_text(array->user));
+        json_put(object, "uid", json_integer(array->uid));
+        for (int state = RUN_WAITING; state <= RUN_CANCELLED; state++)
+            json_put(object, run_state_names[state],
+                     state < RUN_SUCCEEDED || array->knows_ends ? json_integer(array->counts[state])
+                                                                : json_null());
+        json_push(list, object);
+    }
+    return list;
+}
+
+static json_t *describe_queue(struct pool *pool, const struct status *status)
+{
+    const struct all_records *records = &status->records;
     json_t *queue = json_array();
 
     EACH (ticket, records->tickets, records->n_tickets) {
@@ -88,6 +131,7 @@ static json_t *describe_queue(struct pool *pool, const struct all_records *recor
         json_put(object, "estimate", json_amount(ticket->estimate));
         json_put(object, "kind", json_text(grant_kind_names[ticket->kind]));
         json_put(object, "note", json_text(ticket->request.note));
+        put_run(object, status, ticket->id, ticket->array, ticket->within);
         json_push(queue, object);
     }
     return queue;
@@ -110,7 +154,7 @@ static json_t *describe_fences(const struct status *status)
 
 json_t *status_json(struct pool *pool, const struct status *status)
 {
-    json_t *object = json_object(), *gres = json_array(), *grants = json_array();
+    json_t *object = json_object(), *gres = json_array();
     const struct node *node = status->node;
     struct shares rest;
     const struct occupancy *list = occupancy_list(pool, status->inventory, &status->records, &rest);
@@ -118,17 +162,15 @@ json_t *status_json(struct pool *pool, const struct status *status)
 
     EACH (occupancy, list, status->inventory->gres.n)
         json_push(gres, describe_gres(status, occupancy, &budgets[occupancy - list]));
-    EACH_GRANT (grant, &status->records)
-        if (grant->uid != OTHER_USERS)
-            json_push(grants, json_grant(grant, status->now));
     json_put(object, "node", json_text(node->name));
     json_put(object, "source", json_text(source_names[node->source]));
     json_put(object, "enforcing", json_boolean(node->set_up && !node->audit));
     json_put(object, "problem", json_text(node->problem));
     json_put(object, "shared_cpus", json_ids(&node->shared_cpus));
     json_put(object, "gres", gres);
-    json_put(object, "grants", grants);
-    json_put(object, "queue", describe_queue(pool, &status->records));
+    json_put(object, "grants", describe_grants(status));
+    json_put(object, "queue", describe_queue(pool, status));
+    json_put(object, "arrays", describe_arrays(pool, status));
     json_put(object, "strays",
              status->usage_problem ? json_null() : describe_processes(&status->usage.strays, NULL));
     json_put(object, "spared",

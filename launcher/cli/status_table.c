@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "launcher/cli/status.h"
+#include "launcher/show/arrays.h"
 #include "launcher/show/gpu_budget_text.h"
 #include "pam_gres/base/quantity.h"
 
@@ -80,6 +81,9 @@ static struct cell time_left(struct pool *pool, const struct grant *grant, int64
         return (struct cell){"ending", RED};
     if (grant->suspended)
         return (struct cell){"suspended", YELLOW};
+    /* Its reservation's line has the limit. */
+    if (!grant->end && grant->within)
+        return (struct cell){0};
     /* Of a job, only the scheduler knows, and it has not been asked yet. */
     if (!grant->end)
         return (struct cell){KIND(grant)->is_lease || grant->run ? "no limit" : "?", DIM};
@@ -109,7 +113,8 @@ static void fill_share(struct pool *pool, const struct status *status, const str
     const struct grant *grant = share->grant;
 
     cells[HOLDER] = user_cell(status, grant->uid, name_holder(pool, share));
-    cells[GRANT].text = grant_name(grant);
+    cells[GRANT].text =
+        grant->within ? pool_printf(pool, "%s in %s", grant->id, grant->within) : grant_name(grant);
     cells[CPUS].text = idset_format(pool, &grant->cpus);
     cells[LEFT] = time_left(pool, grant, status->now);
     if (grant->idle)
@@ -122,6 +127,18 @@ static void fill_share(struct pool *pool, const struct status *status, const str
         cells[NOTE] = (struct cell){pool_printf(pool, "kept by %s%s%s", grant->kept_by,
                                                 grant->note ? "; " : "", or_else(grant->note, "")),
                                     YELLOW};
+}
+
+/* The runs that use this GRES of a reservation. One that uses none goes with the first. */
+static void add_runs_within(struct pool *pool, const struct status *status, struct table *table,
+                            const struct share *share)
+{
+    int position = share->held ? (int)(share->held - share->grant->gres) : 0;
+
+    EACH_GRANT (run, &status->records)
+        if (streq(run->within, share->grant->id) &&
+            (idset_empty(&run->part) ? !position : idset_has(&run->part, position)))
+            fill_share(pool, status, &(struct share){.grant = run}, table_add_row(pool, table));
 }
 
 static void fill_load(struct pool *pool, const struct load *load, struct cell *cells)
@@ -150,11 +167,15 @@ static void draw_gres(struct screen *screen, const struct status *status,
         cells[TYPE].text = occupancy->gres->type;
         cells[STATE] = state_of(pool, status, occupancy, &budgets[occupancy - list]);
         fill_load(pool, status_load_of(status, occupancy->gres), cells);
-        for (size_t i = 0; i < occupancy->shares.n; i++)
+        for (size_t i = 0; i < occupancy->shares.n; i++) {
             fill_share(pool, status, &occupancy->shares.at[i],
                        i ? table_add_row(pool, &table) : cells);
+            add_runs_within(pool, status, &table, &occupancy->shares.at[i]);
+        }
     }
     EACH (share, rest.at, rest.n) {
+        if (share->grant->within && all_records_find(&status->records, share->grant->within))
+            continue;
         struct cell *cells = table_add_row(pool, &table);
         cells[GRES] = (struct cell){share->held ? gres_label(pool, share->held) : "none", DIM};
         if (share->held) {
@@ -162,6 +183,7 @@ static void draw_gres(struct screen *screen, const struct status *status,
             cells[STATE] = (struct cell){share->held->withheld ? "withheld" : "gone", RED};
         }
         fill_share(pool, status, share, cells);
+        add_runs_within(pool, status, &table, share);
     }
     screen_end_line(screen);
     screen_add_table(screen, &table);
@@ -169,24 +191,78 @@ static void draw_gres(struct screen *screen, const struct status *status,
         screen_line(screen, PLAIN, "The node has no GRES.");
 }
 
-static void draw_queue(struct screen *screen, const struct status *status)
+static const char *describe_array(struct pool *pool, const struct array *array, int64_t now)
 {
+    const char *counts = array_describe(pool, array);
+
+    return array->next ? pool_printf(pool, "%s; the next waits for %s", counts,
+                                     ticket_describe_wait(pool, array->next, now))
+                       : counts;
+}
+
+static void draw_queue(struct screen *screen, const struct status *status,
+                       const struct arrays *arrays)
+{
+    enum { PLACE, ID, USER, REQUEST, WAITED, WAITS_FOR, REMARK };
     struct table table = {
         .headings = {">#", "ID", "USER", "REQUEST", ">WAITED", "WAITS FOR", "NOTE"},
-        .cuts_last = true};
+        .cuts_last = true,
+        .folded = WAITS_FOR};
     struct pool *pool = screen->text.pool;
 
+    EACH (array, arrays->at, arrays->n) {
+        struct cell *cells = array->next ? NULL : table_add_row(pool, &table);
+        if (!cells)
+            continue;
+        cells[ID].text = array->name;
+        cells[USER] = user_cell(status, array->uid, array->user);
+        cells[WAITS_FOR].text = describe_array(pool, array, status->now);
+    }
     EACH (ticket, status->records.tickets, status->records.n_tickets) {
-        struct cell *cell = table_add_row(pool, &table);
-        cell++->text = pool_printf(pool, "%zu", table.n_rows);
-        cell++->text = ticket->id;
-        *cell++ = user_cell(status, ticket->uid, ticket->user);
-        cell++->text = request_describe(pool, &ticket->request);
-        cell++->text = format_duration(pool, max_of(status->now - ticket->since, 0));
-        cell++->text = ticket_describe_wait(pool, ticket, status->now);
-        cell->text = ticket->request.note;
+        const struct array *array = arrays_find(arrays, ticket->array);
+        if (array && array->next != ticket)
+            continue;
+        struct cell *cells = table_add_row(pool, &table);
+        cells[PLACE].text = pool_printf(pool, "%td", ticket - status->records.tickets + 1);
+        cells[ID].text = or_else(ticket->array, ticket->id);
+        cells[USER] = user_cell(status, ticket->uid, ticket->user);
+        cells[REQUEST].text = ticket_describe_request(pool, ticket);
+        cells[WAITED].text = format_duration(pool, max_of(status->now - ticket->since, 0));
+        cells[WAITS_FOR].text = array ? describe_array(pool, array, status->now)
+                                      : ticket_describe_wait(pool, ticket, status->now);
+        cells[REMARK].text = ticket->request.note;
     }
     screen_add_section(screen, "Queue", &table);
+}
+
+static void add_command(struct pool *pool, struct table *table, const struct status *status,
+                        const char *id, enum run_state state)
+{
+    const char *command = own_runs_command(&status->own, id);
+    struct cell *cell = command ? table_add_row(pool, table) : NULL;
+
+    if (!cell)
+        return;
+    cell++->text = id;
+    cell++->text = run_state_names[state];
+    cell->text = command;
+}
+
+/* A table of their own, as the others leave no room for a command. An array has its next run's. */
+static void draw_commands(struct screen *screen, const struct status *status,
+                          const struct arrays *arrays)
+{
+    struct table table = {.headings = {"ID", "STATE", "COMMAND"}, .cuts_last = true};
+    struct pool *pool = screen->text.pool;
+
+    EACH_GRANT (lease, &status->records)
+        add_command(pool, &table, status, lease->id, RUN_RUNNING);
+    EACH (ticket, status->records.tickets, status->records.n_tickets) {
+        const struct array *array = arrays_find(arrays, ticket->array);
+        if (!array || array->next == ticket)
+            add_command(pool, &table, status, ticket->id, ticket->held ? RUN_HELD : RUN_WAITING);
+    }
+    screen_add_section(screen, status->viewer ? "Your commands" : "Commands", &table);
 }
 
 static void draw_fences(struct screen *screen, const struct status *status)
@@ -299,6 +375,7 @@ static void draw_heading(struct screen *screen, const struct status *status)
 void status_draw(struct screen *screen, const struct status *status)
 {
     const struct budget *budgets = status_budgets(screen->text.pool, status);
+    struct arrays arrays = arrays_list(screen->text.pool, &status->records, &status->own);
 
     draw_heading(screen, status);
     draw_gres(screen, status, budgets);
@@ -307,7 +384,8 @@ void status_draw(struct screen *screen, const struct status *status)
     draw_warnings(screen, status);
     draw_processes(screen, status, "Processes", &status->usage.users);
     draw_processes(screen, status, "Containers", &status->usage.containers);
-    draw_queue(screen, status);
+    draw_queue(screen, status, &arrays);
+    draw_commands(screen, status, &arrays);
     draw_fences(screen, status);
     draw_processes(screen, status, "Open without a grant", &status->usage.strays);
     draw_processes(screen, status, "Spared, and ended if they start to use these",

@@ -2,12 +2,12 @@
  * rights. */
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "launcher/cli/agent.h"
 #include "launcher/cli/become.h"
-#include "launcher/cli/launch.h"
 #include "launcher/cli/log_relay.h"
 #include "launcher/cli/site.h"
 #include "launcher/state/places.h"
@@ -19,7 +19,6 @@ struct supervisor {
     struct cli *cli;
     const char *id;
     struct run run;
-    bool is_trial; /* it has no lease, and only tries whether the run could start */
     int relay;
     struct strv variables; /* of the lease */
     sigset_t signals;
@@ -31,43 +30,6 @@ static bool is_told_to_stop(void)
     sigset_t pending;
 
     return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
-}
-
-/* The run holds its lease meanwhile, so a gresd that is down is waited for. */
-static int call_until_answered(struct cli *cli, const char *method, const struct call *call,
-                               struct reply *reply, struct record *rows)
-{
-    int r;
-
-    while ((r = cli_call(cli, method, call, reply, rows)) < 0 &&
-           (r != -EREMOTEIO || ends_with(cli->error.text, RETRY_ADVICE)))
-        (void)sleep(1);
-    /* The bus allows each user only so many connections. */
-    cli->bus = sd_bus_close_unref(cli->bus);
-    return r;
-}
-
-static int fetch(struct supervisor *supervisor, struct launch *ret)
-{
-    struct cli *cli = supervisor->cli;
-    AUTO_FD int memory = memfd_create("gres-caller", MFD_CLOEXEC);
-    struct call call = {.id = supervisor->id, .descriptor = &memory};
-    struct stat status;
-    struct record rows;
-    struct reply reply;
-
-    int r = memory < 0 ? fail_errno(&cli->error, "cannot fetch its command")
-                       : call_until_answered(cli, "Fetch", &call, &reply, &rows);
-    if (r >= 0)
-        r = run_read(&rows, &supervisor->run, &cli->error);
-    if (r < 0)
-        return r;
-    supervisor->is_trial = reply.queued;
-    size_t size = fstat(memory, &status) < 0 ? 0 : (size_t)status.st_size;
-    char *text = pool_alloc(cli->pool, size + 1, 1);
-    if (pread(memory, text, size, 0) < 0)
-        return fail_errno(&cli->error, "cannot fetch its command");
-    return launch_parse(cli->pool, text, ret, &cli->error);
 }
 
 /* Until this succeeds the run has not begun, and any signal may end this process. */
@@ -82,27 +44,13 @@ static int begin(struct supervisor *supervisor)
     supervisor->relay = log_relay_start();
     (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-    int r = call_until_answered(cli, "Begin", &(struct call){.id = supervisor->id}, &reply, NULL);
+    int r = agent_call(cli, "Begin", &(struct call){.id = supervisor->id}, &reply, NULL);
     if (r >= 0)
         r = read_back(cli);
     if (r < 0)
         return r;
     supervisor->variables = reply.variables;
     return is_told_to_stop() ? fail(&cli->error, ECANCELED, "it was stopped as it began") : 0;
-}
-
-static int become(const struct supervisor *supervisor, struct launch *launch)
-{
-    struct cli *cli = supervisor->cli;
-
-    traits_adopt(&launch->traits);
-    (void)umask(launch->umask);
-    /* putenv() would lose an entry that has no '=' or whose name comes twice. */
-    *PUSH(cli->pool, launch->environment.at, launch->environment.n) = NULL;
-    environ = (char **)launch->environment.at;
-    export_variables(cli->pool, &supervisor->variables);
-    *PUSH(cli->pool, launch->command.at, launch->command.n) = NULL;
-    return become_command(cli, (char *const *)launch->command.at);
 }
 
 static const char *reason_of_lease(const struct supervisor *supervisor)
@@ -112,7 +60,7 @@ static const char *reason_of_lease(const struct supervisor *supervisor)
 
     return store_load_grant(&store, getuid(), supervisor->id, &lease, &(struct error){0}) < 0
                ? NULL
-               : lease.reason;
+               : or_else(lease.reason, reservation_end_reason(&store, &lease));
 }
 
 /* Returns the command's wait status. SIGTERM goes to the whole service, so it is only logged. */
@@ -187,31 +135,36 @@ static struct call run_command_of(struct supervisor *supervisor)
     struct call outcome = {.id = supervisor->id};
     struct launch launch = {0};
 
+    /* A trial has no lease, and only tells whether the run could start. */
+    int is_trial = agent_fetch(cli, "Fetch", outcome, &supervisor->run, &launch);
     enum run_fault fault =
-        fetch(supervisor, &launch) < 0
-            ? FAULT_OF_RUN
-            : site_enter(cli, launch.directory,
-                         log_path(cli->pool, supervisor->run.log, supervisor->id));
+        is_trial < 0 ? FAULT_OF_RUN
+                     : site_enter(cli, launch.directory, run_log(cli->pool, &supervisor->run));
     if (fault)
         return outcome_of_fault(supervisor, fault);
-    if (supervisor->is_trial)
+    if (is_trial)
         return outcome;
 
     int r = begin(supervisor);
     pid_t command = r < 0 ? -1 : fork();
     if (command == 0)
-        _exit(become(supervisor, &launch));
+        _exit(agent_become(cli, &supervisor->run, &launch,
+                           launch.command.n ? NULL : supervisor->run.command,
+                           supervisor->variables));
     if (r >= 0 && command < 0)
         r = fail_errno(&cli->error, "cannot start its command");
     if (r < 0)
         return outcome_of_fault(supervisor, FAULT_OF_RUN);
     const char *how = describe_exit(cli->pool, await_command(supervisor, command), &outcome.status);
     await_containers(supervisor);
-    outcome.request.note = pool_printf(
-        cli->pool, "%s%s", how,
-        outcome.status && ran_out_of_memory(cli->pool) ? ", out of memory"
-        : supervisor->stopped_from_outside ? ", after a shutdown or a stop of its service"
-                                           : "");
+    struct rusage use = {0};
+    (void)getrusage(RUSAGE_CHILDREN, &use);
+    outcome.peak_memory = (int64_t)use.ru_maxrss << 10;
+    outcome.request.note =
+        pool_printf(cli->pool, "%s%s", how,
+                    outcome.status && ran_out_of_memory(cli->pool) ? ", out of memory"
+                    : supervisor->stopped_from_outside             ? STOPPED_FROM_OUTSIDE
+                                                                   : "");
     return outcome;
 }
 
@@ -224,7 +177,7 @@ int supervise(struct cli *cli, const char *id)
     struct call outcome = run_command_of(&supervisor);
     if (outcome.status)
         cli_say("run %s: %s", id, outcome.request.note);
-    if (call_until_answered(cli, "Finish", &outcome, &reply, NULL) >= 0 && reply.notice)
+    if (agent_call(cli, "Finish", &outcome, &reply, NULL) >= 0 && reply.notice)
         cli_say("run %s: %s", id, reply.notice);
     /* If this process went first, systemd would send a second SIGTERM to those that are saving. */
     while (!outcome.fault && wait(NULL) > 0)

@@ -11,6 +11,7 @@
 
 #define COLUMN_GAP 2
 #define SHORTEST_CUT 12
+#define NARROWEST_FOLD 24
 
 static const char *variable(const char *name)
 {
@@ -143,6 +144,43 @@ static void add_cells(struct screen *screen, const struct table *table, const in
     screen_end_line(screen);
 }
 
+/* Ends the text after the last word that fits, and returns the rest; NULL if there is none. */
+static char *break_line(char *text, int width)
+{
+    char *blank = (int)strlen(text) > width ? memrchr(text, ' ', (size_t)width + 1) : NULL;
+
+    if (blank)
+        *blank++ = '\0';
+    return blank;
+}
+
+static void add_row(struct screen *screen, const struct table *table, const int *widths,
+                    struct table_row row)
+{
+    int folded = screen->width ? table->folded : 0;
+    char *rest = folded ? cell_text(screen->text.pool, &row.cells[folded]) : NULL;
+
+    do {
+        if (rest) {
+            row.cells[folded].text = rest;
+            rest = break_line(rest, widths[folded]);
+        }
+        add_cells(screen, table, widths, row.cells);
+        row = (struct table_row){0};
+    } while (rest);
+}
+
+/* What the other columns leave of the terminal. */
+static int room_to_fold(const struct screen *screen, const struct table *table, const int *widths)
+{
+    int64_t room = screen->width;
+
+    for (int i = 0; i < TABLE_COLUMNS; i++)
+        if (widths[i] && i != table->folded)
+            room -= COLUMN_GAP + (i < table->folded ? widths[i] : min_of(widths[i], SHORTEST_CUT));
+    return (int)max_of(room, NARROWEST_FOLD);
+}
+
 void screen_add_table(struct screen *screen, const struct table *table)
 {
     struct cell headings[TABLE_COLUMNS] = {0};
@@ -156,10 +194,13 @@ void screen_add_table(struct screen *screen, const struct table *table)
         if (widths[i])
             widths[i] = (int)max_of(widths[i], text_width(headings[i].text));
     }
+    if (table->folded && screen->width)
+        widths[table->folded] =
+            (int)min_of(widths[table->folded], room_to_fold(screen, table, widths));
     if (table->n_rows)
         add_cells(screen, table, widths, headings);
     EACH (row, table->rows, table->n_rows)
-        add_cells(screen, table, widths, row->cells);
+        add_row(screen, table, widths, *row);
 }
 
 void screen_add_section(struct screen *screen, const char *title, const struct table *table)

@@ -49,6 +49,7 @@ struct table {
     struct table_row *rows;
     size_t n_rows;
     bool cuts_last; /* its last column is cut at the edge of a terminal */
+    int folded;     /* a column whose words go on in the next line at that edge; 0 for none */
 };
 
 /* Appends an empty row, and returns its cells. They move with the next row. */

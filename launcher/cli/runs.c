@@ -1,0 +1,80 @@
+#include "launcher/cli/runs.h"
+
+#include <stdlib.h>
+
+#include "launcher/state/id_ranges.h"
+#include "launcher/state/turns.h"
+#include "launcher/util/fatal_pool.h"
+
+static int compare_as_named(const void *left, const void *right, void *named)
+{
+    int64_t a = lease_number(((const struct run *)left)->ticket.id),
+            b = lease_number(((const struct run *)right)->ticket.id);
+    const struct id_range *of_a = id_ranges_find(named, a), *of_b = id_ranges_find(named, b);
+
+    return of_a && of_b && of_a != of_b ? compare_numbers(of_a - of_b, 0) : compare_numbers(a, b);
+}
+
+int runs_fetch(struct cli *cli, const struct call *call, struct runs *ret)
+{
+    struct id_ranges named = id_ranges_of(cli->pool, call->id);
+    struct reply reply = {.has_more = true};
+    struct call page = *call;
+    struct record rows;
+    int r = 0;
+
+    *ret = (struct runs){0};
+    while (r >= 0 && reply.has_more) {
+        page.past = ret->n ? lease_number(ret->at[ret->n - 1].ticket.id) : 0;
+        r = cli_call(cli, "Run", &page, &reply, &rows);
+        if (r >= 0)
+            r = runs_read(&rows, ret, &cli->error);
+    }
+    /* The bus allows each user only so many connections. */
+    cli->bus = sd_bus_close_unref(cli->bus);
+    if (r >= 0 && !ret->n && !call->all)
+        return fail(&cli->error, EPROTO, "gresd's reply has no run");
+    if (named.n > 1 && ret->n)
+        qsort_r(ret->at, ret->n, sizeof(*ret->at), compare_as_named, &named);
+    return r;
+}
+
+const char *run_describe_state(struct pool *pool, const struct run *run)
+{
+    struct all_records records;
+    struct view view;
+
+    if (run->end)
+        return pool_printf(pool, "%s: %s", run->start ? "has ended" : "never started",
+                           or_else(run->reason, "it is over"));
+    if (run->start)
+        return "is running";
+    view_load(pool, &view);
+    (void)all_records_load(&view.store, &records, &view.error);
+    (void)tickets_load(&view, &records, &view.error);
+    const struct ticket *ticket = &run->ticket;
+    EACH (queued, records.tickets, records.n_tickets)
+        ticket = streq(queued->id, ticket->id) ? queued : ticket;
+    return pool_printf(pool, "waits for %s", ticket_describe_wait(pool, ticket, time(NULL)));
+}
+
+/* Once a call may have arrived, only gresd can tell whether it has made runs, by its token. */
+int runs_call_until_certain(struct cli *cli, const char *method, struct call *call,
+                            struct reply *ret)
+{
+    if (getentropy(&call->token, sizeof(call->token)) < 0)
+        return fail_errno(&cli->error, "cannot name the request");
+    call->token = (call->token & INT64_MAX) | 1;
+    for (int tries = 0;; tries++) {
+        int r = cli_call(cli, method, call, ret, NULL);
+        bool is_certain = r == -EREMOTEIO
+                              ? !ends_with(cli->error.text, RETRY_ADVICE)
+                              : r >= 0 || (!call->repeated && !call_may_have_arrived(r));
+        if (is_certain)
+            return r;
+        if (tries == 4)
+            cli_say("waiting to hear whether the run was accepted: %s", cli->error.text);
+        call->repeated = true;
+        (void)usleep(USEC_PER_SEC / 2);
+    }
+}

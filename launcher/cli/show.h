@@ -1,0 +1,17 @@
+/* What `gres show` prints of submitted runs. */
+#pragma once
+
+#include "launcher/show/json.h"
+#include "launcher/show/screen.h"
+#include "launcher/state/runs.h"
+
+/* In percent. The run needs to have `load_seconds`. */
+int run_mean_load(const struct run *run);
+
+/* One run in full, with the end of its log if it went wrong. */
+void run_draw(struct screen *screen, const struct run *run, int64_t now);
+/* A line for each. It reads no log. */
+void runs_draw(struct screen *screen, const struct runs *runs, int64_t now);
+
+/* A list with an object for each. It reads the queue, and the logs of those that went wrong. */
+json_t *runs_json(struct pool *pool, const struct runs *runs);
