@@ -59,17 +59,17 @@ static void submit(struct life *life)
     struct lease_request asked = {.ticket = {.uid = life->uid,
                                              .user = fake.names[life->uid - ANA],
                                              .kind = GRANT_SUBMIT,
-                                             .request.gres = life->gres,
                                              .token = token}};
-    struct run run = {.log = "/log", .launch = "secret"};
+    struct run run = {.ticket.request.gres = life->gres, .log = "/log", .launch = "secret"};
+    const char *id;
 
     if (life->is_repeated &&
-        answer_of(run_find_submitted(view, life->uid, token, &life->id)) != ANSWER_YES)
+        answer_of(runs_find_submitted(view, life->uid, token, &life->id)) != ANSWER_YES)
         life->id = NULL;
     else if (!life->id)
-        switch (answer_of(run_submit(view, &asked, submitter, &run))) {
+        switch (answer_of(runs_submit(view, &asked, submitter, &run, (struct tasks){0}, &id))) {
         case ANSWER_YES:
-            life->id = run.ticket.id;
+            life->id = id;
             break;
         case ANSWER_NO:
             life->is_refused = true;
@@ -96,7 +96,7 @@ static void supervise(struct life *life, const char *id)
         answer_of(!lease.id                  ? -ENOENT
                   : life->phase == FETCHING  ? run_fetch(view, id, &lease, self, &run)
                   : life->phase == BEGINNING ? run_begin(view, &lease)
-                  : life->phase == FINISHING ? run_finish(view, &lease, 7, "it exited")
+                  : life->phase == FINISHING ? run_finish(view, &lease, 7, 0, "it exited")
                                              : run_fail(view, &lease, FAULT_OF_RUN, "refused"));
     if (answer == ANSWER_NONE || (answer == ANSWER_NO && life->phase >= FINISHING && lease.id))
         return;

@@ -7,6 +7,7 @@
 /* In the order of `gres --help`. */
 static const struct command *const commands[] = {
     &run_command,     &shell_command,  &submit_command,    &logs_command,    &wait_command,
+    &show_command,    &retry_command,  &hold_command,      &unhold_command,  &top_command,
     &reserve_command, &extend_command, &release_command,   &use_command,     &env_command,
     &status_command,  &info_command,   &inventory_command, &topo_command,    &check_command,
     &explain_command, &report_command, &history_command,   &metrics_command, &drain_command,
@@ -87,7 +88,17 @@ TEST(the_commands_are_completed)
         strv_add(scratch, &names, (*command)->name);
     expect(joined(completions("gres ")), format("%s --help --version", joined(names)));
     expect(joined(completions("gres help ")), joined(names));
-    expect(joined(completions("gres re")), "reserve release report resume");
+    expect(joined(completions("gres re")), "retry reserve release report resume");
+}
+
+TEST(the_value_of_an_option_is_not_the_submitted_command)
+{
+    put_file("runs.txt", "");
+    expect(joined(completions("gres submit --file ru")), "runs.txt");
+    expect(joined(completions("gres submit -a ")), "");
+    expect(joined(completions("gres submit --notify compge")), "compgen");
+    expect(joined(completions("gres submit -a 0-3 --after L1 --after-any L2 compge")), "compgen");
+    expect(joined(completions("gres submit --array 0-3 --file runs.txt --noti")), "--notify");
 }
 
 /* zsh completes only on a terminal. The result is the line as it then stands. */
@@ -118,6 +129,8 @@ TEST(zsh_completes_commands_options_and_values)
     install_here();
     (void)output_of(ARGV("sed", "-i", "s|//share/|share/|", "share/zsh/site-functions/_gres"));
     expect(zsh_completes("gres hist"), "gres history ");
+    expect(zsh_completes("gres unh"), "gres unhold ");
+    expect(zsh_completes("gres submit --after-"), "gres submit --after-any ");
     expect(zsh_completes("gres check --qu"), "gres check --quiet ");
     expect(zsh_completes("gres setup --scheduler=sl"), "gres setup --scheduler=slurm ");
 }

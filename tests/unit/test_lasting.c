@@ -15,12 +15,6 @@
 
 #define GPU ((struct request){.gres = "gpu"})
 
-static const char *after_a_tick(void)
-{
-    tick(view, &(struct wakeups){0});
-    return all_grants();
-}
-
 /* gresd's keeper has had its moment before, and has it again afterwards. */
 static void reboot(void)
 {
@@ -69,9 +63,7 @@ TEST(a_reservation_that_ran_out_while_the_node_was_off_ends_at_its_limit)
     expect_done(store_keep(view, false));
     fake_reboot();
     fake.epoch += 48 * INT64_C(3600) * USEC_PER_SEC;
-    expect(after_a_tick(), "L1:ending");
-    struct grant lease = recorded(ANA, "L1");
-    expect_done(grant_end(view, &lease, AS_MARKED));
+    expect(after_a_tick(), "");
     expect_done(store_keep(view, false));
     expect(stored("SELECT id, until - start, reason FROM history"), "L1 3600 its time is up");
 }
@@ -101,7 +93,7 @@ TEST(a_run_that_began_is_not_repeated_and_the_others_wait_on)
     expect(run_of(ANA, "L1").reason, "the node went down");
     expect(stored("SELECT id, usage, until - start, state FROM history"),
            "L1 gpu:1/1 100 rebooted");
-    expect(stored("SELECT run FROM launches"), "2; 3; 4");
+    expect(stored("SELECT batch FROM launches"), "1; 2; 3; 4");
 }
 
 TEST(a_run_waits_for_a_driver_that_loads_late)
@@ -189,7 +181,8 @@ static void restore_after_some_work(bool with_reboot, bool with_journal)
     after_a_tick();
     (void)fake_begin(ANA, "L1");
     fake_exit(ANA, "L1", 7);
-    expect_done(runs_cancel(view, &(struct cancellation){split(scratch, "L2", ","), .reason = "no"},
+    expect_done(runs_cancel(view,
+                            &(struct cancellation){id_ranges_of(scratch, "L2"), .reason = "no"},
                             &(struct strv){0}));
     fake_submit(ANA, GPU);
     after_a_tick();

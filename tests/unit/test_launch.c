@@ -14,7 +14,11 @@ TEST(a_command_and_its_environment_come_back_whole)
     expect(strv_join(scratch, &got.command, "|"), "a b||\n#\"%41\xff|End");
     expect(format("%s %o %s", got.directory, got.umask, joined(got.environment)),
            "/a dir 27 F=() { :;\n} E=");
-    expect(log_path(scratch, "/%j/%d-%j", "L3"), "/L3/%d-L3");
+    struct run run = {.ticket.id = "L3", .log = "/%j/%d-%j.%a", .index = 7};
+
+    expect(run_log(scratch, &run), "/L3/%d-L3.%a");
+    run.ticket.array = "L1-L9";
+    expect(run_log(scratch, &run), "/L3/%d-L3.7");
 }
 
 TEST(a_launch_without_traits_still_reads)
@@ -66,4 +70,43 @@ TEST(an_exit_is_told_as_a_shell_would)
     expect(describe_exit(scratch, W_EXITCODE(0, SIGKILL), &status),
            "its command was killed by SIGKILL");
     assert_int_equal(status, 137);
+}
+
+TEST(lines_go_only_to_a_shell_that_reads_what_sh_reads)
+{
+    static const struct example examples[] = {
+        {"/usr/bin/zsh", "/usr/bin/zsh"},
+        {"/opt/bin/bash", "/opt/bin/bash"},
+        {"/usr/bin/fish", "/bin/sh"},
+        {"/bin/rbash", "/bin/sh"},
+        {"/bash/tcsh", "/bin/sh"},
+        {"bash", "/bin/sh"},
+        {"", "/bin/sh"},
+    };
+
+    expect_each(shell_for_lines, examples);
+    expect(shell_for_lines(NULL), "/bin/sh");
+}
+
+static const char *typed(const char *words)
+{
+    struct strv list = split(scratch, words, "|");
+
+    *PUSH(scratch, list.at, list.n) = NULL;
+    return command_text(scratch, (char *const *)list.at, 20);
+}
+
+TEST(a_command_is_shown_as_it_would_be_typed)
+{
+    static const struct example examples[] = {
+        {"./a.py|--lr=0.1", "./a.py --lr=0.1"},
+        {"sh|-c|a $B|*", "sh -c 'a $B' '*'"},
+        {"echo|it's|~", "echo 'it'\\''s' '~'"},
+        {"123456789|1234567890", "123456789 1234567890"},
+        {"123456789|1234567890|x", "123456789 1234567..."},
+        {"123456789|12345\u00e9\u00e9\u00e9", "123456789 '12345..."},
+    };
+
+    expect_each(typed, examples);
+    expect(command_text(scratch, (char *const *)(const char *[]){"a", "", NULL}, 20), "a ''");
 }

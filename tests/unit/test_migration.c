@@ -46,7 +46,7 @@ static void expect_all_of_it(void)
     assert_true(fence_is_kept(view, CY) && !fence_is_kept(view, BEN));
     expect(stored("SELECT id, state, status, reason FROM runs"),
            "2 ended 7 seven; 3 ended - the node went down; 4 waiting - -");
-    expect(stored("SELECT * FROM launches"), "4 7:777:-1 secret");
+    expect(stored("SELECT * FROM launches"), "3 3  secret; 4 4 7:777:-1 secret");
     expect(stored("SELECT id, usage, status FROM history"), "L2 a100:1/1 7; L3 - -");
     expect(stored("SELECT reason, since FROM drains"), "the fan 5");
     expect(fake_submit(ANA, (struct request){.gres = "gpu"}), "L301");

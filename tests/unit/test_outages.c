@@ -59,11 +59,10 @@ TEST(a_sick_card_takes_its_shards_and_a_broken_driver_only_its_gpus)
            "gpu 0 is unusable: gone; gpu 1 is unusable: gone; shard 1 is unusable: gone");
 }
 
-static const char *after_a_tick(void)
+static const char *after_a_second(void)
 {
     fake_wait(1);
-    tick(view, &(struct wakeups){0});
-    return all_grants();
+    return after_a_tick();
 }
 
 TEST(a_submitted_run_waits_for_a_driver_that_hangs_and_not_for_a_slow_one)
@@ -72,9 +71,9 @@ TEST(a_submitted_run_waits_for_a_driver_that_hangs_and_not_for_a_slow_one)
     fake.driver = DRIVER_HANGS;
     fake.hangs_for_good = true;
     fake_submit(ANA, (struct request){.gres = "gpu"});
-    expect(after_a_tick(), "");
+    expect(after_a_second(), "");
     fake.hangs_for_good = false;
-    assert_non_null(after_prefix(after_a_tick(), "L1:"));
+    assert_non_null(after_prefix(after_a_second(), "L1:"));
 }
 
 TEST(the_fault_of_a_driver_that_no_gres_needs_is_not_the_nodes)

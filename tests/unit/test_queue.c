@@ -19,7 +19,7 @@ static void add_waiters(uid_t uid, pid_t asker, int count)
 
 static int room_for(const struct all_records *records, uid_t uid, enum grant_kind kind)
 {
-    return queue_check_room(records, &waiters, &(struct ticket){.uid = uid, .kind = kind},
+    return queue_check_room(records, &waiters, &(struct ticket){.uid = uid, .kind = kind}, 0,
                             &problem);
 }
 
@@ -271,9 +271,9 @@ TEST(the_index_has_the_last_word_on_each_ticket_and_can_be_lost)
     waiter_remove(&view->store, 3);
     expect(listed_waiters(), "2:2 7:3 9:4 ");
     expect(listed_waiters(), "2:2 7:3 9:4 ");
-    put_file("state/queue/.index-1", "cut off");
+    put_file("state/queue/.index-2", "cut off");
     expect(listed_waiters(), "2:2 7:3 9:4 ");
-    assert_int_equal(unlink("state/queue/.index-1"), 0);
+    assert_int_equal(unlink("state/queue/.index-2"), 0);
     waiter_remove(&view->store, 7);
     expect(listed_waiters(), "2:2 9:4 ");
 }
@@ -293,12 +293,14 @@ TEST(a_stopped_waiter_is_passed_over_and_keeps_its_place)
 
 TEST(commands_that_race_to_gresd_are_served_as_they_were_started)
 {
-    struct waiter raced[] = {
-        {1, ANA, 0, 0, {12, 5}}, {2, BEN, 0, 0, {9, 4}}, {3, ANA, 0, 0, {11, 5}}};
+    struct waiter raced[] = {{.number = 1, .slot = 1, .uid = ANA, .asker = {12, 5}},
+                             {.number = 2, .slot = 2, .uid = BEN, .asker = {9, 4}},
+                             {.number = 3, .slot = 3, .uid = ANA, .asker = {11, 5}}};
+    struct waiters line = {raced, 3};
 
     fake_boot(THREE_GPUS, "");
-    turns_order(view, &(struct all_records){0}, &(struct waiters){raced, 3});
-    assert_true(raced[0].number == 3 && raced[1].number == 2 && raced[2].number == 1);
+    turns_order(view, &(struct all_records){0}, &line);
+    assert_true(line.at[0].number == 3 && line.at[1].number == 2 && line.at[2].number == 1);
 }
 
 TEST(like_requests_behind_the_first_are_neither_read_nor_written)

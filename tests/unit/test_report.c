@@ -4,8 +4,10 @@
 #include "launcher/cli/moment.h"
 #include "launcher/db/history_rows.h"
 #include "launcher/db/store.h"
+#include "launcher/ending/end_grant.h"
 #include "launcher/show/csv.h"
 #include "launcher/state/lasting.h"
+#include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"
 
 #define A100 "a100:1/1"
@@ -241,6 +243,41 @@ TEST(history_is_by_start_and_tells_why)
            "bob L2 400 idle");
     /* The next owner of bob's uid. */
     expect(listed((struct history_filter){.has_uid = true, .uid = 'b', .user = "bea"}), "");
+}
+
+TEST(failed_is_the_submitted_runs_that_went_wrong)
+{
+    struct history_filter filter = {.failed = true};
+
+    begin();
+    for (int i = 1; i <= 3; i++) {
+        const char *id = fake_submit(ANA, (struct request){.gres = "gpu"});
+        tick(view, &(struct wakeups){0});
+        (void)fake_begin(ANA, id);
+        if (i < 3)
+            fake_exit(ANA, id, i - 1);
+    }
+    struct grant other = fake_grant(BEN, "L9", "2", "4-5");
+    expect_done(grant_end(view, &other, BECAUSE(END_TIME_UP, "its time is up")));
+    expect_done(store_keep(view, false));
+    (void)stored("UPDATE runs SET command = printf('%.*c', 2000, 'x')");
+
+    struct history history = selected(0, INT32_MAX, filter);
+    assert_int_equal(history.n_entries, 1);
+    expect(history.entries->id, "L2");
+    assert_int_equal(strlen(history.entries->command), LISTED_LIMIT);
+
+    /* An end that is still in the outbox, and a lease of another user with a run's id. */
+    for (uid_t uid = ANA; uid <= BEN; uid++)
+        *PUSH(scratch, recent.at, recent.n) = (struct history_entry){"L3",
+                                                                     "L3",
+                                                                     "ana",
+                                                                     uid,
+                                                                     .start = time(NULL),
+                                                                     .end = time(NULL),
+                                                                     .state = HISTORY_ENDED,
+                                                                     .reason = "its time is up"};
+    assert_int_equal(selected(0, INT32_MAX, filter).n_entries, 2);
 }
 
 TEST(history_keeps_the_newest)

@@ -1,6 +1,5 @@
 /* A fault of the node is never charged to a submitted run, and a call that fails has no effect. */
 #include "launcher/db/store.h"
-#include "launcher/ending/end_grant.h"
 #include "launcher/records/queue_index.h"
 #include "launcher/records/renew_terms.h"
 #include "launcher/runs/change.h"
@@ -8,28 +7,11 @@
 #include "launcher/runs/start.h"
 #include "launcher/runs/submit.h"
 #include "launcher/state/turns.h"
-#include "launcher/upkeep/tick.h"
 #include "tests/unit/fake/node.h"
 
 #define ONE_GPU "Name=gpu File=/dev/nvidia0"
 #define GPU ((struct request){.gres = "gpu"})
 #define IN(site) ((struct request){.gres = "gpu", .note = (site)})
-
-/* With the ends that are due. */
-static const char *after_a_tick(void)
-{
-    struct all_records records;
-
-    tick(view, &(struct wakeups){0});
-    expect_ok(all_records_load(&view->store, &records, &problem));
-    EACH_GRANT (grant, &records) {
-        if (grant->state != GRANT_ENDING)
-            continue;
-        expect_done(grant_end(view, grant, AS_MARKED));
-        tick(view, &(struct wakeups){0});
-    }
-    return all_grants();
-}
 
 static const char *waits_for(size_t place)
 {
@@ -130,7 +112,7 @@ TEST(a_release_cancels_a_run_whose_failed_lease_is_still_ending)
     fake_submit(ANA, GPU);
     after_a_tick();
     fail_to_start("L1", FAULT_OF_RUN);
-    struct cancellation cancellation = {split(scratch, "L1", ","), &(uid_t){BEN}, .reason = "no"};
+    struct cancellation cancellation = {id_ranges_of(scratch, "L1"), &(uid_t){BEN}, .reason = "no"};
     expect_done(runs_cancel(view, &cancellation, &cancelled));
     assert_int_equal(cancelled.n, 0);
     cancellation.uid = &(uid_t){ANA};
@@ -187,9 +169,7 @@ TEST(the_runs_of_an_expired_account_are_held_and_those_of_a_deleted_one_cancelle
     expect(waits_for(1), "L2: a fault to pass: the account of ana has expired");
     expect(joined(fake.started), "");
     expect(stored("SELECT id, reason FROM runs WHERE state = 'ended'"), "3 its user was deleted");
-    expect_refusal(
-        run_describe(view, &(struct run_owner){.uid = BEN, .user = "bea"}, "L3", &(struct run){0}),
-        "no such run");
+    expect_refusal(fake_describe(BEN, "bea", "L3", &(struct run){0}), "no submitted run L3");
 
     fake.account_has_expired = false;
     expect_done(runs_mend(view));
@@ -209,12 +189,12 @@ TEST(the_runs_of_a_user_whom_the_directory_does_not_know_just_now_are_held)
 
 TEST(nothing_is_accepted_for_a_submitter_that_has_gone)
 {
-    struct lease_request asked = {
-        .ticket = {.uid = ANA, .user = "ana", .kind = GRANT_SUBMIT, .request = GPU}};
+    struct lease_request asked = {.ticket = {.uid = ANA, .user = "ana", .kind = GRANT_SUBMIT}};
 
     fake_boot(ONE_GPU, "");
-    expect_refusal(run_submit(view, &asked, (struct process_id){1234, 1},
-                              &(struct run){.log = "/log", .launch = "x"}),
+    expect_refusal(runs_submit(view, &asked, (struct process_id){1234, 1},
+                               &(struct run){.ticket.request = GPU, .log = "/log", .launch = "x"},
+                               (struct tasks){0}, &(const char *){0}),
                    "the caller has exited");
     expect_done(runs_mend(view));
     expect(format("%s|%s", after_a_tick(), stored("SELECT id FROM runs")), "|");
@@ -263,7 +243,7 @@ TEST(a_status_outlasts_a_shutdown_before_the_leases_end)
     fake_submit(ANA, GPU);
     after_a_tick();
     struct grant lease = fake_begin(ANA, "L1");
-    expect_done(run_finish(view, &lease, 3, "it saved"));
+    expect_done(run_finish(view, &lease, 3, 0, "it saved"));
     expect_done(store_keep(view, false));
     fake_reboot();
     expect_done(runs_mend(view));

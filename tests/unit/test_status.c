@@ -142,6 +142,110 @@ TEST(as_json)
     json_decref(object);
 }
 
+static void add_run(struct status *status, const char *id, const char *array, const char *waits_for)
+{
+    *PUSH(scratch, status->records.tickets, status->records.n_tickets) =
+        (struct ticket){id,
+                        0,
+                        "ana",
+                        GRANT_SUBMIT,
+                        {.gres = "gpu"},
+                        .since = 940,
+                        .array = array,
+                        .held = after_prefix(waits_for, "gres unhold") ? HELD_BY_USER : NOT_HELD,
+                        .waits_for = waits_for};
+}
+
+/* Of L1-L8, three have ended, and L4 did so after the records were read. */
+static struct status sweeping_node(bool is_owner)
+{
+    struct own_runs own = {.arrays = &(struct array_ends){"L1-L8", {"L1,L3-L4", "L2"}},
+                           .n_arrays = 1};
+    struct text body = {.pool = scratch};
+    struct status status = idle_node();
+    struct record record;
+
+    lease_for(&status.records, &inventory, "ana", "L4", "gpu")->array = "L1-L8";
+    add_run(&status, "L7", "L1-L8", "gpu 0");
+    add_run(&status, "L6", "L1-L8", "its turn, after L7");
+    add_run(&status, "L9", NULL, "its turn, after L6");
+    add_run(&status, "L8", "L1-L8", "its turn, after L9");
+    add_run(&status, "L5", "L1-L8", "gres unhold L5");
+    (void)own_runs_add_command(scratch, &own, 9, "plot\033[2J");
+    for (int number = 4; number <= 8; number++)
+        (void)own_runs_add_command(scratch, &own, number, "train --fast");
+    assert_int_equal(own.n_commands, 2);
+    row_write(&body, &reply_row, &(struct reply){0});
+    own_runs_write(&body, is_owner ? &own : &(struct own_runs){0});
+    expect_ok(record_parse(scratch, "reply", record_seal(&body), &record, &problem));
+    expect_ok(own_runs_read(&record, &status.own, &problem));
+    own_runs_sort(&status.own);
+    return status;
+}
+
+TEST(an_array_is_one_line_with_its_counts)
+{
+    struct screen screen = {.text = {.pool = scratch}, .width = 80};
+    struct status status = sweeping_node(true);
+
+    status_draw(&screen, &status);
+    expect(strstr(text_get(&screen.text), "Queue"),
+           "Queue\n"
+           "#  ID     USER  REQUEST  WAITED  WAITS FOR\n"
+           "1  L1-L8  ana   gpu          1m  1 running, 3 waiting, 1 held, 2 succeeded, 1\n"
+           "                                 failed; the next waits for gpu 0\n"
+           "3  L9     ana   gpu          1m  its turn, after L6\n"
+           "\nCommands\n"
+           "ID  STATE    COMMAND\n"
+           "L4  running  train --fast\n"
+           "L7  waiting  train --fast\n"
+           "L9  waiting  plot?[2J\n");
+    expect(
+        strstr(drawn(sweeping_node(false), false), "1  L1-L8"),
+        "1  L1-L8  ana   gpu          1m  1 running, 3 waiting, 1 held; the next waits for gpu 0\n"
+        "3  L9     ana   gpu          1m  its turn, after L6\n");
+    status.records.n_tickets = 0;
+    assert_non_null(
+        strstr(drawn(status, false), "\nL1-L8  ana   1 running, 2 succeeded, 1 failed\n"));
+}
+
+TEST(json_has_each_run_and_the_arrays)
+{
+    struct status own = sweeping_node(true), others = sweeping_node(false);
+    json_t *object = status_json(scratch, &own);
+
+    expect(member(object, "grants", 0, "command"), "\"train --fast\"");
+    expect(member(object, "queue", 2, "array"), "null");
+    expect(member(object, "queue", 4, "array"), "\"L1-L8\"");
+    expect(member(object, "queue", 4, "command"), "\"train --fast\"");
+    expect(member(object, "arrays", 0, "succeeded"), "2");
+    expect(member(object, "arrays", 0, "cancelled"), "0");
+    expect(member(object, "arrays", 1, "name"), "missing");
+    json_decref(object);
+    object = status_json(scratch, &others);
+    expect(member(object, "grants", 0, "command"), "null");
+    expect(member(object, "arrays", 0, "waiting"), "3");
+    expect(member(object, "arrays", 0, "succeeded"), "null");
+    json_decref(object);
+}
+
+TEST(a_run_in_a_reservation_is_beside_its_part)
+{
+    struct status status = idle_node();
+
+    lease_for(&status.records, &inventory, "ana", "L1", "gpu:2");
+    struct holdings *holdings = status.records.users;
+    *PUSH(scratch, holdings->grants, holdings->n_grants) = (struct grant){
+        "L2", holdings->uid, "ana", .kind = GRANT_SUBMIT, .within = "L1", .part = ids("1")};
+    expect(strstr(drawn(status, false), "gpu 0"),
+           "gpu 0    t4    held      ana     L1        0-1   no limit\n"
+           "gpu 1    t4    held      ana     L1        0-1   no limit\n"
+           "                         ana     L2 in L1\n"
+           "gpu 2    t4    free\n"
+           "shard 2  t4    4/4 free\n"
+           "tape           2/2 free\n");
+}
+
 TEST(idle_time_outages_and_a_silent_driver)
 {
     struct status status = idle_node();

@@ -7,6 +7,8 @@
 #include "tests/unit/support.h"
 
 #include "launcher/db/replay.h"
+#include "launcher/runs/change.h"
+#include "launcher/runs/retry.h"
 #include "launcher/state/all_records.h"
 #include "launcher/state/runs.h"
 #include "pam_gres/confine/limits.h"
@@ -119,12 +121,20 @@ const char *fake_reserve(uid_t uid, struct request request);
 
 /* Submits a run as gresd does, without a tick. Returns its id. */
 const char *fake_submit(uid_t uid, struct request request);
+/* The same for an array of `count`, or with 0 one run. Returns their range, or NULL. */
+const char *fake_submit_runs(uid_t uid, struct run model, size_t count);
+/* Both return a list of ids, or NULL if refused. A move's problems follow after "; ". */
+const char *fake_retry(uid_t uid, struct retry *retry);
+const char *fake_move(uid_t uid, const char *list, enum move move);
+/* Releases waiting runs. Returns their ids, or NULL if refused. */
+const char *fake_cancel(uid_t uid, const char *list);
 /* As its supervisor would, for a run that has its lease. Returns the lease. */
 struct grant fake_begin(uid_t uid, const char *id);
 /* The command of a run that has begun exits, and its lease ends. */
 void fake_exit(uid_t uid, const char *id, int status);
 /* What `gres wait` would be told. */
 struct run run_of(uid_t uid, const char *id);
+int fake_describe(uid_t uid, const char *user, const char *id, struct run *ret);
 /* Runs SQL on the database, as an admin would: "1 a -; 2 b c". */
 const char *stored(const char *sql);
 /* Whether the worker has been killed: from then on, nothing that it does has an effect. */
@@ -133,6 +143,25 @@ bool fake_worker_is_dead(void);
 
 /* Loses /run and every process. */
 void fake_reboot(void);
+
+/*
+ * On a new node each time: fails one write of `act`, or several, or kills its worker there.
+ * `check` learns whether the caller heard of a success.
+ */
+void fake_at_every_write(void (*prepare)(void), bool (*act)(void), void (*check)(bool was_told));
+
+/* These return all_grants(). A tick, with the ends that are due. */
+const char *after_a_tick(void);
+/* The same, and all that follows from the ends in the store. */
+const char *after_upkeep(void);
+const char *after_a_reboot(void);
+/* The run gets its lease, begins and exits. */
+const char *after_run(uid_t uid, const char *id, int status);
+
+/* "failed waiting", for a list of ids. */
+const char *run_states(uid_t uid, const char *list);
+/* "L2: what it waits for; L3: -", as gres status orders them. */
+const char *listed_queue(void);
 
 /* The GRES files and the CPUs that systemd has for a unit: "/dev/nvidia2 @4-5", or "open". */
 const char *limits_of(const char *unit);

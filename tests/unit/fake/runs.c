@@ -3,7 +3,7 @@
 
 #include "launcher/ending/end_grant.h"
 #include "launcher/records/renew_terms.h"
-#include "launcher/runs/change.h"
+#include "launcher/runs/describe.h"
 #include "launcher/runs/start.h"
 #include "launcher/runs/submit.h"
 
@@ -18,21 +18,69 @@ static struct process_id one_process(uid_t uid, const char *unit)
     return (struct process_id){process->pid, 1};
 }
 
+static struct lease_request draft_for(uid_t uid)
+{
+    static int64_t token;
+
+    assert_true(terms_renew(view, uid) >= 0 || fake.first_fault);
+    return (struct lease_request){
+        .ticket = {.uid = uid,
+                   .user = fake.names[uid - ANA],
+                   .kind = GRANT_SUBMIT,
+                   .token = ++token,
+                   .since = time(NULL),
+                   .max_time = view->policy.everyone.of[SET_MAX_TIME].value},
+        .settings = view->policy.everyone};
+}
+
+const char *fake_submit_runs(uid_t uid, struct run model, size_t count)
+{
+    struct lease_request draft = draft_for(uid);
+    struct tasks tasks = {pool_alloc(scratch, count, sizeof(*tasks.at)), count};
+    const char *ids;
+
+    EACH (task, tasks.at, count)
+        task->index = (int)(task - tasks.at);
+    model.ticket.site = hash_text(0, or_else(model.ticket.request.note, "home"));
+    model.log = "/log";
+    model.launch = "secret";
+    return IN_VIEW(runs_submit(view, &draft, one_process(0, "submitter"), &model, tasks, &ids)) < 0
+               ? NULL
+               : ids;
+}
+
 const char *fake_submit(uid_t uid, struct request request)
 {
-    struct lease_request asked = {.ticket = {.uid = uid,
-                                             .user = fake.names[uid - ANA],
-                                             .kind = GRANT_SUBMIT,
-                                             .request = request,
-                                             .site = hash_text(0, or_else(request.note, "home")),
-                                             .since = time(NULL)},
-                                  .settings = view->policy.everyone};
-    struct run run = {.log = "/log", .launch = "secret"};
+    return fake_submit_runs(uid, (struct run){.ticket.request = request}, 0);
+}
 
-    assert_true(terms_renew(view, uid) >= 0);
-    int r = run_submit(view, &asked, one_process(0, "submitter"), &run);
-    problem = view->error;
-    return r < 0 ? NULL : run.ticket.id;
+const char *fake_retry(uid_t uid, struct retry *retry)
+{
+    struct lease_request draft = draft_for(uid);
+
+    retry->submitter = one_process(0, "submitter");
+    return IN_VIEW(runs_retry(view, &draft, retry)) < 0 ? NULL : or_else(retry->ids, "");
+}
+
+const char *fake_move(uid_t uid, const char *list, enum move move)
+{
+    struct run_owner owner = {.uid = uid, .user = uid ? fake.names[uid - ANA] : NULL};
+    struct strv problems = {0};
+    const char *moved;
+
+    if (IN_VIEW(runs_move(view, uid ? &owner : NULL, list, move, &moved, &problems)) < 0)
+        return NULL;
+    return problems.n ? format("%s; %s", or_else(moved, ""), strv_join(scratch, &problems, "; "))
+                      : or_else(moved, "");
+}
+
+const char *fake_cancel(uid_t uid, const char *list)
+{
+    struct cancellation cancellation = {id_ranges_of(scratch, list), &uid,
+                                        .reason = RELEASED_BY "its user"};
+    struct strv cancelled = {0};
+
+    return IN_VIEW(runs_cancel(view, &cancellation, &cancelled)) < 0 ? NULL : joined(cancelled);
 }
 
 struct grant fake_begin(uid_t uid, const char *id)
@@ -52,16 +100,24 @@ void fake_exit(uid_t uid, const char *id, int status)
 {
     struct grant lease = recorded(uid, id);
 
-    expect_done(run_finish(view, &lease, status, "its command exited"));
+    expect_done(run_finish(view, &lease, status, 0, "its command exited"));
     expect_done(grant_end(view, &lease, AS_MARKED));
+}
+
+int fake_describe(uid_t uid, const char *user, const char *id, struct run *ret)
+{
+    struct runs runs;
+    int r = runs_describe(view, &(struct run_question){{uid, user, false}, id, false, 0}, &runs);
+
+    *ret = r < 0 ? (struct run){0} : runs.at[0];
+    return r;
 }
 
 struct run run_of(uid_t uid, const char *id)
 {
-    struct run run = {0};
+    struct run run;
 
-    expect_done(run_describe(view, &(struct run_owner){.uid = uid, .user = fake.names[uid - ANA]},
-                             id, &run));
+    expect_done(fake_describe(uid, fake.names[uid - ANA], id, &run));
     return run;
 }
 
@@ -84,4 +140,29 @@ const char *stored(const char *sql)
         text_add(&rows, "%s", sqlite3_errmsg(handle));
     (void)sqlite3_close(handle);
     return text_get(&rows);
+}
+
+void fake_at_every_write(void (*prepare)(void), bool (*act)(void), void (*check)(bool was_told))
+{
+    static const int kinds[] = {1, 12, KILLED};
+
+    EACH (faults, kinds, ARRAY_SIZE(kinds)) {
+        bool was_hit = true;
+        for (int write = 1; was_hit; write++) {
+            const char *directory = format("%d.%d", *faults, write);
+            put_file(format("%s/.keep", directory), "");
+            assert_int_equal(chdir(directory), 0);
+            prepare();
+            fake.writes = 0;
+            fake.first_fault = write;
+            fake.faults = *faults;
+            bool was_told = act() && !fake_worker_is_dead();
+            was_hit = fake.writes >= write;
+            fake.first_fault = 0;
+            assert_true(was_hit || (was_told && write > 1));
+            check(was_told);
+            assert_int_equal(chdir(".."), 0);
+            pool_free(scratch);
+        }
+    }
 }
