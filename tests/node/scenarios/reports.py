@@ -54,7 +54,7 @@ def test_status_info_and_topo(node):
 
     expect.equal(completions(node, "alice", "gres re", "gres release ", "gres run -G t",
                              "gres run --gres=tape,gpu:a", "gres status --w"),
-                 ["reserve release report resume", lease, "tesla", "a100", "--watch"], "the completions")
+                 ["retry reserve release report resume", lease, "tesla", "a100", "--watch"], "the completions")
 
     node.defer("systemctl unmask --runtime gresd; systemctl start gresd")
     node.root("systemctl mask --runtime --now gresd")
@@ -96,8 +96,9 @@ def test_report(node):
     # The repeat counts once, and what a user sent not at all.
     for sender, grant in (("root", "T1"), ("root", "T1"), ("dave", "T2")):
         send_end(sender, grant)
-    # As after a boot, when the store takes from the journal what it has missed.
-    node.root("journalctl --sync; rm /run/gres/stored")
+    # As after a boot, when the store takes from the journal what it has missed. A writer that
+    # is under way would put the file back.
+    node.root("journalctl --sync; flock /run/gres/store.lock rm /run/gres/stored")
 
     everyone = sums("root", f"--since @{now}")
     assert 2 <= everyone["alice", "tesla"]["gpu_hours"] * 3600 + 0.01 < 60, everyone

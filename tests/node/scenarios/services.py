@@ -5,7 +5,7 @@ from harness.layout import SCRATCH, TESLA
 from harness.view import View
 
 from ._common import Work
-from ._leases import Command, reserve
+from ._leases import Command, reserve, submit
 
 MODE = "slurm"
 
@@ -65,6 +65,17 @@ def test_a_slice_that_is_stopping_delays_a_command(node):
     await_refused_scope(node)
     node.root(f"touch {SCRATCH}/go")
     command.started().expect(TESLA)
+
+
+@long
+@in_mode("none")
+def test_a_slice_that_is_stopping_costs_a_submitted_run_no_turn(node):
+    hold_slice_stopping(node)
+    run = submit(node, "bob", "-G tesla:1", "probe")
+    await_refused_scope(node)
+    node.root(f"touch {SCRATCH}/go")
+    View.of(node.root(f"as-user bob gres logs -f {run}", seconds=120)).expect(TESLA)
+    expect.equal(len(node.events(event="grant", user="bob")), 1, "how many leases it took")
 
 
 @long

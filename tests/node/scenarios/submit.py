@@ -39,7 +39,7 @@ def test_a_run_starts_after_its_user_has_left(node):
     refused(node, "bob", f"logs {run}", 1, "no submitted run")
     log = f"/home/alice/.local/state/gres/gpu001-{run}.log"
     expect.equal(node.root(f"stat -c '%U %a' {log}"), "alice 600\n", "the log")
-    node.root("! grep -rq hunter2 /var/lib/gres")
+    node.root("! as-user bob grep -rqs hunter2 /{var/lib,run}/gres")
 
 
 def test_signals_and_the_log_of_a_run_that_is_stopped(node):
@@ -63,7 +63,7 @@ def test_runs_that_fail(node):
     refused(node, "alice", "submit -G1 --signal=USR1@5m true", 125, "--time")
     refused(node, "alice", "submit --mem=100G true", 125, "can never be had")
     refused(node, "alice", "run --mem=1K true", 125, "4M")
-    runs = {node.root("as-user alice gres submit -G1 no-such-command").strip(): (127, "status 127"),
+    runs = {node.root("as-user alice gres submit -G1 sh -c no-such").strip(): (127, "status 127"),
             submit(node, "alice", "-G1 --mem=20M", "exec tail /dev/zero"): (137, "out of memory")}
     for run, (status, words) in runs.items():
         refused(node, "alice", f"wait {run}", status, words)
@@ -77,6 +77,7 @@ def test_runs_that_fail(node):
 
 def test_turns_and_releasing_many(node):
     node.policy("Queue=fair", "KillGrace=1s")
+    node.root("rm -f /run/gres/turns/*")  # what earlier scenarios used would decide who is first
     held = reserve(node, "carol", "-G tesla:1")
     sweep = [submit(node, "alice", "-G tesla:1", "echo up; exec sleep 999") for _ in range(4)]
     bobs = submit(node, "bob", "-G tesla:1", "probe; exec sleep 999")

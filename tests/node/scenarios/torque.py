@@ -149,8 +149,11 @@ def test_a_job_is_held_to_its_memory(node):
     prepare(node)
     job = Job(node, "alice", resources="<mem>200mb</mem>", x="GRES:gpu@1")
     as_child = f"echo $$ >/sys/fs/cgroup{job.start().cgroup}/cgroup.procs; exec as-user alice"
-    fillers = [int(node.root(f"{as_child} fill 120")) for _ in range(2)]
-    expect.equal(node.alive(*fillers), {fillers[1]}, "what fits into the job")
+    fill = f"{as_child} fill 120"
+    first, tried = int(node.root(fill)), node.try_root(fill)
+    # The kernel kills the second too if the first is slow to give its memory back.
+    second = int(node.root(fill) if tried.status else tried.out)
+    expect.equal(node.alive(first, second), {second}, "what fits into the job")
 
 
 def test_a_task_that_cannot_be_confined_does_not_run(node):

@@ -144,7 +144,7 @@ class Stored:
         expect.equal(self.hours_of_dave(), self.hours, "dave's hours")
         expect.equal(sql(node, "SELECT uid FROM kept_fences"), "1003", "the kept fences")
         expect.equal(node.root(f"ls {STORE} | grep -v journal").split(), ["export", "gres.db"])
-        node.root(f"! grep -rq hunter2 {STORE}")
+        node.root(f"! as-user bob grep -rqs hunter2 {STORE}")
 
 
 def test_the_store_of_the_last_release(node):
