@@ -304,7 +304,7 @@ REPEATING = stress injected slurm_faults.gresd_killed
 stress:
 	@$(call prepare,build node,node-programs) && tests/tally "env STRESS=full $(NODE) tests/node/run.py $(REPEATING)"
 bench:
-	@$(call prepare,build node,node-programs) && $(NODE) tests/bench/bench.py $(ONLY)
+	@$(call prepare,build node bench,node-programs) && $(NODE) tests/bench/bench.py $(ONLY)
 ON_BULLSEYE = reloads fence lease_end lease_queue lease_requests privileges submit torque
 # All that `make check` and CI leave out for time. Each part runs even if another has failed.
 check-all:

@@ -1,7 +1,7 @@
 """Measures speed and memory on the virtual node, as ratios. docs/figures.md has the method.
 
-Usage: bench.py [login|scopes|ssh|crowd|launcher|grants|slices|leases|queue|sweep|descriptors|upkeep|
-                 controller|health|flood|backlog|history|shares]...
+Usage: bench.py [login|scopes|ssh|crowd|launcher|grants|slices|leases|queue|descriptors|upkeep|
+                 controller|health|flood|backlog|history|shares|experiments]...
        SUITE=containers bench.py docker
 """
 
@@ -10,6 +10,7 @@ import statistics
 import sys
 import time
 
+from experiments import bench_experiments  # noqa: F401
 from measure import ROUNDS, compare, gresd_mib, interleave, our_stack, report, stack
 from shares import bench_shares  # noqa: F401
 from store import bench_backlog, bench_history  # noqa: F401
@@ -324,21 +325,6 @@ def bench_flood():
                          beside_loops(f"gres {command}"), busy)
 
 
-def bench_sweep():
-    """From the first submission to the last end, of 50 runs on the two a100s."""
-    with clean_node("none") as node:
-        began = time.monotonic()
-        runs = queue_runs(node, 50, "-G a100:1")
-        node.root(f"as-user alice gres wait {' '.join(runs[-2:])}", seconds=3600)
-        ours = time.monotonic() - began
-    with clean_node("slurm") as node:
-        began = time.monotonic()
-        node.root(f"for _ in $(seq 50); do as-user alice {slurm.SBATCH} --gres=gpu:a100:1 "
-                  "--wrap true; done; while squeue -h | grep -q .; do sleep 1; done", seconds=3600)
-        theirs = time.monotonic() - began
-    compare("50 runs by gres submit / by sbatch", ours * 1000, theirs * 1000)
-
-
 def upkeep_ms(node):
     """The median of the CPU time that gresd and its workers take for one full look at the node."""
     def used():
@@ -437,6 +423,6 @@ def bench_docker():
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["login", "scopes", "ssh", "crowd", "launcher", "grants", "slices",
-                                 "leases", "queue", "sweep", "descriptors", "upkeep", "controller",
-                                 "health", "flood", "backlog", "history", "shares"]:
+                                 "leases", "queue", "descriptors", "upkeep", "controller",
+                                 "health", "flood", "backlog", "history", "shares", "experiments"]:
         globals()[f"bench_{part}"]()

@@ -25,13 +25,16 @@ def fill_queue(node, model, count):
     number = int(model[1:])
     node.root("systemctl stop gresd; rm -r /run/gres/queue /run/gres/counter")
     sql(node, f"""BEGIN; DELETE FROM runs WHERE id != {number}; DELETE FROM launches;
-        {COUNT.format(count)} INSERT INTO runs (id, uid, user, is_local, state, ticket, log, size)
+        {COUNT.format(count)} INSERT INTO runs (id, uid, user, is_local, state, ticket, revision,
+            log, kept, batch, command, directory)
         SELECT 1000 + i, {USERS[0]} + i % 10, 'u' || ({USERS[0]} + i % 10), 1, 'waiting',
             replace(replace(ticket, 'Id={model} Uid=1001 User=alice',
                             printf('Id=L%d Uid=%d User=u%d', 1000 + i,
                                    {USERS[0]} + i % 10, {USERS[0]} + i % 10)),
-                    'Time=60', 'Time=' || (3600 + i)), log, size FROM runs, n;
-        INSERT INTO launches SELECT id, limits, record FROM runs, model WHERE state = 'waiting';
+                    'Time=60', 'Time=' || (3600 + i)), 0, log, kept, 1000 + i, command, directory
+            FROM runs, n;
+        INSERT INTO launches SELECT id, id, limits, record FROM runs, model
+            WHERE state = 'waiting';
         COMMIT""", seconds=600)
     node.root(f"sed -i 's/LastId=[0-9]*/LastId=20000/' {STORE}/export; systemctl start gresd")
     node.wait_until(f"sleep 2; [ -e /run/gres/queue/L{999 + count} ]", 900)
@@ -88,7 +91,7 @@ def add_grants(node, count, first, last):
         SELECT 'H' || i, 3000 + i % 20, 'h' || (i % 20), NULL, 'gpu 0 (a100)', 'a100:1/1',
             {first} + i * {last - first} / {count},
             {first} + i * {last - first} / {count} + (1 << i % 20),
-            'ended', 'its last process exited', NULL, i % 20 + 1 FROM n""", seconds=3000)
+            'ended', 'its last process exited', NULL, i % 20 + 1, NULL FROM n""", seconds=3000)
 
 
 def bench_history():
