@@ -4,6 +4,7 @@
 import argparse
 import os
 import re
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -11,7 +12,7 @@ from collections import Counter
 
 sys.dont_write_bytecode = True
 
-from harness import slurm  # noqa: E402
+from harness import expect, slurm  # noqa: E402
 from harness.layout import GPUS, GRES_FILES, TESLA  # noqa: E402
 from harness.lifecycle import clean_node  # noqa: E402
 from harness.view import View  # noqa: E402
@@ -19,6 +20,14 @@ from scenarios._crowd import log_in_together  # noqa: E402
 
 CROWD = 32
 JOBS = [("alice", "--gres=gpu:tesla:1"), ("bob", "--gres=gpu:1g.5gb:1")]
+TRAIN = """#!/bin/sh
+set -e
+echo "training fold $GRES_ARRAY_INDEX on GPU $GRES_GPUS"
+exec 3<"/dev/nvidia$GRES_GPUS"
+cat "data/$GRES_ARRAY_INDEX"
+sleep 2
+echo "fold $GRES_ARRAY_INDEX is done"
+"""
 HINTS = """
 You are root on the virtual node. alice and bob each have a job, and carol has none. Try:
 
@@ -119,6 +128,29 @@ def without_a_scheduler(node):
     show("bob$ gres history", node.root("journalctl --sync; as-user bob gres history --since 1h"))
 
 
+def with_a_sweep(node):
+    def alice(command, status=0):
+        result = node.try_root(f"as-user alice sh -c {shlex.quote('cd; exec 2>&1; ' + command)}")
+        show(f"alice$ {command}", result.out)
+        expect.equal(result.status, status, f"the exit status of {command}")
+        return result.out
+
+    heading("A sweep is one call, and one of its runs fails")
+    node.write("/home/alice/train", TRAIN, mode="755")
+    node.defer("rm -rf /home/alice/data")
+    node.root("as-user alice sh -c 'mkdir ~/data; cd ~/data; touch 0 1 3'")
+    runs = alice("gres submit -G a100:1 --array=0-3 ./train").split()
+    alice("gres status")
+    alice(f"gres wait {runs[0]}-{runs[-1]}", status=1)
+
+    heading("The morning after: which run failed, and why; then it runs again as it was")
+    expect.contains(alice("gres history --failed --since 10m"), runs[2])
+    expect.contains(alice(f"gres show {runs[2]}"), "data/2")
+    again = alice(f"touch data/2; gres retry --failed {runs[0]}-{runs[-1]}").strip()
+    expect.contains(alice(f"gres logs -f {again}"), "fold 2 is done")
+    alice(f"gres show {runs[0]}-{again}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shell", action="store_true", help="start two jobs and give a prompt")
@@ -128,7 +160,7 @@ def main():
             print(HINTS, flush=True)
             subprocess.call(node.machine.ssh("root", "-oLogLevel=ERROR"))
         return
-    for mode, act in (("slurm", with_slurm), ("none", without_a_scheduler)):
+    for mode, act in (("slurm", with_slurm), ("none", without_a_scheduler), ("none", with_a_sweep)):
         with clean_node(mode) as node:
             act(node)
     print("\nThe GPUs are stand-ins; each verdict above is the kernel's. "
