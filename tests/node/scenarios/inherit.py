@@ -152,7 +152,9 @@ def test_a_run_that_starts_after_a_reboot_has_a_runtime_directory(node):
 
 
 def test_the_log_keeps_all_in_order(node):
-    leftover = f"trap 'sleep 1; echo 6 >/dev/stderr' TERM; sleep 99 & touch {SCRATCH}/go; wait"
+    # systemd also signals a child that is forked while it goes through the cgroup.
+    leftover = ("trap 'trap \"\" TERM; sleep 1; echo 6 >/dev/stderr' TERM; "
+                f"sleep 99 & touch {SCRATCH}/go; wait")
     run = submit(node, "alice", "-G1",
                  "echo 1; echo 2 >/dev/stderr; echo 3 >/dev/stdout; echo 4 | tee /dev/fd/2; "
                  f"sh -c {shlex.quote(leftover)} & {GO}; echo 5")
