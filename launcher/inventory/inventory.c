@@ -21,6 +21,7 @@ static const struct field inventory_fields[] = {
     FIELD("SlurmLimitsMemory", struct inventory, slurm_limits_memory),
     FIELD("SlurmAnnounces", struct inventory, slurm_announces),
     FIELD("SlurmPrivateJobs", struct inventory, slurm.private_jobs),
+    FIELD("SlurmLoginsEnterAlone", struct inventory, slurm.logins_enter_alone),
     FIELD("SlurmRelease", struct inventory, slurm.release),
     FIELD("SlurmSpool", struct inventory, slurm_spool),
     FIELD("Origin", struct inventory, origin),

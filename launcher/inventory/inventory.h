@@ -41,7 +41,7 @@ struct inventory {
     const char *slurm_spool; /* SlurmdSpoolDir= */
     unsigned origin;         /* inventory_origin() of its query */
 
-    /* What `gres check` needs of the files. Only Slurm's release and `private_jobs` are stored. */
+    /* What `gres check` needs of the files. Only what inventory.c lists of `slurm` is stored. */
     bool is_this_host;
     bool undetected; /* all was read, but slurmd or the drivers cannot be asked from here */
     struct slurm_conf slurm;

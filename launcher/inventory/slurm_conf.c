@@ -6,6 +6,7 @@
 #include "launcher/util/fatal_pool.h"
 
 #define FIRST_WITH_SEVERAL_PROLOGS 2405
+#define FIRST_TO_ADOPT_SAFELY 2505
 #define FIRST_TO_DEFER_AT_ALLOCATION 2605
 
 /* Sets *node to the NodeName at the position that the host has in NodeHostname=. */
@@ -278,6 +279,10 @@ static void read_globals(struct pool *pool, const struct conf *conf, struct slur
                               global_has(pool, conf, "PrologFlags", "RunInJob");
     slurm->cgroup_tasks = global_has(pool, conf, "TaskPlugin", "cgroup") &&
                           !global_has(pool, conf, "TaskPlugin", "none");
+    /* Only the step's daemon can give a login the limits of ulimit_pam_adopt. */
+    slurm->logins_enter_alone = !slurm_is_at_least(slurm->release, FIRST_TO_ADOPT_SAFELY) &&
+                                global_has(pool, conf, "JobAcctGatherType", "cgroup") &&
+                                !global_has(pool, conf, "LaunchParameters", "ulimit_pam_adopt");
     slurm->spec_cores_first = global_has(pool, conf, "SchedulerParameters", "spec_cores_first");
     slurm->silences_globs = global_has(pool, conf, "DebugFlags", "GLOB_SILENCE");
     slurm->private_jobs = global_has(pool, conf, "PrivateData", "job") ||

@@ -26,6 +26,7 @@ struct slurm_conf {
     bool prolog_at_allocation;    /* PrologFlags= has Alloc, or a flag that implies it */
     bool has_extern_steps;        /* PrologFlags= has Contain, or a flag that implies it */
     bool cgroup_tasks;            /* TaskPlugin= has task/cgroup */
+    bool logins_enter_alone;      /* see struct node */
     bool silences_globs;
     bool private_jobs;            /* PrivateData= has jobs */
     const char *pid_file, *spool; /* with %n and %h still in them */

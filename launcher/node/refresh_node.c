@@ -142,6 +142,7 @@ static int publish_node(struct view *view, struct node *node, const struct inven
         node->has_inventory = true;
         node->slurm_confines = fresh->slurm_confines;
         node->jobs_limit_memory = fresh->slurm_limits_memory;
+        node->logins_enter_alone = fresh->slurm.logins_enter_alone;
         node->step_sockets =
             fresh->slurm_spool ? pool_printf(view->pool, "%s/%s_", fresh->slurm_spool, fresh->node)
                                : NULL;

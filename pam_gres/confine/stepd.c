@@ -203,12 +203,13 @@ int stepd_await_turn(struct stepd *stepd, const char *lock_path, struct error *e
 int stepd_adopt(struct stepd *stepd, pid_t pid, struct error *error)
 {
     int answers[2] = {0};
-    int r = SEND(stepd, REQUEST_ADOPT, pid, REQUEST_STATE);
+    int r = pid ? SEND(stepd, REQUEST_ADOPT, pid, REQUEST_STATE) : SEND(stepd, REQUEST_STATE);
 
     stepd->patience =
         patience_start(stepd->patience.cgroup, stepd->patience.limit - stepd->patience.began);
     if (r >= 0)
-        r = receive(stepd, answers, sizeof(answers));
+        r = pid ? receive(stepd, answers, sizeof(answers))
+                : receive(stepd, &answers[1], sizeof(int));
     if (r < 0)
         return describe_failure(r, error);
     if (answers[0] != 0)

@@ -45,8 +45,9 @@ int stepd_describe(struct pool *pool, struct stepd *stepd, struct error *error);
 int stepd_await_turn(struct stepd *stepd, const char *lock_path, struct error *error);
 
 /*
- * Has the step take the process in. After -ETIMEDOUT it may yet do so, at any time. -ESTALE says
- * that the step is ending, and may have made its last look for processes to kill.
+ * Has the step take the process in; 0 is one that has entered alone. After -ETIMEDOUT it may yet do
+ * so, at any time. -ESTALE says that the step is ending, and may have made its last look for
+ * processes to kill.
  */
 int stepd_adopt(struct stepd *stepd, pid_t pid, struct error *error);
 

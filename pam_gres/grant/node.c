@@ -11,6 +11,7 @@ static const struct field node_fields[] = {
     FIELD("SlurmConfines", struct node, slurm_confines),
     FIELD("JobsLimitMemory", struct node, jobs_limit_memory),
     FIELD("StepSockets", struct node, step_sockets),
+    FIELD("LoginsEnterAlone", struct node, logins_enter_alone),
     FIELD("PolicyStamp", struct node, policy_stamp),
     FIELD("UtcOffset", struct node, utc_offset),
     FIELD("SharedCpus", struct node, shared_cpus),

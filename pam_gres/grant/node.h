@@ -13,6 +13,7 @@ struct node {
     bool slurm_confines;      /* Slurm is configured to filter its steps' devices */
     bool jobs_limit_memory;   /* the scheduler holds each job to its own */
     const char *step_sockets; /* Slurm's; a job's id and its step's follow. NULL without Slurm */
+    bool logins_enter_alone;  /* a step's daemon need not hear of them, and may crash if it does */
     unsigned policy_stamp;    /* of the policy file that this was made from */
     int utc_offset;           /* seconds; a caller's TZ must not move Hours= */
     struct idset shared_cpus;

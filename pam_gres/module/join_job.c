@@ -4,6 +4,7 @@
 #include "pam_gres/confine/verify.h"
 #include "pam_gres/module/login.h"
 
+#include <fcntl.h>
 #include <sched.h>
 
 #define DAEMON_CGROUP "/step_extern/slurm"
@@ -24,6 +25,23 @@ static const char *reach_step(struct login *login, struct stepd *stepd)
     stepd->patience = patience_start(own, LONGEST_WHILE_BUSY);
     error_set(&login->error, "out of memory");
     return pool_strndup(pool, own, strlen(own) - strlen(DAEMON_CGROUP));
+}
+
+/* Slurm lists, counts and kills all in the cgroup of the step's task. A user may make others. */
+static bool enter_task_cgroup(struct login *login, const char *step)
+{
+    struct pool *pool = &login->pool;
+    struct strv names = {0};
+    struct stat status;
+
+    (void)directory_list(pool, pool_printf(pool, CGROUP_ROOT "%s", step), &names, &login->error);
+    EACH (name, names.at, names.n) {
+        const char *path = pool_printf(pool, CGROUP_ROOT "%s/%s/cgroup.procs", step, *name);
+        AUTO_FD int fd = path ? open(path, O_WRONLY | O_CLOEXEC) : -1;
+        if (fd >= 0 && !streq(*name, "task_special") && fstat(fd, &status) == 0 && !status.st_uid)
+            return write(fd, "0", 1) == 1;
+    }
+    return false;
 }
 
 /* The files that gres.conf does not name are as open here as in the job's own steps. */
@@ -127,7 +145,8 @@ int login_join_job(struct login *login)
         stepd_await_turn(&stepd, pool_printf(pool, "%s/lock", login->options.state), &login->error);
     if (turn < 0)
         return 0;
-    int r = stepd_adopt(&stepd, getpid(), &login->error);
+    bool entered = login->node.logins_enter_alone && enter_task_cgroup(login, scope.cgroup);
+    int r = stepd_adopt(&stepd, entered ? 0 : getpid(), &login->error);
     close_fd(&turn);
     /* A daemon that wakes up later would take the login out of the scope that it got instead. */
     if (r == -ETIMEDOUT)

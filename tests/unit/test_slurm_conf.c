@@ -318,16 +318,35 @@ TEST(paths_as_slurmd_expands_them)
     expect(joined(inventory.slurm.prologs), "etc/site.sh /p/*");
 }
 
-/* What a release makes of some lines: its prologs, and whether they run at allocation. */
-static const char *prologs_of(const char *lines, int release)
+static struct slurm_conf read_by_release(const char *lines, int release)
 {
     struct slurm_conf slurm = {.node = "n1", .release = release};
     struct conf conf;
 
     put_file("slurm.conf", format("%s\nNodeName=n1", lines));
-    if (conf_read(scratch, "slurm.conf", false, &conf, &problem) < 0 ||
-        slurm_conf_parse(scratch, &conf, &slurm, &problem) < 0)
-        return NULL;
+    expect_ok(conf_read(scratch, "slurm.conf", false, &conf, &problem));
+    expect_ok(slurm_conf_parse(scratch, &conf, &slurm, &problem));
+    return slurm;
+}
+
+TEST(logins_enter_alone_only_where_adoption_can_crash_and_adds_nothing)
+{
+    const char *counted = "JobAcctGatherType=jobacct_gather/cgroup";
+
+    assert_true(read_by_release(counted, 2205).logins_enter_alone);
+    assert_true(read_by_release(counted, 2411).logins_enter_alone);
+    assert_false(read_by_release(counted, 2505).logins_enter_alone);
+    assert_false(
+        read_by_release("JobAcctGatherType=jobacct_gather/linux", 2411).logins_enter_alone);
+    counted = format("%s\nLaunchParameters=use_interactive_step,ulimit_pam_adopt", counted);
+    assert_false(read_by_release(counted, 2411).logins_enter_alone);
+}
+
+/* What a release makes of some lines: its prologs, and whether they run at allocation. */
+static const char *prologs_of(const char *lines, int release)
+{
+    struct slurm_conf slurm = read_by_release(lines, release);
+
     return format("%s%s", joined(slurm.prologs), slurm.prolog_at_allocation ? "early" : "");
 }
 

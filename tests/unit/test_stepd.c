@@ -119,6 +119,18 @@ TEST(only_a_running_step_keeps_a_login)
     }
 }
 
+TEST(a_login_that_entered_alone_asks_only_whether_the_step_runs)
+{
+    int asked[3];
+
+    begin();
+    SAY(2, 3);
+    expect_ok(stepd_adopt(&stepd, 0, &problem));
+    assert_int_equal(read(far, asked, sizeof(asked)), sizeof(int));
+    assert_int_equal(asked[0], 5);
+    assert_int_equal(stepd_adopt(&stepd, 0, &problem), -ESTALE);
+}
+
 TEST(logins_take_turns_at_one_daemon)
 {
     begin();

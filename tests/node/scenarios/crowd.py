@@ -53,6 +53,27 @@ def test_in_the_job(node):
 
 
 @long
+def test_in_the_job_with_work_left_behind(node):
+    """A step daemon takes in again what its logins leave, and before 25.05 that can crash it."""
+    with_accounting(node)
+    node.policy("Scope=job")
+    job = slurm.submit(node, "alice", "--gres=gpu:tesla:1 --mem=1G")
+    step = f"/sys/fs/cgroup{job.view.cgroup.partition('/step_')[0]}/step_extern"
+    daemon = node.root(f"cat {step}/slurm/cgroup.procs")
+    # Slurm would neither list nor count a login in a cgroup of its user's making.
+    node.root(f"chown alice {step}/user; as-user alice mkdir {step}/user/task_00")
+    leave = "for _ in 1 2 3; do sleep 999 >/dev/null 2>&1 & echo $!; done"
+    left = " ".join(together(lambda _: node.login("alice", leave, seconds=600), range(CROWD))).split()
+    expect.contains(node.probe("alice").expect_like(job).cgroup, "/step_extern/")
+    expect.equal(node.root(f"cat {step}/slurm/cgroup.procs"), daemon, "the step daemon")
+    listed = node.root(f"scontrol listpids {job.id} | awk '{{print $1}}'").split()
+    expect.equal(set(left) - set(listed), set(), "processes that Slurm does not list")
+    node.root(f"rmdir {step}/user/task_00")
+    job.cancel()
+    node.wait_until("! pgrep -u alice -x sleep", 60)
+
+
+@long
 def test_beside_the_job(node):
     with_accounting(node)
     expect_crowds(node, "auto")

@@ -169,6 +169,18 @@ def test_tmp_x11_and_accounting(node):
     expect.eventually(lambda: int(node.root(used) or 0) > 100 * MIB, "sstat counts the login")
 
 
+@long
+@only_on("trixie")
+def test_slurm_sets_a_logins_resource_limits(node):
+    slurm.reconfigure(node, {"slurm.conf": conf_with(
+        node, "PrologFlags=Contain", "JobAcctGatherType=jobacct_gather/cgroup",
+        "LaunchParameters=ulimit_pam_adopt")})
+    slurm.end_jobs_first(node)
+    job = start(node, "--gres=gpu:tesla:1 --mem=300M")
+    expect_inside(node.probe("alice"), job)
+    expect.equal(node.login("alice", "ulimit -m"), f"{300 * 1024}\n", "the login's RLIMIT_RSS")
+
+
 @only_on("forky")
 def test_further_namespaces(node):
     node.policy("Scope=job")

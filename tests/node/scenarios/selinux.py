@@ -7,6 +7,7 @@ from harness.layout import GPUS, SCRATCH, TESLA
 from harness.view import View
 
 from ._common import Work
+from ._crowd import with_accounting
 from ._leases import await_no_lease, reserve
 
 MODE = "none"
@@ -52,6 +53,7 @@ def test_login_and_lease(node):
 @only_on("enterprise")
 @in_mode("slurm")
 def test_a_job_and_its_end(node):
+    with_accounting(node)
     enforce(node)
     work = Work(node)
     node.defer("crontab -u alice -r")
