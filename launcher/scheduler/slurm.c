@@ -208,18 +208,22 @@ static const char *freezer(const struct scheduler_context *context, const char *
     return cgroup ? slurm_freezer(context->pool, "", cgroup) : NULL;
 }
 
-/* Slurm's own cgroup is exact where Slurm constrains the job; an empty value means it does not. */
-static void read_job_cgroup(const struct scheduler_context *context, struct grant *grant)
+/*
+ * Slurm's own cgroup is exact where Slurm constrains the job; an empty value means it does not.
+ * Returns whether Slurm has set it up.
+ */
+static bool read_job_cgroup(const struct scheduler_context *context, struct grant *grant)
 {
     const char *cgroup = job_cgroup(context, grant->id);
     struct error ignored;
 
     grant->freezer = cgroup ? slurm_freezer(context->pool, "", cgroup) : NULL;
-    if (!grant->freezer)
-        return;
+    if (!cgroup || !slurm_step_with_task(context->pool, "", cgroup))
+        return false;
     (void)idset_parse(or_else(file_value(context->pool, CGROUP_ROOT "%s/cpuset.cpus", cgroup), ""),
                       &grant->cpus, &ignored);
     grant->memory = cgroup_memory_limit(context->pool, cgroup);
+    return true;
 }
 
 static int take_share(const struct scheduler_context *context, const struct job *job,
@@ -252,7 +256,7 @@ static int complete_grant(const struct scheduler_context *context, const struct 
     bool reported = grant->partial; /* a prolog has named its GPUs */
     bool requested = reported && job && (job->request || job->exclusive);
 
-    read_job_cgroup(context, grant);
+    bool set_up = read_job_cgroup(context, grant);
     bool usable = reported && !idset_empty(&grant->cpus);
     if (job)
         grant->peers = job_peers(context, job->hosts);
@@ -264,7 +268,7 @@ static int complete_grant(const struct scheduler_context *context, const struct 
         grant->partial = !grant->run; /* it lacks its name and its time limit */
         return 0;
     }
-    if (requested && grant->confirmed && !grant->freezer)
+    if (requested && grant->confirmed && !set_up)
         return -EINPROGRESS;
 
     int r = job ? take_share(context, job, grant, error) : -EAGAIN;

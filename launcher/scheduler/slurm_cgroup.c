@@ -89,14 +89,21 @@ struct slurm_cgroups slurm_cgroups_list(struct pool *pool, const char *root, con
     return cgroups;
 }
 
-const char *slurm_freezer(struct pool *pool, const char *root, const char *job)
+const char *slurm_step_with_task(struct pool *pool, const char *root, const char *job)
 {
     CLEANUP(globfree) glob_t found = {0};
 
-    /* In the order of how long they last. */
-    (void)glob(
-        pool_printf(pool, "%s" CGROUP_ROOT "%s/step_{extern,batch,*}/user/task_*", root, job),
-        GLOB_BRACE, NULL, &found);
+    /* The batch step outlasts the numbered ones. */
+    (void)glob(pool_printf(pool, "%s" CGROUP_ROOT "%s/step_{batch,*}/user/task_*", root, job),
+               GLOB_BRACE, NULL, &found);
     const char *task = found.gl_pathc ? found.gl_pathv[0] : NULL;
     return task ? pool_strndup(pool, task, (size_t)(strrchr(task, '/') - task)) : NULL;
+}
+
+const char *slurm_freezer(struct pool *pool, const char *root, const char *job)
+{
+    const char *lasting = pool_printf(pool, "%s" CGROUP_ROOT "%s/step_extern/user", root, job);
+
+    /* From Slurm 25.05 on, that step may have no task before its first login. */
+    return access(lasting, F_OK) == 0 ? lasting : slurm_step_with_task(pool, root, job);
 }

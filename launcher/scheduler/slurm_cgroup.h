@@ -26,4 +26,7 @@ const char *slurm_job_of_cgroup(struct pool *pool, const char *root, const char 
  * The directory that holds the user's processes of one of the job's steps. NULL until a step has a
  * task, before which the job's own limits may not all be set.
  */
+const char *slurm_step_with_task(struct pool *pool, const char *root, const char *job);
+
+/* That directory of the step that lasts longest, or NULL. */
 const char *slurm_freezer(struct pool *pool, const char *root, const char *job);

@@ -361,6 +361,20 @@ TEST(jobs_by_their_cgroups)
     expect(joined(listed), "12=/system.slice/n1_slurmstepd.scope/job_12 41=" SLUID_JOB);
 }
 
+TEST(an_extern_step_is_followed_before_it_has_a_task)
+{
+#define STEP(name) "root/sys/fs/cgroup/job/step_" name "/user"
+    assert_null(slurm_freezer(scratch, "root", "/job"));
+    put_file(STEP("extern") "/cgroup.freeze", "0");
+    expect(slurm_freezer(scratch, "root", "/job"), STEP("extern"));
+    assert_null(slurm_step_with_task(scratch, "root", "/job"));
+
+    put_file(STEP("0") "/task_0/cgroup.procs", "");
+    put_file(STEP("batch") "/task_0/cgroup.procs", "");
+    expect(slurm_freezer(scratch, "root", "/job"), STEP("extern"));
+    expect(slurm_step_with_task(scratch, "root", "/job"), STEP("batch"));
+}
+
 static struct scheduler_context context_with(const char *program, const char *script)
 {
     static struct inventory inventory;
