@@ -63,11 +63,11 @@ def test_in_the_job_with_work_left_behind(node):
     # Slurm would neither list nor count a login in a cgroup of its user's making.
     node.root(f"chown alice {step}/user; as-user alice mkdir {step}/user/task_00")
     leave = "for _ in 1 2 3; do sleep 999 >/dev/null 2>&1 & echo $!; done"
-    left = " ".join(together(lambda _: node.login("alice", leave, seconds=600), range(CROWD))).split()
+    left = "".join(together(lambda _: node.login("alice", leave, seconds=600), range(CROWD)))
     expect.contains(node.probe("alice").expect_like(job).cgroup, "/step_extern/")
     expect.equal(node.root(f"cat {step}/slurm/cgroup.procs"), daemon, "the step daemon")
     listed = node.root(f"scontrol listpids {job.id} | awk '{{print $1}}'").split()
-    expect.equal(set(left) - set(listed), set(), "processes that Slurm does not list")
+    expect.equal(set(left.split()) - set(listed), set(), "processes that Slurm does not list")
     node.root(f"rmdir {step}/user/task_00")
     job.cancel()
     node.wait_until("! pgrep -u alice -x sleep", 60)
