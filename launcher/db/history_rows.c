@@ -97,12 +97,13 @@ struct walk {
     void *result;
 };
 
-static void offer(struct db *db, const struct walk *walk, const struct history_entry *entry)
+static void offer(struct db *db, const struct walk *walk, const struct history_entry *entry,
+                  int64_t now)
 {
     const struct idset *wanted = &walk->filter->gpus;
     struct idset held = idset_empty(wanted) ? *wanted : history_gpus(entry->gres);
 
-    if (history_entry_is_in(entry, walk->since, walk->until, time(NULL)) &&
+    if (history_entry_is_in(entry, walk->since, walk->until, now) &&
         (idset_empty(wanted) || idset_overlap(&held, wanted)) &&
         (!walk->filter->failed || is_failed_run(db, entry)))
         walk->take(db->view->pool, walk->result, entry);
@@ -118,13 +119,13 @@ static int64_t walk_period(struct db *db, const struct recent *recent, const str
 
     while (db_next(db, rows)) {
         struct history_entry entry = peek_entry(rows);
-        offer(db, walk, &entry);
+        offer(db, walk, &entry, recent->now);
     }
     EACH (entry, recent->at, recent->n)
         if (history_filter_has(filter, entry->uid, entry->user) &&
             !db_number(db, "SELECT 1 FROM history WHERE start = ? AND id = ? AND uid = ?",
                        VALUES(NUMBER(entry->start), TEXT(entry->id), NUMBER(entry->uid))))
-            offer(db, walk, entry);
+            offer(db, walk, entry, recent->now);
     return db_number(db, "SELECT history_begins FROM meta", NO_VALUES);
 }
 

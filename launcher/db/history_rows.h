@@ -29,6 +29,7 @@ const char *submitted_command(struct db *db, const char *id, uid_t uid);
 struct recent {
     struct history_entry *at;
     size_t n;
+    int64_t now; /* one reading of the clock, by which the period was settled too */
 };
 
 /* Both fill in a result that has its period, from the database and from what is recent. */

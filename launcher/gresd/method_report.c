@@ -48,7 +48,7 @@ static int begin_reading(struct exchange *exchange, struct reading *ret, struct 
     int r = reader ? exchange_caller_name(exchange, &ret->filter.user) : 0;
     if (r >= 0)
         r = read_recent(exchange->view, &ret->recent);
-    int64_t now = time(NULL);
+    int64_t now = ret->recent.now = time(NULL);
     call->since = max_of(call->since, 0);
     call->until = call->until > 0 ? min_of(call->until, now) : now;
     return r < 0 ? r : store_read(exchange->view, db);

@@ -17,7 +17,7 @@ static struct recent recent;
 static void begin(void)
 {
     fake_boot(THREE_GPUS, "");
-    recent = (struct recent){0};
+    recent = (struct recent){.now = time(NULL)};
 }
 
 /* An entry of the journal, which a new database takes in. */
@@ -243,6 +243,15 @@ TEST(history_is_by_start_and_tells_why)
            "bob L2 400 idle");
     /* The next owner of bob's uid. */
     expect(listed((struct history_filter){.has_uid = true, .uid = 'b', .user = "bea"}), "");
+}
+
+TEST(a_grant_of_this_second_stays_listed_if_the_second_turns_meanwhile)
+{
+    begin();
+    (void)live("ana", "L9", 1000);
+    expect(listed((struct history_filter){0}), "");
+    recent.now = 1000;
+    expect(listed((struct history_filter){0}), "ana L9 0 live");
 }
 
 TEST(failed_is_the_submitted_runs_that_went_wrong)
