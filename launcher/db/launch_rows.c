@@ -1,10 +1,10 @@
 #include "launcher/db/launch_rows.h"
 
+#include "launcher/state/history.h"
 #include "launcher/state/runs.h"
 
 #define USER_BYTES_KEPT (INT64_C(1) << 30)
 #define MOST_ERASED 200 /* at a time, as erasing needs as much room on the disk as it frees */
-#define LASTING_COMMAND 1000
 
 #define IS_DUE "notice = 0 AND state = 'ended'"
 #define CAN_EXPIRE "runs INDEXED BY runs_to_expire WHERE kept IS NOT NULL AND state = 'ended'"
@@ -36,7 +36,7 @@ static void expire(struct db *db, int64_t number)
     db_run(db,
            "UPDATE runs SET kept = NULL, notice = NULL, command = iif(length(command) > ?2,"
            " substr(command, 1, ?2 - 3) || '...', command) WHERE id = ?1",
-           VALUES(NUMBER(number), NUMBER(LASTING_COMMAND)));
+           VALUES(NUMBER(number), NUMBER(LISTED_LIMIT)));
     db_run(db,
            "DELETE FROM launches WHERE batch = (SELECT batch FROM runs WHERE id = ?)"
            " AND (SELECT id FROM runs WHERE id BETWEEN launches.batch AND last"
