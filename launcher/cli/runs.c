@@ -39,23 +39,49 @@ int runs_fetch(struct cli *cli, const struct call *call, struct runs *ret)
     return r;
 }
 
+static int compare_tickets(const void *left, const void *right)
+{
+    return compare_numbers(lease_number(((const struct ticket *)left)->id),
+                           lease_number(((const struct ticket *)right)->id));
+}
+
+void runs_find_waits(struct pool *pool, const struct runs *runs)
+{
+    struct all_records queue = {0};
+    bool any_waits = false;
+    struct view view;
+
+    EACH (run, runs->at, runs->n)
+        any_waits |= !run->start && !run->end;
+    if (!any_waits)
+        return;
+    view_load(pool, &view);
+    (void)all_records_load(&view.store, &queue, &view.error);
+    (void)tickets_load(&view, &queue, &view.error);
+    if (!queue.n_tickets)
+        return;
+    qsort(queue.tickets, queue.n_tickets, sizeof(*queue.tickets), compare_tickets);
+    EACH (run, runs->at, runs->n) {
+        const struct ticket *found =
+            bsearch(&run->ticket, queue.tickets, queue.n_tickets, sizeof(*found), compare_tickets);
+        if (found) {
+            run->ticket.waits_for = found->waits_for;
+            run->ticket.estimate = found->estimate;
+        }
+    }
+}
+
 const char *run_describe_state(struct pool *pool, const struct run *run)
 {
-    struct all_records records;
-    struct view view;
+    struct run now = *run;
 
     if (run->end)
         return pool_printf(pool, "%s: %s", run->start ? "has ended" : "never started",
                            or_else(run->reason, "it is over"));
     if (run->start)
         return "is running";
-    view_load(pool, &view);
-    (void)all_records_load(&view.store, &records, &view.error);
-    (void)tickets_load(&view, &records, &view.error);
-    const struct ticket *ticket = &run->ticket;
-    EACH (queued, records.tickets, records.n_tickets)
-        ticket = streq(queued->id, ticket->id) ? queued : ticket;
-    return pool_printf(pool, "waits for %s", ticket_describe_wait(pool, ticket, time(NULL)));
+    runs_find_waits(pool, &(struct runs){&now, 1});
+    return pool_printf(pool, "waits for %s", ticket_describe_wait(pool, &now.ticket, time(NULL)));
 }
 
 /* Once a call may have arrived, only gresd can tell whether it has made runs, by its token. */

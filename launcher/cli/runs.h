@@ -10,6 +10,9 @@
  */
 int runs_fetch(struct cli *cli, const struct call *call, struct runs *ret);
 
+/* Fills in what the waiting ones wait for, which follows from the whole queue. */
+void runs_find_waits(struct pool *pool, const struct runs *runs);
+
 /* "is running", "waits for ...", "has ended: ..." or "never started: ...". */
 const char *run_describe_state(struct pool *pool, const struct run *run);
 

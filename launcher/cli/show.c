@@ -1,57 +1,11 @@
 /* gres show */
 #include "launcher/cli/show.h"
 
-#include <stdlib.h>
-
 #include "launcher/cli/launch.h"
 #include "launcher/cli/runs.h"
 #include "launcher/show/log_tail.h"
-#include "launcher/state/turns.h"
+#include "launcher/state/all_records.h"
 #include "launcher/util/fatal_pool.h"
-
-static bool waits(const struct run *run)
-{
-    return !run->start && !run->end;
-}
-
-static int compare_tickets(const void *left, const void *right)
-{
-    return compare_numbers(lease_number(((const struct ticket *)left)->id),
-                           lease_number(((const struct ticket *)right)->id));
-}
-
-/* What a run waits for follows from the whole queue. The result is sorted by id. */
-static struct all_records load_queue(struct pool *pool, const struct runs *runs)
-{
-    struct all_records queue = {0};
-    bool is_needed = false;
-    struct view view;
-
-    EACH (run, runs->at, runs->n)
-        is_needed |= waits(run);
-    if (!is_needed)
-        return queue;
-    view_load(pool, &view);
-    (void)all_records_load(&view.store, &queue, &view.error);
-    (void)tickets_load(&view, &queue, &view.error);
-    if (queue.n_tickets)
-        qsort(queue.tickets, queue.n_tickets, sizeof(*queue.tickets), compare_tickets);
-    return queue;
-}
-
-static struct run with_wait(const struct all_records *queue, struct run run)
-{
-    const struct ticket *found = queue->n_tickets
-                                     ? bsearch(&run.ticket, queue->tickets, queue->n_tickets,
-                                               sizeof(run.ticket), compare_tickets)
-                                     : NULL;
-
-    if (found) {
-        run.ticket.waits_for = found->waits_for;
-        run.ticket.estimate = found->estimate;
-    }
-    return run;
-}
 
 /* Once one log has hung, no other is tried. */
 static json_t *describe_tail(const struct run *run, bool *has_hung)
@@ -88,7 +42,7 @@ static json_t *describe_run(struct pool *pool, const struct run *run, bool *has_
     json_put(object, "after_any", json_text(ticket->after_any));
     json_put(object, "reservation", json_text(ticket->within));
     json_put(object, "waits_for",
-             json_text(waits(run) ? or_else(ticket->waits_for, "its turn") : NULL));
+             json_text(!run->start && !run->end ? or_else(ticket->waits_for, "its turn") : NULL));
     json_put(object, "submitted", json_amount(ticket->since));
     json_put(object, "start", json_amount(run->start));
     json_put(object, "end", json_amount(run->end));
@@ -107,14 +61,12 @@ static json_t *describe_run(struct pool *pool, const struct run *run, bool *has_
 
 json_t *runs_json(struct pool *pool, const struct runs *runs)
 {
-    struct all_records queue = load_queue(pool, runs);
     json_t *list = json_array();
     bool has_hung = false;
 
-    EACH (stored, runs->at, runs->n) {
-        struct run run = with_wait(&queue, *stored);
-        json_push(list, describe_run(pool, &run, &has_hung));
-    }
+    runs_find_waits(pool, runs);
+    EACH (run, runs->at, runs->n)
+        json_push(list, describe_run(pool, run, &has_hung));
     return list;
 }
 
@@ -143,15 +95,14 @@ static void explain_other_kind(struct cli *cli, const char *id)
 
 static void print_one(struct cli *cli, const struct runs *runs)
 {
-    struct all_records queue = load_queue(cli->pool, runs);
     struct screen screen = screen_open(cli->pool);
-    struct run run = with_wait(&queue, runs->at[0]);
 
+    runs_find_waits(cli->pool, runs);
     if (cli->json) {
-        json_print(describe_run(cli->pool, &run, &(bool){false}));
+        json_print(describe_run(cli->pool, runs->at, &(bool){false}));
         return;
     }
-    run_draw(&screen, &run, time(NULL));
+    run_draw(&screen, runs->at, time(NULL));
     screen_print(&screen);
 }
 
