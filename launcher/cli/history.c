@@ -2,11 +2,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "launcher/cli/moment.h"
 #include "launcher/cli/period.h"
 #include "launcher/show/csv.h"
 #include "launcher/show/json.h"
 #include "launcher/state/history.h"
+#include "launcher/util/moment.h"
 #include "pam_gres/base/quantity.h"
 
 enum { OPTION_INDEX = OPTION_AFTER_PERIOD, OPTION_FAILED };

@@ -1,6 +1,6 @@
 #include "launcher/cli/period.h"
 
-#include "launcher/cli/moment.h"
+#include "launcher/util/moment.h"
 
 int period_option(struct cli *cli, struct period *period)
 {

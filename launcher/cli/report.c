@@ -1,12 +1,12 @@
 /* gres report */
 #include <stdio.h>
 
-#include "launcher/cli/moment.h"
 #include "launcher/cli/period.h"
 #include "launcher/show/csv.h"
 #include "launcher/show/json.h"
 #include "launcher/show/screen.h"
 #include "launcher/state/gpu_hours.h"
+#include "launcher/util/moment.h"
 
 static double hours(int64_t milliseconds)
 {

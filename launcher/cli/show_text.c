@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
 #include "launcher/cli/launch.h"
-#include "launcher/cli/moment.h"
 #include "launcher/cli/show.h"
 #include "launcher/show/log_tail.h"
+#include "launcher/util/moment.h"
 #include "pam_gres/base/quantity.h"
 
 #define VALUE_COLUMN 17

@@ -1,8 +1,8 @@
 /* What the end of a grant stops, narrows and searches. Pure. */
 #pragma once
 
-#include "launcher/records/terms.h"
 #include "launcher/state/places.h"
+#include "launcher/state/terms.h"
 
 struct end_facts {
     const struct grant *grant; /* it is marked as ending */

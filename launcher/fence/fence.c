@@ -14,9 +14,9 @@
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
 #include "launcher/records/systemd.h"
-#include "launcher/records/terms.h"
 #include "launcher/state/kept_fences.h"
 #include "launcher/state/places.h"
+#include "launcher/state/terms.h"
 #include "pam_gres/confine/cgroup.h"
 #include "pam_gres/confine/verify.h"
 

@@ -2,7 +2,7 @@
 
 #include "launcher/records/log.h"
 #include "launcher/records/systemd.h"
-#include "launcher/records/terms.h"
+#include "launcher/state/terms.h"
 #include "launcher/util/cgroup_tree.h"
 #include "launcher/util/inner_slice.h"
 #include "pam_gres/confine/cgroup.h"

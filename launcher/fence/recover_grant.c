@@ -4,7 +4,7 @@
 #include "launcher/holders/screens.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/log.h"
-#include "launcher/records/terms.h"
+#include "launcher/state/terms.h"
 
 static void take_leftovers(struct view *view, const struct holdings *holdings, struct grant *grant)
 {

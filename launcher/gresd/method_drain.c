@@ -26,7 +26,7 @@ static int find_subject(struct exchange *exchange, struct subject_gres *ret)
     return r;
 }
 
-/* Under LOCK_NODE, so that it has a booking that began before the drain. */
+/* Under LOCK_NODE, so that it has a grant that began before the drain. */
 static const char *holders_notice(struct view *view, const struct gres *entry)
 {
     struct text names = {.pool = view->pool};

@@ -1,5 +1,5 @@
 /* The Extend method. */
-#include "launcher/fence/booking.h"
+#include "launcher/fence/granting.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/keep_lasting.h"
@@ -57,7 +57,7 @@ static int check_in_service(struct view *view, const struct grant *lease)
 static int extend_ticket(struct view *view, const struct ticket *ticket)
 {
     struct all_records records;
-    AUTO_FD int lock = booking_begin(view, &records);
+    AUTO_FD int lock = granting_begin(view, &records);
     struct ticket now;
 
     if (lock < 0)

@@ -1,6 +1,6 @@
 /* The Release method. */
 #include "launcher/ending/end_grant.h"
-#include "launcher/fence/booking.h"
+#include "launcher/fence/granting.h"
 #include "launcher/gresd/methods.h"
 #include "launcher/leases/restore.h"
 #include "launcher/records/keep_lasting.h"
@@ -181,7 +181,7 @@ static int list_swept(struct release *release, const struct account *account, st
 static int mark_all(struct release *release, const struct account *account, struct strv ids)
 {
     struct view *view = release->exchange->view;
-    AUTO_FD int lock = booking_begin(view, &release->records);
+    AUTO_FD int lock = granting_begin(view, &release->records);
 
     bool sweeps = release->exchange->call.all || release->ranges.n;
     int r = lock < 0 || !sweeps ? lock : list_swept(release, account, &ids);

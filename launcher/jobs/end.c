@@ -14,8 +14,8 @@
 #include "launcher/records/ended_jobs.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/lock.h"
-#include "launcher/records/terms.h"
 #include "launcher/state/all_records.h"
+#include "launcher/state/terms.h"
 
 #define HOOK_SECONDS 100
 #define RETRY_TIME (15 * USEC_PER_SEC)

@@ -1,7 +1,7 @@
 #include "launcher/ending/end_grant.h"
-#include "launcher/fence/booking.h"
 #include "launcher/fence/daemon_guard.h"
 #include "launcher/fence/fence.h"
+#include "launcher/fence/granting.h"
 #include "launcher/fence/job_scope.h"
 #include "launcher/holders/strays.h"
 #include "launcher/jobs/end.h"
@@ -62,7 +62,7 @@ static int book(struct view *view, const struct demand *demand, bool has_begun, 
 
     struct allocation allocation;
     struct all_records records;
-    AUTO_FD int lock = booking_begin(view, &records);
+    AUTO_FD int lock = granting_begin(view, &records);
 
     if (lock < 0)
         return lock;
@@ -81,7 +81,7 @@ static int book(struct view *view, const struct demand *demand, bool has_begun, 
     if (allocate(view->pool, &ledger, demand, &allocation) != SHORT_OF_NOTHING)
         return fail_in_use(view, demand);
     allocation_fill(view->pool, &view->inventory, &allocation, grant);
-    r = booking_add(view, &records, grant);
+    r = granting_add(view, &records, grant);
     return r < 0 ? r : node_refresh_shared_cores(view, &records);
 }
 

@@ -3,7 +3,7 @@
 #include <syslog.h>
 
 #include "launcher/allocate/allocate.h"
-#include "launcher/fence/booking.h"
+#include "launcher/fence/granting.h"
 #include "launcher/holders/share_use.h"
 #include "launcher/holders/strays.h"
 #include "launcher/leases/driver_bar.h"
@@ -15,11 +15,11 @@
 #include "launcher/records/grant_records.h"
 #include "launcher/records/log.h"
 #include "launcher/records/queue_index.h"
-#include "launcher/records/terms.h"
 #include "launcher/state/aside.h"
 #include "launcher/state/outages.h"
 #include "launcher/state/runs.h"
 #include "launcher/state/stalls.h"
+#include "launcher/state/terms.h"
 #include "launcher/state/turns.h"
 
 #define PLACES_TOLD 5 /* further back, a new place alone is not worth waking a waiter for */
@@ -130,7 +130,7 @@ static int book(struct round *round, const struct ticket *ticket,
     lease.out_of_turn = blocked_of(round, ticket->uid)->n;
     allocation_fill(view->pool, &view->inventory, allocation, &lease);
     lease_settle_shares(&lease, view_keeps_shares(view));
-    int r = booking_add(view, round->records, &lease);
+    int r = granting_add(view, round->records, &lease);
     if (r >= 0)
         ledger_book(&round->ledger, &lease);
     return r;

@@ -1,7 +1,7 @@
 #include "launcher/leases/request.h"
 
 #include "launcher/ending/end_grant.h"
-#include "launcher/fence/booking.h"
+#include "launcher/fence/granting.h"
 #include "launcher/leases/driver_bar.h"
 #include "launcher/leases/expiry.h"
 #include "launcher/leases/queue.h"
@@ -151,7 +151,7 @@ static int answer_waiting(struct attempt *attempt)
 static int begin(struct attempt *attempt)
 {
     int r = leases_restore(attempt->view);
-    AUTO_FD int lock = r < 0 ? r : booking_begin(attempt->view, &attempt->records);
+    AUTO_FD int lock = r < 0 ? r : granting_begin(attempt->view, &attempt->records);
 
     r = lock < 0 ? lock
                  : waiters_list(&attempt->view->store, &attempt->waiters, &attempt->view->error);

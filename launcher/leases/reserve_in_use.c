@@ -1,7 +1,7 @@
 #include "launcher/leases/reserve_in_use.h"
 
 #include "launcher/allocate/allocate.h"
-#include "launcher/fence/booking.h"
+#include "launcher/fence/granting.h"
 #include "launcher/holders/holders.h"
 #include "launcher/holders/spared.h"
 #include "launcher/holders/strays.h"
@@ -30,7 +30,7 @@ static int reserve_for(struct view *view, struct all_records *records,
 
     int r = dry_run ? 0 : lease_next_ids(view, records, 1, &lease.id);
     if (r >= 0 && !dry_run)
-        r = booking_add(view, records, &lease);
+        r = granting_add(view, records, &lease);
     if (r >= 0)
         strv_add(view->pool, lines,
                  pool_printf(view->pool,
@@ -108,7 +108,7 @@ int reserve_devices_in_use(struct view *view, bool dry_run, struct strv *lines)
     }
 
     /* Only now, as the name service may hang. */
-    AUTO_FD int lock = dry_run ? -1 : booking_begin(view, &records);
+    AUTO_FD int lock = dry_run ? -1 : granting_begin(view, &records);
     r = dry_run ? 0 : (int)min_of(lock, 0);
     EACH_GRANT (grant, &records)
         grant_add_files(view->pool, grant, &leased);

@@ -1,7 +1,7 @@
 #include "launcher/leases/restore.h"
 
 #include "launcher/allocate/allocate.h"
-#include "launcher/fence/booking.h"
+#include "launcher/fence/granting.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/keep_lasting.h"
 #include "launcher/records/log.h"
@@ -47,7 +47,7 @@ static int restore_reservation(struct view *view, struct all_records *records,
     lease.warned_over = 0;
     lease.start = kept->start;
     lease.end = kept->end;
-    return booking_add(view, records, &lease);
+    return granting_add(view, records, &lease);
 }
 
 int leases_restore(struct view *view)
@@ -59,7 +59,7 @@ int leases_restore(struct view *view)
 
     if (access(mark, F_OK) == 0 || !has_leases(view->node.source) || !view->node.has_inventory)
         return 0;
-    AUTO_FD int lock = booking_begin(view, &records);
+    AUTO_FD int lock = granting_begin(view, &records);
     if (lock < 0 || access(mark, F_OK) == 0)
         return (int)min_of(lock, 0);
 

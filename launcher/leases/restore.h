@@ -3,5 +3,5 @@
 
 #include "launcher/state/view.h"
 
-/* It comes before any booking, and does nothing the second time. */
+/* It comes before any grant, and does nothing the second time. */
 int leases_restore(struct view *view);

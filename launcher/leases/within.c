@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "launcher/allocate/subset.h"
-#include "launcher/fence/booking.h"
+#include "launcher/fence/granting.h"
 #include "launcher/inventory/merge.h"
 #include "launcher/leases/driver_bar.h"
 #include "launcher/records/grant_records.h"
@@ -158,7 +158,7 @@ static int serve(struct view *view, struct all_records *records, struct own_queu
     struct grant lease = lease_of_ticket(&ticket);
     const char *bar = find_bar(view, records, own, ticket, look_again);
     if (!bar && !own->is_blocked && find_part(view, records, own, &ticket.request, &lease))
-        return booking_add(view, records, &lease);
+        return granting_add(view, records, &lease);
     own->is_blocked |= !bar;
     own->weighed++;
     if (!streq(or_else(bar, ""), or_else(ticket.waits_for, ""))) {

@@ -13,5 +13,5 @@ int node_refresh(struct view *view, unsigned how);
 /* For a request that comes between an edit of the inventory's files and gresd's own refresh. */
 int node_refresh_if_changed(struct view *view);
 
-/* Records the shared cores as they are after a booking or an end. Needs LOCK_NODE. */
+/* Records the shared cores as they are after a grant or an end. Needs LOCK_NODE. */
 int node_refresh_shared_cores(struct view *view, const struct all_records *records);

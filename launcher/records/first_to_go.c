@@ -5,7 +5,7 @@
 #include "launcher/records/grant_records.h"
 #include "launcher/records/log.h"
 #include "launcher/records/terminal.h"
-#include "launcher/records/terms.h"
+#include "launcher/state/terms.h"
 #include "launcher/util/cgroup_tree.h"
 #include "pam_gres/confine/cgroup.h"
 

@@ -13,7 +13,7 @@ enum lock {
     LOCK_INVENTORY = 6, /* one build of the inventory at a time */
     LOCK_CAPS = 10,     /* by uid: the limits on the user's GPU memory */
     LOCK_END = 1,       /* by grant */
-    LOCK_NODE = 2,      /* the records of the node and its inventory, the queue, and booking */
+    LOCK_NODE = 2,      /* the records of the node and its inventory, the queue and the calendar */
     LOCK_USER = 3,      /* by uid: the user's grants and fence */
 };
 

@@ -68,6 +68,18 @@ static bool policy_is_outdated(const struct view *view)
            file_stamp(&status) != view->policy.stamp;
 }
 
+static int save_if_changed(struct view *view, uid_t uid, const struct terms *terms)
+{
+    struct text old = {.pool = view->pool}, new = {.pool = view->pool};
+    struct terms recorded = terms_load(view, uid);
+
+    row_write(&old, &terms_row, &recorded);
+    row_write(&new, &terms_row, terms);
+    if (streq(text_get(&old), text_get(&new)))
+        return 0;
+    return store_save_user_record(&view->store, uid, "terms", "", &new, &view->error);
+}
+
 int terms_renew(struct view *view, uid_t uid)
 {
     struct terms old = terms_load(view, uid);
@@ -100,7 +112,7 @@ int terms_renew(struct view *view, uid_t uid)
         .memory = {settings.of[SET_LOGIN_MEMORY].value,
                    settings_shared_memory(&settings, node_memory(&view->inventory))},
     };
-    return terms_save(view, uid, &terms);
+    return save_if_changed(view, uid, &terms);
 }
 
 static const char *run_renewal(void *data)

@@ -1,7 +1,7 @@
 /* Asks the name service and the policy for a user's terms. */
 #pragma once
 
-#include "launcher/records/terms.h"
+#include "launcher/state/terms.h"
 
 /*
  * Looks the user up and records the terms; after a failure the old ones stand. It also marks the

@@ -4,10 +4,10 @@
 #include "launcher/db/store.h"
 #include "launcher/records/log.h"
 #include "launcher/records/systemd.h"
-#include "launcher/records/terms.h"
 #include "launcher/runs/account.h"
 #include "launcher/runs/commit.h"
 #include "launcher/runs/service.h"
+#include "launcher/state/terms.h"
 
 static int list_due(struct view *view, struct runs *ret)
 {

@@ -4,9 +4,9 @@
 
 #include "launcher/fence/fence.h"
 #include "launcher/records/systemd.h"
-#include "launcher/records/terms.h"
 #include "launcher/runs/inherit.h"
 #include "launcher/runs/session.h"
+#include "launcher/state/terms.h"
 
 #define REPORTING_TIME (5 * USEC_PER_SEC)
 /* It keeps its command's deadline itself, and may first wait for gresd and its directory. */

@@ -4,8 +4,8 @@
 
 #include "launcher/records/log.h"
 #include "launcher/records/systemd.h"
-#include "launcher/records/terms.h"
 #include "launcher/state/shared_session.h"
+#include "launcher/state/terms.h"
 
 bool user_has_runtime_directory(struct pool *pool, uid_t uid)
 {

@@ -7,8 +7,8 @@
 #include "launcher/records/lock.h"
 #include "launcher/records/log.h"
 #include "launcher/records/queue_index.h"
-#include "launcher/records/terms.h"
 #include "launcher/runs/chain.h"
+#include "launcher/state/terms.h"
 #include "pam_gres/grant/protocol.h"
 
 #define DISK_RESERVE (INT64_C(256) << 20)

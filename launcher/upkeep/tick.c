@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "launcher/ending/end_grant.h"
-#include "launcher/fence/booking.h"
 #include "launcher/fence/fence.h"
+#include "launcher/fence/granting.h"
 #include "launcher/jobs/follow.h"
 #include "launcher/jobs/inquiry.h"
 #include "launcher/jobs/timing.h"
@@ -258,7 +258,7 @@ static int advance(struct visit *visit, struct all_records *records)
 {
     struct view *view = visit->view;
     int r = leases_restore(view);
-    AUTO_FD int lock = r < 0 ? r : booking_begin(view, records);
+    AUTO_FD int lock = r < 0 ? r : granting_begin(view, records);
     struct waiters waiters;
     bool look_again = false;
 

@@ -1,13 +1,13 @@
 /* The sums of `gres report`, the list of `gres history`, their CSV and their periods. */
 #include <stdlib.h>
 
-#include "launcher/cli/moment.h"
 #include "launcher/db/history_rows.h"
 #include "launcher/db/store.h"
 #include "launcher/ending/end_grant.h"
 #include "launcher/show/csv.h"
 #include "launcher/state/lasting.h"
 #include "launcher/upkeep/tick.h"
+#include "launcher/util/moment.h"
 #include "tests/unit/fake/node.h"
 
 #define A100 "a100:1/1"

@@ -6,8 +6,8 @@
 #include <time.h>
 
 #include "launcher/allocate/allocate.h"
-#include "launcher/fence/booking.h"
 #include "launcher/fence/fence.h"
+#include "launcher/fence/granting.h"
 #include "launcher/inventory/devices.h"
 #include "launcher/inventory/keeping.h"
 #include "launcher/leases/queue.h"
@@ -120,7 +120,7 @@ struct grant fake_grant(uid_t uid, const char *id, const char *positions, const 
         grant_take(scratch, &grant, &view->inventory.gres.at[position], 1);
     if (grant.kind != GRANT_JOB)
         lease_start_clock(&grant, 0);
-    assert_true(booking_add(view, &(struct all_records){0}, &grant) >= 0);
+    assert_true(granting_add(view, &(struct all_records){0}, &grant) >= 0);
     assert_true(terms_renew(view, uid) >= 0 && fence_sync(view, uid, 0) >= 0);
     return recorded(uid, id);
 }

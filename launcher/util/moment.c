@@ -1,4 +1,4 @@
-#include "launcher/cli/moment.h"
+#include "launcher/util/moment.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "launcher/records/terms.h"
+#include "launcher/state/terms.h"
 #include "launcher/inventory/gpu_memory.h"
 
 static const struct field terms_fields[] = {
@@ -16,7 +16,7 @@ static const struct field terms_fields[] = {
     FIELD("SharedMemory", struct terms, memory.shared),
 };
 
-static const struct row_type terms_row = RECORD_TYPE("Terms", 1, struct terms, terms_fields);
+const struct row_type terms_row = RECORD_TYPE("Terms", 1, struct terms, terms_fields);
 
 struct terms terms_load(struct view *view, uid_t uid)
 {
@@ -32,16 +32,4 @@ struct terms terms_load(struct view *view, uid_t uid)
             .memory = {everyone->of[SET_LOGIN_MEMORY].value,
                        settings_shared_memory(everyone, node_memory(&view->inventory))}};
     return terms;
-}
-
-int terms_save(struct view *view, uid_t uid, const struct terms *terms)
-{
-    struct text old = {.pool = view->pool}, new = {.pool = view->pool};
-    struct terms recorded = terms_load(view, uid);
-
-    row_write(&old, &terms_row, &recorded);
-    row_write(&new, &terms_row, terms);
-    if (streq(text_get(&old), text_get(&new)))
-        return 0;
-    return store_save_user_record(&view->store, uid, "terms", "", &new, &view->error);
 }

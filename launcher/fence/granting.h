@@ -5,7 +5,7 @@
 #include "launcher/state/view.h"
 
 /* Takes LOCK_NODE and loads everyone's records, recovering damaged ones. Returns the lock. */
-int booking_begin(struct view *view, struct all_records *ret);
+int granting_begin(struct view *view, struct all_records *ret);
 
 /* Writes the grant and adds it to `records`. fence_sync() makes it active. */
-int booking_add(struct view *view, struct all_records *records, struct grant *grant);
+int granting_add(struct view *view, struct all_records *records, struct grant *grant);

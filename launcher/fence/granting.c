@@ -1,10 +1,10 @@
-#include "launcher/fence/booking.h"
+#include "launcher/fence/granting.h"
 
 #include "launcher/fence/fence.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/lock.h"
 
-int booking_begin(struct view *view, struct all_records *ret)
+int granting_begin(struct view *view, struct all_records *ret)
 {
     AUTO_FD int lock = lock_take(view, LOCK_NODE, 0);
 
@@ -24,7 +24,7 @@ int booking_begin(struct view *view, struct all_records *ret)
     return r < 0 ? r : take_fd(&lock);
 }
 
-int booking_add(struct view *view, struct all_records *records, struct grant *grant)
+int granting_add(struct view *view, struct all_records *records, struct grant *grant)
 {
     AUTO_FD int lock = lock_take(view, LOCK_USER, grant->uid);
 

@@ -21,6 +21,6 @@ struct terms {
     struct memory_terms memory;
 };
 
+extern const struct row_type terms_row;
+
 struct terms terms_load(struct view *view, uid_t uid);
-/* Writes the terms if they have changed. */
-int terms_save(struct view *view, uid_t uid, const struct terms *terms);
