@@ -17,7 +17,8 @@ BEGIN {
 	folder("base"); folder("grant"); folder("confine"); folder("policy"); folder("module")
 	# For anyone
 	folder("common"); folder("util"); folder("pamfiles"); folder("inventory"); folder("allocate")
-	folder("scheduler"); folder("state"); folder("show"); folder("check"); folder("cli")
+	folder("scheduler"); folder("state"); folder("calendar")
+	folder("show"); folder("check"); folder("cli")
 	# As the proxy's own user
 	folder("docker", "show check cli")
 	# For root

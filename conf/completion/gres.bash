@@ -58,6 +58,10 @@ _gres_leases() {
 	_gres_records "$1" --include='grant.L*' "${own%/0}"
 }
 
+_gres_bookings() {
+	sed -nE "s/^Booking Id=(L[0-9]+) Uid=${UID/#0/[0-9]+} .*/\1/p" /run/gres/calendar 2>/dev/null
+}
+
 _gres_open_runs() {
 	_gres_leases '/ Kind=submit/'
 	_gres_waiting '/ Kind=submit/'
@@ -106,11 +110,14 @@ _gres_value() {
 	--scheduler) _gres_words slurm pbs torque none ;;
 	--service) _gres_words sshd login cron atd systemd-user ;;
 	-S | --since | -U | --until) _gres_words today yesterday now 7d 30d ;;
+	--month) _gres_words this last ;;
+	--by) _gres_words user group type ;;
+	--begin) _gres_words now tomorrow ;;
 	-u | --user) _gres_offer < <(compgen -u -- "$values") ;;
 	--exempt) values=${values##*,} && _gres_offer < <(compgen -g -- "$values") ;;
 	--conf) _gres_paths -d ;;
 	--topology | --policy | --maui | --svg | -o | --output | --file) _gres_paths -f ;;
-	-c | --cpus | --mem | --gpu-mem | --min-gpu-mem | -t | --time | --note | --reason | --signal | --array | --node | --from | --at) ;;
+	-c | --cpus | --mem | --gpu-mem | --min-gpu-mem | -t | --time | --note | --reason | --signal | --array | --node | --from | --at | -d | --days) ;;
 	*) return 1 ;;
 	esac
 }
@@ -133,8 +140,8 @@ _gres_argument() {
 	case ${words[1]}.${#words[@]} in
 	help.3) _gres_commands ;;
 	use.3) _gres_offer < <(_gres_grants '*') ;;
-	extend.3) _gres_ids < <(_gres_leases 1; _gres_waiting 1) ;;
-	release.*) _gres_ids < <([[ ${words[*]} == *' --waiting '* ]] || _gres_leases 1; _gres_waiting 1) ;;
+	extend.3) _gres_ids < <(_gres_leases 1; _gres_waiting 1; _gres_bookings) ;;
+	release.*) _gres_ids < <([[ ${words[*]} == *' --waiting '* ]] || _gres_leases 1; _gres_waiting 1; _gres_bookings) ;;
 	wait.*) _gres_ids < <(_gres_open_runs) ;;
 	show.* | logs.*) _gres_ids < <(_gres_open_runs; _gres_ended_runs) ;;
 	retry.*) _gres_ids < <(_gres_ended_runs) ;;
@@ -142,6 +149,7 @@ _gres_argument() {
 	unhold.*) _gres_ids < <(_gres_waiting '/ Held=/') ;;
 	top.*) _gres_ids < <(_gres_waiting '/ Kind=submit/') ;;
 	drain.3 | resume.3)
+		[[ $word != -* ]] || _gres_options
 		_gres_offer < <("$program" inventory 2>/dev/null | sed -nE 's/^([^ ]+) +([0-9]+) .*/\1:\2/p')
 		;;
 	fence.3) _gres_offer < <(compgen -u -- "$values") ;;

@@ -5,7 +5,7 @@
 /* A driver counts a little more as used than its processes add up to. */
 #define UNCOUNTED (INT64_C(256) << 20)
 
-static void charge(struct gpu_accounts *accounts, const struct claim *claim)
+static void charge(struct gpu_accounts *accounts, const struct share_claim *claim)
 {
     int64_t left = claim->context.memory;
 
@@ -48,13 +48,13 @@ void accounts_recharge(struct gpu_accounts *accounts, const struct drivers *driv
 
 static int compare_claims(const void *left, const void *right)
 {
-    const struct claim *a = left, *b = right;
+    const struct share_claim *a = left, *b = right;
 
     return compare_numbers(a->context.memory, b->context.memory);
 }
 
 /* Returns false, and charges nothing, if the claim's leases have too little to spare. */
-static bool charge_if_it_fits(struct gpu_accounts *accounts, const struct claim *claim)
+static bool charge_if_it_fits(struct gpu_accounts *accounts, const struct share_claim *claim)
 {
     int64_t spare = 0;
 
@@ -69,7 +69,7 @@ static bool charge_if_it_fits(struct gpu_accounts *accounts, const struct claim 
 
 size_t accounts_refit(struct gpu_accounts *accounts, const char *lost)
 {
-    struct claim *claims = accounts->claims;
+    struct share_claim *claims = accounts->claims;
     size_t n_claims = accounts->n_claims, misfits = 0;
 
     if (n_claims)

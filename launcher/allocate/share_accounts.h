@@ -14,7 +14,7 @@ struct share_account {
 };
 
 /* The memory of one process. */
-struct claim {
+struct share_claim {
     struct gpu_context context;
     struct strv leases; /* the ids of those that it works under, the oldest first */
 };
@@ -23,7 +23,7 @@ struct gpu_accounts {
     const struct gres *gpu; /* in the inventory */
     struct share_account *at;
     size_t n;
-    struct claim *claims;
+    struct share_claim *claims;
     size_t n_claims;
     int64_t in_use;  /* by the driver, in all */
     bool is_charged; /* the driver has told of each process, so `used` is known */

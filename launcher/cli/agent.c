@@ -52,6 +52,8 @@ int agent_become(struct cli *cli, const struct run *run, struct launch *launch, 
     environ = (char **)launch->environment.at;
     if (run->ticket.array)
         strv_add(cli->pool, &variables, pool_printf(cli->pool, "GRES_ARRAY_INDEX=%d", run->index));
+    /* One that it has inherited is another run's. */
+    (void)unsetenv("GRES_RESTARTS");
     /* Python would else keep what it prints to a log until it has 8 KiB of it. */
     (void)setenv("PYTHONUNBUFFERED", "1", /* replace = */ false);
     export_variables(cli->pool, &variables);

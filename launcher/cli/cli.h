@@ -38,7 +38,7 @@ extern const struct command run_command, shell_command, reserve_command, extend_
     check_command, explain_command, report_command, history_command, submit_command, logs_command,
     wait_command, env_command, metrics_command, drain_command, resume_command, fence_command,
     setup_command, hook_command, show_command, retry_command, hold_command, unhold_command,
-    top_command;
+    top_command, calendar_command;
 
 /* What systemd runs for a submitted run. Returns the exit status. */
 int supervise(struct cli *cli, const char *id);

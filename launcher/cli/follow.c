@@ -33,9 +33,10 @@ static int await_records(struct cli *cli, const struct run *run, const char *log
         struct store store = {&pool, STATE_DIRECTORY};
         const char *ticket = ticket_path(&store, id),
                    *lease = store_user_path(&store, run->ticket.uid, "grant.", id);
-        /* The lease is written before the ticket goes. */
-        bool waits = access(ticket, F_OK) == 0, lacks_log = log && !waits && access(log, F_OK) < 0;
-        AUTO_FD int watch = changes_watch(waits ? ARGV(ticket) : ARGV(lease, log));
+        /* The lease is written before the ticket goes. That of a run that yields stays. */
+        bool waits = access(ticket, F_OK) == 0, may_run = !waits || run->ticket.request.yields;
+        bool lacks_log = log && may_run && access(log, F_OK) < 0;
+        AUTO_FD int watch = changes_watch(ARGV(waits ? ticket : lease, may_run ? log : NULL));
         int r = log ? copy_log(cli, log, done) : 0;
         if (r < 0 && r != -ENOENT)
             return r;
@@ -113,7 +114,7 @@ static int print_log(struct cli *cli, struct run *run, bool follows)
     if (follows && !run->start && !run->end)
         cli_say("run %s %s", id, run_describe_state(cli->pool, run));
     int r = follows ? await_runs(cli, &(struct runs){run, 1}, log, &done) : 0;
-    if (r >= 0 && run->start)
+    if (r >= 0 && (run->start || run->restarts))
         r = copy_log(cli, log, &done);
     bool has_failed = r < 0 && (r != -ENOENT || run->end);
     if (has_failed)
@@ -133,7 +134,7 @@ static int logs(struct cli *cli)
     if (runs_fetch(cli, &(struct call){.id = ids_of_arguments(cli)}, &runs) < 0)
         return cli_fail(cli);
     EACH (run, runs.at, runs.n) {
-        if (runs.n > 1 && !follows && !run->start && !run->end)
+        if (runs.n > 1 && !follows && !run->start && !run->end && !run->restarts)
             continue;
         if (runs.n > 1)
             printf("%s==> %s <==\n", run == runs.at ? "" : "\n", run->ticket.id);

@@ -4,8 +4,29 @@
 
 #include "launcher/cli/defaults.h"
 #include "launcher/cli/request.h"
+#include "launcher/cli/runs.h"
 #include "launcher/cli/time_limit.h"
 #include "launcher/util/fatal_pool.h"
+#include "launcher/util/moment.h"
+
+static int book(struct cli *cli, struct order *order)
+{
+    struct reply reply;
+
+    if (order->call.immediate || order->patience)
+        cli_usage(cli, "a booking never waits; leave out -I");
+    if (order->call.user && geteuid() != 0) {
+        cli_say("only root can give --user");
+        return EXIT_REFUSED;
+    }
+    if (runs_call_until_certain(cli, "Book", &order->call, &reply) < 0)
+        return cli_fail(cli);
+    puts(reply.id);
+    if (isatty(STDERR_FILENO))
+        cli_say("booked for %s; gres calendar shows it, gres release %s cancels it",
+                moment_format_as(cli->pool, "%a %Y-%m-%d %H:%M %Z", order->call.begin), reply.id);
+    return 0;
+}
 
 static int reserve(struct cli *cli)
 {
@@ -17,6 +38,10 @@ static int reserve(struct cli *cli)
     cli_expect_arguments(cli, 0, 0);
     if (!request_asks(&order.call.request))
         cli_usage(cli, "say what to reserve, as in gres reserve -G1");
+    if (order.call.begin)
+        return book(cli, &order);
+    if (order.call.user)
+        cli_usage(cli, "--user is for a booking; add --begin, as in --begin=now");
     order.call.kind = GRANT_RESERVATION;
     if (order_lease(cli, &order, &reply) < 0 ||
         store_load_grant(&store, getuid(), reply.id, &lease, &cli->error) < 0)
@@ -136,13 +161,18 @@ static int use(struct cli *cli)
 
 const struct command reserve_command = {
     .name = "reserve",
-    .summary = "hold GPUs for all your shells until you release them",
-    .help = "Usage: gres reserve REQUEST\n\n"
-            "Waits its turn, then prints the id of a lease that outlives this command. Your logins "
-            "get\n"
-            "it, open ones too.\n\n" REQUEST_HELP IMMEDIATE_HELP
-            "\nExample:\n  gres reserve -G1 -t 8h --note='thesis runs'\n",
-    .letters = "I::" REQUEST_LETTERS,
+    .summary = "hold GPUs for all your shells, now or at a time that you book",
+    .help =
+        "Usage: gres reserve REQUEST [--begin=TIME [--user=USER]]\n\n"
+        "Waits its turn, then prints the id of a lease that outlives this command. Your logins\n"
+        "get it, open ones too. With --begin it prints the id of a booking at once, which\n"
+        "becomes such a lease at that time. A booking that is idle for its first hour ends.\n\n"
+        "  --begin=TIME                      '2025-03-01 14:30', 'tomorrow 09:00', 'fri 14:00', "
+        "+2h\n"
+        "  -u, --user=USER                   for root: book for that user\n\n" REQUEST_HELP
+            IMMEDIATE_HELP "\nExamples:\n  gres reserve -G1 -t 8h --note='thesis runs'\n"
+        "  gres reserve -G2 -t 4h --begin='fri 14:00' --note=demo\n",
+    .letters = "I::u:" REQUEST_LETTERS,
     .options = reserve_options,
     .run = reserve,
 };
@@ -152,23 +182,24 @@ const struct command extend_command = {
     .summary = "add time to a lease",
     .help =
         "Usage: gres extend ID TIME\n\n"
-        "Adds TIME to the limit of a lease, or of a request that waits. MaxTime= in the policy\n"
-        "caps the total. ID may be a range, such as L5-L9.\n\n"
+        "Adds TIME to the limit of a lease, a booking, or a request that waits. MaxTime= in the\n"
+        "policy caps the total, and so do others' bookings. ID may be a range, such as L5-L9.\n\n"
         "Example:\n  gres extend L3 2h\n",
     .run = extend,
 };
 
 const struct command release_command = {
     .name = "release",
-    .summary = "end a lease, or leave the queue",
+    .summary = "end a lease, cancel a booking, or leave the queue",
     .help = "Usage: gres release [--waiting] [ID...] [--reason=TEXT]\n"
             "       gres release --all | --user USER --reason=TEXT\n\n"
             "Ends leases, and the processes that still hold their devices. Without ID: the lease\n"
             "that you are in, else your only one. The id of a waiting request takes it out of the\n"
-            "queue. A range such as L5-L9 takes all of yours in it. root may release anyone's.\n\n"
-            "  -a, --all         all of your leases, submitted runs and waiting requests\n"
+            "queue, and that of a booking cancels it. A range such as L5-L9 takes all of yours in\n"
+            "it. root may release anyone's.\n\n"
+            "  -a, --all         all of your leases, runs and waiting requests, but no booking\n"
             "  --waiting         only what has not started; without ID, all of that\n"
-            "  -u, --user USER   for root: all of that user's\n"
+            "  -u, --user USER   for root: all of that user's, and the bookings\n"
             "  --reason=TEXT     what the user is told, and gres history shows\n\n"
             "Example:\n  gres release L3 L4\n",
     .letters = "au:",

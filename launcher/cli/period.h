@@ -4,17 +4,19 @@
 #include "launcher/cli/cli.h"
 #include "launcher/show/screen.h"
 
-enum { OPTION_CSV = OPTION_FIRST, OPTION_AFTER_PERIOD };
+enum { OPTION_CSV = OPTION_FIRST, OPTION_MONTH, OPTION_AFTER_PERIOD };
 
 #define PERIOD_LETTERS "S:U:"
 /* clang-format off */
 #define PERIOD_OPTIONS \
     {"since", required_argument, NULL, 'S'}, \
     {"until", required_argument, NULL, 'U'}, \
+    {"month", required_argument, NULL, OPTION_MONTH}, \
     {"csv", no_argument, NULL, OPTION_CSV}
 /* clang-format on */
 #define PERIOD_HELP \
     "  -U, --until TIME   the end (default: now)\n" \
+    "  --month MONTH      a whole month: 2025-03, this or last\n" \
     "  --csv              print CSV\n" \
     "  --json             print JSON\n\n" \
     "TIME is 2025-03-01 (its first minute), '2025-03-01 14:30', today, yesterday, now,\n" \
@@ -22,7 +24,7 @@ enum { OPTION_CSV = OPTION_FIRST, OPTION_AFTER_PERIOD };
 
 struct period {
     int default_days;
-    const char *since, *until;
+    const char *since, *until, *month;
     bool csv;
 };
 

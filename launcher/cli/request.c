@@ -6,6 +6,7 @@
 #include "launcher/cli/time_limit.h"
 #include "launcher/util/containers.h"
 #include "launcher/util/fatal_pool.h"
+#include "launcher/util/moment.h"
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/grant/want.h"
 
@@ -22,7 +23,9 @@ enum {
     OPTION_FILE,
     OPTION_AFTER,
     OPTION_AFTER_ANY,
-    OPTION_NOTIFY
+    OPTION_NOTIFY,
+    OPTION_YIELD,
+    OPTION_BEGIN
 };
 
 /* clang-format off */
@@ -45,8 +48,10 @@ const struct option run_options[] = {REQUEST_OPTIONS, IMMEDIATE, SIGNAL, {"job",
 const struct option submit_options[] = {REQUEST_OPTIONS, SIGNAL, {"output", required_argument, NULL, 'o'},
     {"array", required_argument, NULL, 'a'}, {"file", required_argument, NULL, OPTION_FILE},
     {"after", required_argument, NULL, OPTION_AFTER}, {"after-any", required_argument, NULL, OPTION_AFTER_ANY},
-    {"notify", required_argument, NULL, OPTION_NOTIFY}, {"job", required_argument, NULL, 'j'}, {0}};
-const struct option reserve_options[] = {REQUEST_OPTIONS, IMMEDIATE, {0}};
+    {"notify", required_argument, NULL, OPTION_NOTIFY}, {"job", required_argument, NULL, 'j'},
+    {"yield", no_argument, NULL, OPTION_YIELD}, {0}};
+const struct option reserve_options[] = {REQUEST_OPTIONS, IMMEDIATE, {"begin", required_argument, NULL, OPTION_BEGIN},
+    {"user", required_argument, NULL, 'u'}, {0}};
 /* clang-format on */
 
 const char *job_argument(struct cli *cli, const char *word)
@@ -166,6 +171,15 @@ static int take_option(struct cli *cli, int option, struct order *order, struct 
                                      : parse_positive(optarg, INT32_MAX, &order->patience, error);
     case OPTION_SIGNAL:
         return parse_signal(cli, optarg, request);
+    case OPTION_YIELD:
+        request->yields = true;
+        return 0;
+    case OPTION_BEGIN:
+        r = moment_parse(optarg, time(NULL), FUTURE, &order->call.begin, error);
+        order->call.begin = max_of(order->call.begin, 1);
+        return r;
+    case 'u':
+        return take_text(&order->call.user, error);
     case OPTION_FENCE:
         order->only_fence = true;
         return 0;

@@ -67,6 +67,8 @@ void runs_find_waits(struct pool *pool, const struct runs *runs)
         if (found) {
             run->ticket.waits_for = found->waits_for;
             run->ticket.estimate = found->estimate;
+            run->ticket.fits_from = found->fits_from;
+            run->ticket.fits_until = found->fits_until;
         }
     }
 }
@@ -76,7 +78,8 @@ const char *run_describe_state(struct pool *pool, const struct run *run)
     struct run now = *run;
 
     if (run->end)
-        return pool_printf(pool, "%s: %s", run->start ? "has ended" : "never started",
+        return pool_printf(pool, "%s: %s",
+                           run->start || run->restarts ? "has ended" : "never started",
                            or_else(run->reason, "it is over"));
     if (run->start)
         return "is running";
@@ -99,7 +102,7 @@ int runs_call_until_certain(struct cli *cli, const char *method, struct call *ca
         if (is_certain)
             return r;
         if (tries == 4)
-            cli_say("waiting to hear whether the run was accepted: %s", cli->error.text);
+            cli_say("waiting to hear whether it was accepted: %s", cli->error.text);
         call->repeated = true;
         (void)usleep(USEC_PER_SEC / 2);
     }

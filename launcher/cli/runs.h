@@ -16,6 +16,6 @@ void runs_find_waits(struct pool *pool, const struct runs *runs);
 /* "is running", "waits for ...", "has ended: ..." or "never started: ...". */
 const char *run_describe_state(struct pool *pool, const struct run *run);
 
-/* For Submit and Retry: it returns only once it is known whether the call has made runs. */
+/* For Submit, Retry and Book: it returns only once it is known whether the call has made any. */
 int runs_call_until_certain(struct cli *cli, const char *method, struct call *call,
                             struct reply *ret);

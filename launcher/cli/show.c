@@ -51,7 +51,9 @@ static json_t *describe_run(struct pool *pool, const struct run *run, bool *has_
     json_put(object, "peak_memory", json_amount(run->use.peak_memory));
     json_put(object, "peak_gpu_memory", json_amount(run->use.peak_gpu_memory));
     json_put(object, "mean_load",
-             run->use.load_seconds ? json_integer(run_mean_load(run)) : json_null());
+             run->use.load_seconds ? json_integer(use_mean_load(&run->use)) : json_null());
+    json_put(object, "yields", json_boolean(ticket->request.yields));
+    json_put(object, "restarts", json_integer(run->restarts));
     json_put(object, "retry_of", json_text(run->retry_of));
     json_put(object, "retried_as", json_text(run->retried_as));
     json_put(object, "can_retry", json_boolean(run->end && run->is_kept));

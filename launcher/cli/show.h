@@ -5,9 +5,6 @@
 #include "launcher/show/screen.h"
 #include "launcher/state/runs.h"
 
-/* In percent. The run needs to have `load_seconds`. */
-int run_mean_load(const struct run *run);
-
 /* One run in full, with the end of its log if it went wrong. */
 void run_draw(struct screen *screen, const struct run *run, int64_t now);
 /* A line for each. It reads no log. */

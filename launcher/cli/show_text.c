@@ -30,14 +30,9 @@ static const char *peak_of(struct pool *pool, int64_t bytes)
     return pool_printf(pool, "%" PRId64 ".%" PRId64 "G", tenths / 10, tenths % 10);
 }
 
-int run_mean_load(const struct run *run)
-{
-    return (int)((run->use.load_sum + run->use.load_seconds / 2) / run->use.load_seconds);
-}
-
 static const char *load_of(struct pool *pool, const struct run *run)
 {
-    return run->use.load_seconds ? pool_printf(pool, "%d%%", run_mean_load(run)) : NULL;
+    return run->use.load_seconds ? pool_printf(pool, "%d%%", use_mean_load(&run->use)) : NULL;
 }
 
 static const char *time_of(struct pool *pool, const struct run *run, int64_t now)
@@ -112,6 +107,8 @@ void run_draw(struct screen *screen, const struct run *run, int64_t now)
     draw_moment(screen, "Submitted", run->ticket.since);
     if (!run->start && !run->end)
         draw_fact(screen, "Waits for", ticket_describe_wait(pool, &run->ticket, now));
+    if (run->restarts)
+        draw_fact(screen, "Gave way", counted(pool, run->restarts, "time"));
     draw_moment(screen, "Started", run->start);
     draw_fact(screen, "GRES", run->gres);
     draw_moment(screen, "Ended", run->end);

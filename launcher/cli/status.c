@@ -152,6 +152,8 @@ int status_read(struct cli *cli, struct view *view, struct status *ret)
     ret->drivers = &view->drivers;
     ret->driver_problem = view_driver_problem(view);
     ret->outages = outages_find(view);
+    if (has_leases(view->node.source) && calendar_load(view, &ret->calendar, &cli->error) < 0)
+        ret->calendar_problem = pool_strdup(cli->pool, cli->error.text);
     ret->leftover_drains = drains_left_over(view);
     return 0;
 }

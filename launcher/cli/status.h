@@ -1,6 +1,7 @@
 /* What `gres status` shows, and its two forms. */
 #pragma once
 
+#include "launcher/calendar/calendar.h"
 #include "launcher/cli/cli.h"
 #include "launcher/show/gpu_budget.h"
 #include "launcher/show/json.h"
@@ -25,7 +26,9 @@ struct status {
     struct drains leftover_drains; /* of GRES that have left the inventory */
     const struct drivers *drivers; /* for the cards' health, or NULL */
     const char *driver_problem;    /* as view_driver_problem() */
-    struct own_runs own;           /* the viewer's; for root, everyone's */
+    struct calendar calendar;
+    const char *calendar_problem;
+    struct own_runs own; /* the viewer's; for root, everyone's */
     struct usage usage;
     const char *usage_problem; /* why gresd did not give it */
     const char *cut_off;       /* why there may be more strays */

@@ -1,5 +1,6 @@
 #include "launcher/cli/status.h"
 
+#include "launcher/show/agenda_export.h"
 #include "launcher/show/arrays.h"
 #include "launcher/show/gpu_budget_json.h"
 
@@ -129,6 +130,8 @@ static json_t *describe_queue(struct pool *pool, const struct status *status)
         json_put(object, "since", json_amount(ticket->since));
         json_put(object, "waits_for", json_text(ticket->waits_for));
         json_put(object, "estimate", json_amount(ticket->estimate));
+        json_put(object, "fits_until", json_amount(ticket->fits_until));
+        json_put(object, "yields", json_boolean(ticket->request.yields));
         json_put(object, "kind", json_text(grant_kind_names[ticket->kind]));
         json_put(object, "note", json_text(ticket->request.note));
         put_run(object, status, ticket->id, ticket->array, ticket->within);
@@ -166,6 +169,7 @@ json_t *status_json(struct pool *pool, const struct status *status)
     json_put(object, "source", json_text(source_names[node->source]));
     json_put(object, "enforcing", json_boolean(node->set_up && !node->audit));
     json_put(object, "problem", json_text(node->problem));
+    json_put(object, "maintenance", json_maintenance(&status->calendar.maintenance));
     json_put(object, "shared_cpus", json_ids(&node->shared_cpus));
     json_put(object, "gres", gres);
     json_put(object, "grants", describe_grants(status));

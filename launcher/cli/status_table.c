@@ -3,9 +3,11 @@
 #include "launcher/cli/status.h"
 #include "launcher/show/arrays.h"
 #include "launcher/show/gpu_budget_text.h"
+#include "launcher/util/moment.h"
 #include "pam_gres/base/quantity.h"
 
 #define SOON 600 /* seconds */
+#define BOOKINGS_SHOWN 5
 
 enum { GRES, TYPE, STATE, HOLDER, GRANT, CPUS, LEFT, IDLE, LOAD, MEMORY, NOTE };
 
@@ -79,6 +81,8 @@ static struct cell time_left(struct pool *pool, const struct grant *grant, int64
 {
     if (grant->state == GRANT_ENDING)
         return (struct cell){"ending", RED};
+    if (grant->yields_at || (grant->yields && !grant->end))
+        return grant->yields_at ? (struct cell){"giving way", RED} : (struct cell){"yields", DIM};
     if (grant->suspended)
         return (struct cell){"suspended", YELLOW};
     /* Its reservation's line has the limit. */
@@ -235,6 +239,34 @@ static void draw_queue(struct screen *screen, const struct status *status,
     screen_add_section(screen, "Queue", &table);
 }
 
+/* The next few, and all of the viewer's that are at risk. */
+static void draw_bookings(struct screen *screen, const struct status *status)
+{
+    struct table table = {.headings = {"ID", "USER", "REQUEST", "BEGINS", ">FOR", "NOTE"},
+                          .cuts_last = true};
+    const struct calendar *calendar = &status->calendar;
+    struct pool *pool = screen->text.pool;
+
+    EACH (booking, calendar->bookings, calendar->n_bookings) {
+        const char *warning = booking_warning(pool, calendar, booking);
+        if (booking - calendar->bookings >= BOOKINGS_SHOWN &&
+            !(warning && booking->uid == status->viewer))
+            continue;
+        struct request request = booking_request(booking);
+        struct cell *cell = table_add_row(pool, &table);
+        cell++->text = booking->id;
+        *cell++ = user_cell(status, booking->uid, booking->user);
+        cell++->text = request_describe(pool, &request);
+        cell++->text = moment_format(pool, booking->begin);
+        cell++->text = format_duration(pool, request.time);
+        *cell = (struct cell){or_else(warning, booking->note), warning ? RED : PLAIN};
+    }
+    screen_add_section(screen,
+                       table.n_rows < calendar->n_bookings ? "Next bookings; gres calendar has all"
+                                                           : "Bookings",
+                       &table);
+}
+
 static void add_command(struct pool *pool, struct table *table, const struct status *status,
                         const char *id, enum run_state state)
 {
@@ -360,6 +392,11 @@ static void draw_heading(struct screen *screen, const struct status *status)
     if (node->problem)
         screen_line(screen, RED, "This is the last inventory that could be read: %s",
                     node->problem);
+    if (status->calendar.maintenance.at)
+        screen_line(screen, YELLOW, "No lease starts unless it is over before the %s",
+                    maintenance_describe(screen->text.pool, &status->calendar.maintenance));
+    if (status->calendar_problem)
+        screen_line(screen, RED, "No lease starts, as %s", status->calendar_problem);
     if (status->usage_problem)
         screen_line(screen, YELLOW, "Load and open devices are not known: %s",
                     status->usage_problem);
@@ -385,6 +422,7 @@ void status_draw(struct screen *screen, const struct status *status)
     draw_processes(screen, status, "Processes", &status->usage.users);
     draw_processes(screen, status, "Containers", &status->usage.containers);
     draw_queue(screen, status, &arrays);
+    draw_bookings(screen, status);
     draw_commands(screen, status, &arrays);
     draw_fences(screen, status);
     draw_processes(screen, status, "Open without a grant", &status->usage.strays);

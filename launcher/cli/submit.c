@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "launcher/cli/maintenance.h"
 #include "launcher/cli/program_check.h"
 #include "launcher/cli/request.h"
 #include "launcher/cli/runs.h"
@@ -127,6 +128,10 @@ static int submit(struct cli *cli)
         runs_call_until_certain(cli, "Submit", call, &reply) < 0)
         return cli_fail(cli);
     ids_print(cli->pool, reply.id);
+    if (reply.notice)
+        cli_say("%s will wait, as %s", reply.id, reply.notice);
+    else
+        maintenance_remind(cli);
     if (isatty(STDERR_FILENO) && isatty(STDOUT_FILENO))
         cli_say(submission.tasks.n > 1 ? "gres show %s lists them, gres release %s cancels them"
                                        : "gres logs -f %s follows it, gres release %s cancels it",
@@ -150,6 +155,9 @@ const struct command submit_command = {
         "  --after=ID[,ID...]                once these have succeeded; else it is cancelled\n"
         "  --after-any=ID[,ID...]            once these have ended\n"
         "  -j, --job=ID                      in turn in your reservation; REQUEST is optional\n"
+        "  --yield                           use idle GPUs, even past your quota; give way to "
+        "other\n"
+        "                                    work, and start again with GRES_RESTARTS counted up\n"
         "  --notify=COMMAND                  shell text to run after its end, with GRES_ID,\n"
         "                                    GRES_STATUS, GRES_REASON and GRES_LOG\n\n" REQUEST_HELP
             SIGNAL_HELP "\nExamples:\n  gres submit -G1 -t 8h --signal=USR1@5m -- python train.py\n"

@@ -53,14 +53,23 @@ static int begin(struct supervisor *supervisor)
     return is_told_to_stop() ? fail(&cli->error, ECANCELED, "it was stopped as it began") : 0;
 }
 
-static const char *reason_of_lease(const struct supervisor *supervisor)
+/* An empty one if it does not read. */
+static struct grant own_lease(const struct supervisor *supervisor)
 {
     struct store store = {supervisor->cli->pool, STATE_DIRECTORY};
     struct grant lease;
 
     return store_load_grant(&store, getuid(), supervisor->id, &lease, &(struct error){0}) < 0
-               ? NULL
-               : or_else(lease.reason, reservation_end_reason(&store, &lease));
+               ? (struct grant){0}
+               : lease;
+}
+
+static const char *reason_of_lease(const struct supervisor *supervisor)
+{
+    struct store store = {supervisor->cli->pool, STATE_DIRECTORY};
+    struct grant lease = own_lease(supervisor);
+
+    return or_else(lease.reason, reservation_end_reason(&store, &lease));
 }
 
 /* Returns the command's wait status. SIGTERM goes to the whole service, so it is only logged. */
@@ -71,8 +80,10 @@ static int await_command(struct supervisor *supervisor, pid_t command)
     for (;;) {
         int got = sigwaitinfo(&supervisor->signals, NULL);
         if (got == SIGRTMIN && signal && kill(command, signal) == 0)
-            cli_say("sent SIG%s, as the time of run %s is nearly up", signal_name(signal),
-                    supervisor->id);
+            cli_say(own_lease(supervisor).yields_at
+                        ? "sent SIG%s, as run %s has to give way"
+                        : "sent SIG%s, as the time of run %s is nearly up",
+                    signal_name(signal), supervisor->id);
         if (got == SIGTERM) {
             const char *reason = reason_of_lease(supervisor);
             supervisor->stopped_from_outside = !reason;
@@ -146,6 +157,9 @@ static struct call run_command_of(struct supervisor *supervisor)
         return outcome;
 
     int r = begin(supervisor);
+    if (r >= 0 && supervisor->run.ticket.request.yields && own_lease(supervisor).restarts)
+        cli_say("run %s starts again, with GRES_RESTARTS=%d", supervisor->id,
+                own_lease(supervisor).restarts);
     pid_t command = r < 0 ? -1 : fork();
     if (command == 0)
         _exit(agent_become(cli, &supervisor->run, &launch,

@@ -1,5 +1,6 @@
 /* Waiting in the queue. The ticket's record is the place in it, so gresd may come and go. */
 #include "launcher/cli/changes.h"
+#include "launcher/cli/maintenance.h"
 #include "launcher/cli/request.h"
 #include "launcher/state/all_records.h"
 #include "launcher/util/fatal_pool.h"
@@ -78,6 +79,7 @@ int order_lease(struct cli *cli, struct order *order, struct reply *ret)
                  on_continue = signal(SIGCONT, interrupt);
     sigset_t continued, before;
 
+    maintenance_remind(cli);
     sigemptyset(&continued);
     sigaddset(&continued, SIGCONT);
     (void)sigprocmask(SIG_BLOCK, &continued, &before);

@@ -52,6 +52,11 @@ bool gres_same(const struct gres *a, const struct gres *b)
     return a->n_named || strcaseeq(a->type, b->type);
 }
 
+bool gres_is_whole_gpu(const struct gres *gres)
+{
+    return gres_is_gpu(gres) && !gres_is_shared(gres);
+}
+
 bool grant_shares_a_gpu(const struct grant *grant)
 {
     EACH (gres, grant->gres, grant->n_gres)

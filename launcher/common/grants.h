@@ -30,3 +30,6 @@ bool request_asks(const struct request *request);
 bool request_names_gres(const struct request *request);
 
 const char *wants_format(struct pool *pool, const struct wants *wants);
+
+/* A GPU or a MIG slice, and not its shards or mps. */
+bool gres_is_whole_gpu(const struct gres *gres);

@@ -40,11 +40,12 @@ enum end_cause {
     END_USER_DELETED,
     END_NOT_BEGUN, /* by a fault of the node, its user never had the use of it */
     END_OVER_SHARE,
+    END_GAVE_WAY, /* its run waits again */
 };
 
 #define END_CAUSE_NAMES \
     ((const char *const[]){"", "job-over", "work-over", "time-up", "idle", "released", \
-                           "user-deleted", "not-begun", "over-share", NULL})
+                           "user-deleted", "not-begun", "over-share", "gave-way", NULL})
 
 /* A process, told from a later one with the same pid by its start time. */
 struct process_id {
@@ -52,7 +53,7 @@ struct process_id {
     int64_t started;
 };
 
-/* What a submitted run has used. */
+/* What a submitted run has used. Of any other grant, only the load is known. */
 struct run_use {
     int64_t peak_memory, peak_gpu_memory; /* bytes, the latter on any one GPU; 0 if unknown */
     int64_t load_sum, load_seconds;       /* the load in percent times the seconds that it held */
@@ -99,7 +100,8 @@ struct run_use {
     enum binding binding; \
     const char *note; \
     int signal; /* for the command, `signal_lead` seconds before the time limit; or 0 */ \
-    int64_t signal_lead;
+    int64_t signal_lead; \
+    bool yields; /* a submitted run that gives way to all other work */
 
 /* For the table of a row whose type has a `request`, beside its Gres=. */
 #define REQUEST_MORE_FIELDS(type) \
@@ -112,11 +114,14 @@ struct run_use {
     CHOICE("Binding", type, request.binding, BINDING_NAMES), \
     FIELD("Note", type, request.note), \
     FIELD("Signal", type, request.signal), \
-    FIELD("SignalLead", type, request.signal_lead)
+    FIELD("SignalLead", type, request.signal_lead), \
+    FIELD("Yields", type, request.yields)
 
 #define CALL_MORE_MEMBERS \
     int64_t token; \
     int64_t since, until; \
+    int64_t begin;        /* Book, and Drain of all: by the date */ \
+    bool sums_users, sums_types; /* Report: one row for all of them */ \
     bool all;             /* all of the user's. Recheck: drains too. TryStore: read it */ \
     const char *within;   /* Submit, Retry: the reservation to run in */ \
     int64_t past;         /* Run: only those with a higher number */ \
@@ -142,6 +147,9 @@ struct run_use {
     FIELD("Token", struct call, token), \
     FIELD("Since", struct call, since), \
     FIELD("Until", struct call, until), \
+    FIELD("Begin", struct call, begin), \
+    FIELD("SumsUsers", struct call, sums_users), \
+    FIELD("SumsTypes", struct call, sums_types), \
     FIELD("Tethered", struct call, tethered), \
     FIELD("Sentinel", struct call, sentinel), \
     FIELD("InStep", struct call, in_step), \
@@ -224,6 +232,13 @@ struct run_use {
     const char *array;      /* the name of its run's array, or NULL */ \
     const char *within;     /* the reservation whose GRES its run uses; it has none of its own */ \
     struct idset part;      /* the positions of those among the reservation's GRES */ \
+    int64_t promised;       /* the date by which the calendar counts on its being gone, or 0 */ \
+    bool is_unclaimed;      /* it was booked, and has not been seen in use yet ... */ \
+    int64_t idle_time_once_used; /* ... after which it has this idle time */ \
+    bool yields; \
+    int restarts;           /* how often its run has given way before */ \
+    int64_t yields_at;      /* when it gets SIGTERM, once it has been told to give way */ \
+    const char *yields_to;  /* to what, in words */ \
     struct run_use use; \
     bool preparing;         /* its supervisor may not start the command yet */ \
     bool has_status;        /* the supervisor has reported the command's exit status */ \
@@ -263,6 +278,13 @@ struct run_use {
     FIELD("Array", struct grant, array), \
     FIELD("Within", struct grant, within), \
     FIELD("Part", struct grant, part), \
+    FIELD("Promised", struct grant, promised), \
+    FIELD("Unclaimed", struct grant, is_unclaimed), \
+    FIELD("IdleTimeOnceUsed", struct grant, idle_time_once_used), \
+    FIELD("Yields", struct grant, yields), \
+    FIELD("Restarts", struct grant, restarts), \
+    FIELD("YieldsAt", struct grant, yields_at), \
+    FIELD("YieldsTo", struct grant, yields_to), \
     RUN_USE_FIELDS(struct grant), \
     FIELD("Preparing", struct grant, preparing), \
     FIELD("HasStatus", struct grant, has_status), \
@@ -296,7 +318,8 @@ struct run_use {
 /* clang-format on */
 
 /* The dates that grant_follow_clock() moves along. */
-#define GRANT_MORE_TIMES(grant) &(grant)->warned_of, &(grant)->last_used, &(grant)->signalled_of
+#define GRANT_MORE_TIMES(grant) \
+    &(grant)->warned_of, &(grant)->last_used, &(grant)->signalled_of, &(grant)->yields_at
 
 #define GRANT_READ_MORE_ROWS(record, grant, error) \
     former_devices_read((record), &(grant)->former, &(grant)->n_former, (error))

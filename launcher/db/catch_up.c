@@ -1,5 +1,6 @@
 #include "launcher/db/catch_up.h"
 
+#include "launcher/db/calendar_copy.h"
 #include "launcher/db/export_rows.h"
 #include "launcher/db/history_rows.h"
 #include "launcher/db/run_rows.h"
@@ -12,10 +13,11 @@ void live_row_add(struct db *db, const struct grant *grant)
 {
     struct history_entry entry = history_entry_of(db->view->pool, grant, 0);
 
-    db_run(db, "INSERT OR REPLACE INTO live VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    db_run(db, "INSERT OR REPLACE INTO live VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
            VALUES(TEXT(entry.id), NUMBER(entry.uid), TEXT(entry.user), TEXT(entry.name),
                   TEXT(entry.gres), TEXT(entry.usage), NUMBER(entry.start),
-                  NUMBER(KIND(grant)->outlasts_reboot), TEXT(lease_command(db->view, grant))));
+                  NUMBER(KIND(grant)->outlasts_reboot), TEXT(lease_command(db->view, grant)),
+                  NUMBER(entry.yields), NUMBER_IF(entry.has_load, entry.load)));
 }
 
 static void live_row_remove(struct db *db, const char *id, uid_t uid)
@@ -28,7 +30,9 @@ static void close_lost_grants(struct db *db, const struct strv *present, bool ha
                               int64_t last_alive)
 {
     AUTO_ROWS rows = db_query(
-        db, "SELECT id, uid, user, name, gres, usage, start, outlasts_reboot FROM live", NO_VALUES);
+        db,
+        "SELECT id, uid, user, name, gres, usage, start, outlasts_reboot, yields, load FROM live",
+        NO_VALUES);
     struct history_entry *lost = NULL;
     size_t count = 0;
 
@@ -45,6 +49,9 @@ static void close_lost_grants(struct db *db, const struct strv *present, bool ha
             .gres = db_text(db, rows, 4),
             .usage = db_text(db, rows, 5),
             .start = start,
+            .yields = sqlite3_column_int(rows, 8),
+            .has_load = sqlite3_column_type(rows, 9) != SQLITE_NULL,
+            .load = sqlite3_column_int(rows, 9),
             .end = max_of(last_alive, start),
             .state = has_rebooted ? HISTORY_REBOOTED : HISTORY_ENDED,
             .reason = has_rebooted ? NODE_WENT_DOWN : "its end was not recorded"};
@@ -138,6 +145,7 @@ void catch_up(struct db *db, struct outbox *ret)
         export_rows_set(db, &lasting);
     else
         lasting = export_rows_get(db);
+    calendar_copy_keep(db);
 
     struct strv present =
         ids_present(view, &records, ret, is_restored ? &(struct lasting){0} : &lasting);

@@ -8,7 +8,8 @@
  */
 #define IN_PERIOD \
     "WITH RECURSIVE spans(n) AS (VALUES (0) UNION ALL SELECT n + 1 FROM spans WHERE n < 40)" \
-    " SELECT id, uid, user, name, gres, usage, start, until, state, reason, status, command" \
+    " SELECT id, uid, user, name, gres, usage, start, until, state, reason, status, command," \
+    " yields, load" \
     " FROM spans CROSS JOIN history INDEXED BY history_by_span" \
     " ON span = n AND start BETWEEN ?1 - (1 << n) AND ?2" \
     " WHERE ifnull(until, start) >= ?1 AND (?3 IS NULL OR uid = ?3) AND (?4 IS NULL OR user = ?4)"
@@ -19,12 +20,13 @@ void history_add(struct db *db, const struct history_entry *entry)
 
     while (span < 40 && entry->end - entry->start >= INT64_C(1) << span)
         span++;
-    db_run(db, "INSERT OR IGNORE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    db_run(db, "INSERT OR IGNORE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
            VALUES(TEXT(entry->id), NUMBER(entry->uid), TEXT(entry->user),
                   TEXT(streq(entry->name, entry->id) ? NULL : entry->name), TEXT(entry->gres),
                   TEXT(entry->usage), NUMBER(entry->start), NUMBER_OR_NULL(entry->end),
                   TEXT(history_state_names[entry->state]), TEXT(entry->reason), TEXT(entry->status),
-                  NUMBER(span), TEXT(entry->command)));
+                  NUMBER(span), TEXT(entry->command), NUMBER(entry->yields),
+                  NUMBER_IF(entry->has_load, entry->load)));
 }
 
 void history_replace(struct db *db, const struct history_entry *entry)
@@ -66,7 +68,10 @@ static struct history_entry peek_entry(sqlite3_stmt *row)
                                   .state = state < 0 ? HISTORY_UNKNOWN : (enum history_state)state,
                                   .reason = db_peek(row, 9),
                                   .status = db_peek(row, 10),
-                                  .command = db_peek(row, 11)};
+                                  .command = db_peek(row, 11),
+                                  .yields = sqlite3_column_int(row, 12),
+                                  .has_load = sqlite3_column_type(row, 13) != SQLITE_NULL,
+                                  .load = sqlite3_column_int(row, 13)};
 }
 
 bool history_filter_has(const struct history_filter *filter, uid_t uid, const char *user)

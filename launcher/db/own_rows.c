@@ -39,7 +39,8 @@ static void add_waiting(struct db *db, const struct history_filter *whose,
 static void take_from_outbox(const struct outbox *outbox, int64_t number, struct run *run)
 {
     EACH (ended, outbox->at, run->end ? 0 : outbox->n)
-        if (lease_number(ended->grant.id) == number && !lease_is_preparing(&ended->grant))
+        if (lease_number(ended->grant.id) == number && !lease_is_preparing(&ended->grant) &&
+            ended->grant.cause != END_GAVE_WAY)
             *run = (struct run){.start = ended->grant.start,
                                 .end = ended->at,
                                 .has_status = ended->grant.has_status,

@@ -34,13 +34,16 @@ static void replay_end(struct db *db, const struct logged *logged)
 
     entry.end = max_of(logged->time, entry.start);
     entry.state = HISTORY_ENDED;
+    entry.yields = streq(logged->cause, CAUSE_GAVE_WAY);
     if (has_begun)
         history_add(db, &entry);
     db_run(db, "DELETE FROM granted WHERE id = ? AND uid = ? AND boot = ?",
            VALUES(TEXT(entry.id), NUMBER(entry.uid), TEXT(logged->boot)));
     db_run(db, "DELETE FROM live WHERE id = ? AND uid = ? AND start = ?",
            VALUES(TEXT(entry.id), NUMBER(entry.uid), NUMBER(entry.start)));
-    if (has_begun)
+    if (entry.yields)
+        run_row_give_way(db, entry.id, 0, entry.start);
+    else if (has_begun)
         db_run(db,
                "UPDATE runs SET state = 'ended', until = ?3, reason = ?4, status = ?5 WHERE id = "
                "?1 AND uid = ?2 AND state = 'running'",

@@ -14,7 +14,7 @@ static const char *format_ticket(struct pool *pool, const struct ticket *ticket)
 
     plain.place = 0;
     plain.slot = 0;
-    plain.estimate = 0;
+    plain.estimate = plain.fits_from = plain.fits_until = 0;
     plain.waits_for = NULL;
     row_write(&body, &ticket_row, &plain);
     return record_seal(&body);
@@ -106,7 +106,7 @@ bool run_row_get(struct db *db, const char *id, bool with_launch, struct run *re
                  "SELECT ticket, log, start, boot, gres, status, until, reason, limits,"
                  " CASE WHEN ?2 THEN record END, uid, user, command, directory, position,"
                  " kept IS NOT NULL, notice IS NOT NULL, retry_of, retried_as, peak_memory,"
-                 " peak_gpu_memory, load_sum, load_seconds, runs.batch, revision"
+                 " peak_gpu_memory, load_sum, load_seconds, runs.batch, revision, restarts"
                  " FROM runs LEFT JOIN launches ON launches.batch = runs.batch WHERE id = ?1",
                  VALUES(ID(id), NUMBER(with_launch)));
 
@@ -132,7 +132,8 @@ bool run_row_get(struct db *db, const char *id, bool with_launch, struct run *re
                         .retried_as = id_or_null(db, sqlite3_column_int64(row, 18)),
                         .use = {sqlite3_column_int64(row, 19), sqlite3_column_int64(row, 20),
                                 sqlite3_column_int64(row, 21), sqlite3_column_int64(row, 22)},
-                        .batch = sqlite3_column_int64(row, 23)};
+                        .batch = sqlite3_column_int64(row, 23),
+                        .restarts = sqlite3_column_int(row, 25)};
     int r = record_parse(view->pool, id, or_else(db_text(db, row, 0), ""), &record, &view->error);
     if (r >= 0)
         r = record_get(&record, &ticket_row, &ret->ticket, &view->error);
@@ -188,10 +189,29 @@ bool run_row_set_ticket(struct db *db, struct ticket *ticket)
                          NUMBER(ticket->revision)));
 }
 
+int run_row_restarts(struct db *db, const char *id)
+{
+    return (int)db_number(db, "SELECT restarts FROM runs WHERE id = ?", VALUES(ID(id)));
+}
+
+void run_row_give_way(struct db *db, const char *id, int64_t recorded, int64_t start)
+{
+    /* The journal can replay a start, and the end that follows it. */
+    db_run(db,
+           "UPDATE runs SET state = 'waiting', restarts = restarts + (?2 OR start > yielded_start),"
+           " yielded_start = max(start, yielded_start), start = NULL, gres = NULL, lease = NULL"
+           " WHERE id = ?1 AND state = 'running' AND (lease = ?2 OR start = ?3)",
+           VALUES(ID(id), NUMBER(recorded), NUMBER(start)));
+}
+
 void run_row_take_end(struct db *db, const struct ended *ended)
 {
     const struct grant *lease = &ended->grant;
 
+    if (!lease_is_preparing(lease) && lease->cause == END_GAVE_WAY) {
+        run_row_give_way(db, lease->id, lease->recorded, 0);
+        return;
+    }
     if (!lease_is_preparing(lease)) {
         db_run(db,
                "UPDATE runs SET state = 'ended', start = ?3, gres = ?4, until = ?5, reason = ?6, "

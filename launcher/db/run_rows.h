@@ -25,6 +25,10 @@ bool run_row_cancel(struct db *db, const char *id, const char *reason, int64_t a
 /* It also raises the ticket's revision. */
 bool run_row_set_ticket(struct db *db, struct ticket *ticket);
 
+int run_row_restarts(struct db *db, const char *id);
+/* Lets the run wait again, if it runs in the lease with this Recorded=, or else since `start`. */
+void run_row_give_way(struct db *db, const char *id, int64_t recorded, int64_t start);
+
 /* What the end of its lease does to a run. */
 void run_row_take_end(struct db *db, const struct ended *ended);
 /* Ends the runs that have begun and are not among the `leased`, as their ends were lost. */

@@ -10,6 +10,7 @@ static const char schema[] =
      * `batch` is the first of the runs that were submitted together, and `position` the index in
      * their array. `lease` is the Recorded= of the lease in which the run began. `kept` is the
      * bytes that count against its user until its launch expires, and NULL from then on.
+     * `yielded_start` is the last start that `restarts` has counted.
      */
     "CREATE TABLE runs (id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, user TEXT NOT NULL,"
     " is_local INTEGER NOT NULL, token INTEGER,"
@@ -19,7 +20,8 @@ static const char schema[] =
     " start INTEGER, boot TEXT, lease INTEGER, gres TEXT, status INTEGER, until INTEGER,"
     " reason TEXT, batch INTEGER NOT NULL, position INTEGER, command TEXT, directory TEXT,"
     " within INTEGER, notice INTEGER, retry_of INTEGER, retried_as INTEGER, peak_memory INTEGER,"
-    " peak_gpu_memory INTEGER, load_sum INTEGER, load_seconds INTEGER);"
+    " peak_gpu_memory INTEGER, load_sum INTEGER, load_seconds INTEGER,"
+    " restarts INTEGER NOT NULL DEFAULT 0, yielded_start INTEGER NOT NULL DEFAULT 0);"
     "CREATE INDEX runs_by_token ON runs (uid, token);"
     "CREATE INDEX runs_by_user ON runs (uid, id);"
     "CREATE INDEX runs_by_state ON runs (state, uid, user, is_local, revision, kept);"
@@ -46,14 +48,15 @@ static const char schema[] =
      */
     "CREATE TABLE history (id TEXT NOT NULL, uid INTEGER NOT NULL, user TEXT NOT NULL, name TEXT,"
     " gres TEXT, usage TEXT, start INTEGER NOT NULL, until INTEGER, state TEXT NOT NULL,"
-    " reason TEXT, status INTEGER, span INTEGER NOT NULL, command TEXT);"
+    " reason TEXT, status INTEGER, span INTEGER NOT NULL, command TEXT, yields INTEGER,"
+    " load INTEGER);"
     "CREATE UNIQUE INDEX history_by_grant ON history (start, id, uid);"
     "CREATE INDEX history_by_span ON history (span, start);"
 
     /* The grants that were live at the last commit, for the history after a power cut. */
     "CREATE TABLE live (id TEXT NOT NULL, uid INTEGER NOT NULL, user TEXT NOT NULL, name TEXT,"
     " gres TEXT, usage TEXT, start INTEGER NOT NULL, outlasts_reboot INTEGER NOT NULL,"
-    " command TEXT, PRIMARY KEY (id, uid));"
+    " command TEXT, yields INTEGER, load INTEGER, PRIMARY KEY (id, uid));"
     /* An end that is lost, or that only the journal has, comes without the command. */
     "CREATE TRIGGER keep_command AFTER DELETE ON live WHEN old.command IS NOT NULL BEGIN"
     " UPDATE history SET command = old.command"
@@ -66,7 +69,9 @@ static const char schema[] =
     "CREATE TABLE reservations (id TEXT NOT NULL, record TEXT NOT NULL);"
     "CREATE TABLE drains (name TEXT NOT NULL, position INTEGER NOT NULL, uuid TEXT, pci TEXT,"
     " files TEXT, reason TEXT NOT NULL, since INTEGER);"
-    "CREATE TABLE kept_fences (uid INTEGER NOT NULL, since INTEGER);";
+    "CREATE TABLE kept_fences (uid INTEGER NOT NULL, since INTEGER);"
+    /* The same for the calendar, in one row. */
+    "CREATE TABLE calendar (record TEXT NOT NULL);";
 
 void schema_create(struct db *db)
 {

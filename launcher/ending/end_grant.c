@@ -63,7 +63,8 @@ static int plan_and_narrow(struct view *view, const struct grant *grant, struct 
 
 /*
  * A run whose command has not started still has its ticket. It waits on, unless it was cancelled.
- * Without a stall it would take the GPU again at once, and meet the same fault.
+ * Without a stall it would take the GPU again at once, and meet the same fault. A run that yields
+ * has its ticket to the last.
  */
 static void settle_ticket(struct view *view, const struct grant *lease)
 {
@@ -94,6 +95,8 @@ static void tell_of_end(struct view *view, const struct grant *grant)
 {
     struct event event = grant_event(view, "end", grant, grant->reason);
 
+    if (grant->cause == END_GAVE_WAY)
+        event.cause = CAUSE_GAVE_WAY;
     if (grant->has_status)
         event.status = pool_printf(view->pool, "%d", grant->status);
     if (KIND(grant)->is_lease && !grant_has_history(grant))
@@ -123,10 +126,16 @@ static void remove_record(struct view *view, struct grant grant)
         now.reason = or_else(now.reason, grant.reason);
         grant = now;
     }
-    if (lease_is_preparing(&grant) || access(ticket_path(&view->store, grant.id), F_OK) == 0)
+    if (grant.cause != END_GAVE_WAY &&
+        (lease_is_preparing(&grant) || access(ticket_path(&view->store, grant.id), F_OK) == 0))
         settle_ticket(view, &grant);
 
     AUTO_FD int lock = lock_take(view, LOCK_USER, grant.uid);
+    /* It was released just now, and whoever did so ends it. */
+    if (grant.cause == END_GAVE_WAY &&
+        store_reload_grant(&view->store, &grant, &now, &view->error) >= 0 &&
+        end_cancels_run(now.cause))
+        return;
     tell_of_end(view, &grant);
     if (user_load_mended(view, grant.uid, &holdings, &places) < 0)
         return;

@@ -54,7 +54,7 @@ static void add_users(struct pass *pass, const struct drivers *work, const char 
         if (goes_with_lease(pass, &leases))
             holders_add_context(pass->pool, leavers, context);
         else
-            *PUSH(pass->pool, rest.claims, rest.n_claims) = (struct claim){*context, leases};
+            *PUSH(pass->pool, rest.claims, rest.n_claims) = (struct share_claim){*context, leases};
     }
     if (!keeps_shares || !rest.n)
         return;

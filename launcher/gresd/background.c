@@ -14,6 +14,7 @@
 
 #define RECONCILE_INTERVAL (60 * USEC_PER_SEC)
 #define SETTLING_TIME (USEC_PER_SEC / 5)     /* an editor saves a file in several steps */
+#define COARSE_CLOCK_LAG (USEC_PER_SEC / 50) /* of the one that time() reads */
 #define IDLE_WATCH_DELAY (10 * USEC_PER_SEC) /* Scheduler= or Mode= may change */
 
 void background_tick(struct background *background)
@@ -209,6 +210,11 @@ static void on_tick_done(void *data, bool succeeded, const char *text)
     if (wakeups.ask)
         chore_schedule(&background->asking,
                        max_of(background->next_question - monotonic_usec(), 0));
+    (void)sd_event_source_set_time(
+        background->date_timer,
+        wakeups.wake_date ? (uint64_t)(wakeups.wake_date * USEC_PER_SEC + COARSE_CLOCK_LAG)
+                          : UINT64_MAX);
+    (void)sd_event_source_set_enabled(background->date_timer, SD_EVENT_ONESHOT);
     if (wakeups.wake)
         chore_schedule(&background->ticking, max_of(wakeups.wake - monotonic_usec(), 0));
 }
@@ -220,6 +226,13 @@ static int on_tick_due(sd_event_source *source, uint64_t usec, void *data)
     (void)source, (void)usec;
     chore_begin(&background->ticking, &(struct work){run_tick, on_tick_done, background, -1,
                                                      CHORE_SECONDS, root_open_to_end});
+    return 0;
+}
+
+static int on_date_due(sd_event_source *source, uint64_t usec, void *data)
+{
+    (void)source, (void)usec;
+    background_tick(data);
     return 0;
 }
 
@@ -324,6 +337,9 @@ int background_start(struct background *background, sd_event *event)
     if (r >= 0)
         r = sd_event_add_time_relative(event, NULL, CLOCK_MONOTONIC, RECONCILE_INTERVAL, 0,
                                        on_interval, background);
+    if (r >= 0)
+        r = sd_event_add_time(event, &background->date_timer, CLOCK_REALTIME, UINT64_MAX, 1,
+                              on_date_due, background);
     if (r >= 0)
         r = watch_configuration(background);
     return r < 0 ? r : path_watch_start(&background->wake_file, event);

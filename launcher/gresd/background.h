@@ -8,11 +8,12 @@
 struct background {
     sd_event *event;
     struct chore ticking, reconciling, asking, watching_memory, watching_shares, metering;
-    unsigned how, how_running; /* RECONCILE_ flags for the next run, and for the current one */
-    int64_t next_question;     /* monotonic: the scheduler is not asked before this */
-    int64_t last_sample;       /* monotonic: when the meter last began */
-    bool has_no_marks;         /* the last watch of the memory has cleared up after itself */
-    bool has_shares;           /* as of the last tick */
+    sd_event_source *date_timer; /* for the calendar: it follows a step of the clock */
+    unsigned how, how_running;   /* RECONCILE_ flags for the next run, and for the current one */
+    int64_t next_question;       /* monotonic: the scheduler is not asked before this */
+    int64_t last_sample;         /* monotonic: when the meter last began */
+    bool has_no_marks;           /* the last watch of the memory has cleared up after itself */
+    bool has_shares;             /* as of the last tick */
     struct runners runners;
     struct keeper keeper;
     struct exit_watch exits;

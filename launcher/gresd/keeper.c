@@ -1,5 +1,6 @@
 #include "launcher/gresd/keeper.h"
 
+#include "launcher/db/calendar_copy.h"
 #include "launcher/db/migrate.h"
 #include "launcher/db/store.h"
 #include "launcher/node/open.h"
@@ -144,8 +145,8 @@ static const char *migrate(void *pool)
     view_load(pool, &view);
     migrate_run_directory(&view);
     /* After a failure, runs_mend() tries again and logs it. */
-    if (directory_make(view.store.directory, &view.error) >= 0)
-        (void)store_mend_export(&view);
+    if (directory_make(view.store.directory, &view.error) >= 0 && store_mend_export(&view) >= 0)
+        (void)calendar_copy_restore(&view);
     return "";
 }
 

@@ -52,6 +52,8 @@ int method_drain(struct exchange *exchange)
     const char *reason = exchange->call.request.note;
     struct subject_gres subject;
 
+    if (exchange->call.all)
+        return exchange_set_maintenance(exchange, /* begins = */ true);
     int r = find_subject(exchange, &subject);
     if (r < 0)
         return r;
@@ -109,6 +111,8 @@ static int remove_drains(struct exchange *exchange)
 
 int method_resume(struct exchange *exchange)
 {
+    if (exchange->call.all)
+        return exchange_set_maintenance(exchange, /* begins = */ false);
     int r = remove_drains(exchange);
 
     /* The drain is gone, and the upkeep refreshes the node within a minute anyway. */

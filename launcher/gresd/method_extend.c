@@ -1,6 +1,8 @@
 /* The Extend method. */
 #include "launcher/fence/granting.h"
 #include "launcher/gresd/methods.h"
+#include "launcher/leases/bookings.h"
+#include "launcher/leases/extension.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/keep_lasting.h"
 #include "launcher/records/queue_index.h"
@@ -91,8 +93,12 @@ static int extend(struct exchange *exchange, struct grant *lease, int64_t longes
 {
     struct view *view = exchange->view;
     int64_t more = exchange->call.request.time;
-    AUTO_FD int lock = grant_lock(view, lease);
+    struct all_records records;
+    struct round round;
 
+    AUTO_FD int node_lock = granting_begin(view, &records);
+    int r = node_lock < 0 ? node_lock : round_open(view, &records, &round);
+    AUTO_FD int lock = r < 0 ? r : grant_lock(view, lease);
     if (lock < 0)
         return lock;
 
@@ -103,13 +109,12 @@ static int extend(struct exchange *exchange, struct grant *lease, int64_t longes
             "lease %s went ahead of request %s because it ends in time, and that still waits",
             lease->id, lease->passed);
 
-    int r = check_room(view, lease->id, lease->end ? max_of(lease->end - lease->start, 1) : 0, more,
-                       longest);
+    r = check_room(view, lease->id, lease->end ? max_of(lease->end - lease->start, 1) : 0, more,
+                   longest);
     if (r >= 0)
         r = check_in_service(view, lease);
-    if (r < 0)
+    if (r < 0 || (r = lease_move_end(&round, lease, more)) < 0)
         return r;
-    lease->end += more;
     exchange->reply.id = lease->id;
     exchange->reply.notice = grant_describe(view->pool, lease, time(NULL));
     return grant_save(view, lease);
@@ -126,6 +131,32 @@ static int keep_extension(struct view *view, struct grant *lease, int64_t more)
     if (lock < 0 || grant_save(view, lease) < 0)
         return 0;
     return fail(&view->error, -r, "the extension would not outlast a reboot: %s", cause.text);
+}
+
+/* Returns 1 if the id is not that of a booking. */
+static int extend_booking(struct exchange *exchange)
+{
+    struct view *view = exchange->view;
+    bool is_root = exchange->caller->uid == 0;
+    struct settings settings;
+    struct calendar calendar;
+    struct booking longer;
+
+    (void)calendar_load(view, &calendar, &view->error);
+    const struct booking *booking = calendar_find(&calendar, exchange->call.id);
+    if (!booking)
+        return 1;
+    if (!exchange_may_change(exchange, booking->uid))
+        return fail(&view->error, EPERM, "booking %s is %s's, not yours", booking->id,
+                    booking->user);
+    int r = is_root ? 0 : user_settings_of_uid(view, booking->uid, &settings);
+    if (r < 0 || (r = booking_extend(view, booking->id, exchange->call.request.time,
+                                     is_root ? NULL : &settings, &longer)) != 0)
+        return r;
+    exchange->reply.id = longer.id;
+    exchange->reply.notice = pool_printf(view->pool, "booking %s is now %s", longer.id,
+                                         booking_describe_time(view->pool, &longer));
+    return 0;
 }
 
 int method_extend(struct exchange *exchange)
@@ -148,7 +179,10 @@ int method_extend(struct exchange *exchange)
         if (waits <= 0)
             return waits;
     }
-    int r = all_records_load(&view->store, &records, &view->error);
+    int r = extend_booking(exchange);
+    if (r <= 0)
+        return r;
+    r = all_records_load(&view->store, &records, &view->error);
     if (r >= 0)
         r = exchange_find_lease(exchange, &records, scheduler_of(view->node.source)->to_extend,
                                 &lease);

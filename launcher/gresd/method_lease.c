@@ -3,6 +3,7 @@
 #include "launcher/fence/caps.h"
 #include "launcher/fence/fence.h"
 #include "launcher/gresd/methods.h"
+#include "launcher/leases/login_lease.h"
 #include "launcher/leases/queue.h"
 #include "launcher/leases/request.h"
 #include "launcher/node/refresh_node.h"
@@ -40,6 +41,8 @@ static int draft_ticket(struct exchange *exchange, struct lease_request *request
         return fail(&view->error, EINVAL, "the request asks for nothing");
     if (has_command && call->user)
         return fail(&view->error, EPERM, "a command runs in a lease of its own user");
+    if (call->request.yields && !KIND(call)->supervised)
+        return fail(&view->error, EINVAL, "--yield is for a submitted run");
     if (!has_command && call->request.signal)
         return fail(&view->error, EINVAL, "--signal is for a lease that has a command");
     int r = exchange_account(exchange, &account);
@@ -124,12 +127,7 @@ int method_lease(struct exchange *exchange)
         return fail(&view->error, EINVAL, "a run is submitted with the Submit method");
     int r = exchange_draft(exchange, scheduler_info(view->node.source)->to_reserve, &request);
     if (r >= 0)
-        r = lease_request(view, &request);
-    /* A fault of the driver keeps nobody from logging in. */
-    if (r == -EBUSY && exchange->call.kind == GRANT_LOGIN && view_driver_problem(view)) {
-        request.ticket.request.gres = NULL;
-        r = lease_request(view, &request);
-    }
+        r = (exchange->call.kind == GRANT_LOGIN ? lease_for_login : lease_request)(view, &request);
     if (r < 0)
         return r;
     exchange->reply = (struct reply){.id = request.waiting_as, .queued = true};

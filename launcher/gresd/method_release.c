@@ -2,6 +2,7 @@
 #include "launcher/ending/end_grant.h"
 #include "launcher/fence/granting.h"
 #include "launcher/gresd/methods.h"
+#include "launcher/leases/bookings.h"
 #include "launcher/leases/restore.h"
 #include "launcher/records/keep_lasting.h"
 #include "launcher/records/queue_index.h"
@@ -43,6 +44,8 @@ struct release {
     const char *store_problem; /* why none could be cancelled */
     struct grant *leases;      /* to end */
     size_t n_leases;
+    struct calendar calendar;
+    struct strv bookings; /* to cancel */
 };
 
 static int withdraw(struct release *release, struct ticket *ticket)
@@ -71,6 +74,12 @@ static int withdraw_or_mark(struct release *release, const char *id)
 
     if (!all_records_find(&release->records, id) && is_cancelled)
         return 0;
+    const struct booking *booking =
+        all_records_find(&release->records, id) ? NULL : calendar_find(&release->calendar, id);
+    if (booking)
+        return exchange_may_change(exchange, booking->uid)
+                   ? strv_add(view->pool, &release->bookings, id)
+                   : fail(&view->error, EPERM, "booking %s is %s's, not yours", id, booking->user);
     if (!all_records_find(&release->records, id) &&
         ticket_load(&view->store, id, &ticket, &view->error) >= 0)
         return withdraw(release, &ticket);
@@ -99,7 +108,7 @@ static bool may_be_waiting_run(struct view *view, const struct all_records *reco
     struct ticket ticket;
 
     if (lease)
-        return lease_is_preparing(lease);
+        return lease_is_preparing(lease) || lease->cause == END_GAVE_WAY;
     return ticket_load(&view->store, id, &ticket, &view->error) < 0 || KIND(&ticket)->supervised;
 }
 
@@ -163,6 +172,11 @@ static int list_swept(struct release *release, const struct account *account, st
             is_swept(release, account, grant->id, grant->uid, grant->user) &&
             (!exchange->call.waiting || strv_sorted_has(&release->cancelled, grant->id)))
             strv_add(view->pool, &swept, grant->id);
+    /* A script that ends with --all is not meant to give up next week's booking. */
+    EACH (booking, release->calendar.bookings, release->calendar.n_bookings)
+        if ((!exchange->call.all || exchange->call.user) && !exchange->call.waiting &&
+            is_swept(release, account, booking->id, booking->uid, booking->user))
+            strv_add(view->pool, &swept, booking->id);
     *ids = (struct strv){0};
     strv_add_except(view->pool, ids, &swept, &named);
     EACH_STRING (id, named)
@@ -183,6 +197,7 @@ static int mark_all(struct release *release, const struct account *account, stru
     struct view *view = release->exchange->view;
     AUTO_FD int lock = granting_begin(view, &release->records);
 
+    (void)calendar_load(view, &release->calendar, &(struct error){0});
     bool sweeps = release->exchange->call.all || release->ranges.n;
     int r = lock < 0 || !sweeps ? lock : list_swept(release, account, &ids);
     EACH (id, ids.at, r < 0 ? 0 : ids.n) {
@@ -191,7 +206,10 @@ static int mark_all(struct release *release, const struct account *account, stru
         else
             strv_add(view->pool, &release->problems, pool_strdup(view->pool, view->error.text));
     }
-    return r;
+    return r < 0 || !release->bookings.n
+               ? r
+               : bookings_cancel(view, &release->calendar, &release->bookings, release->reason,
+                                 release->exchange->caller->uid == 0);
 }
 
 static int take_back(struct release *release, const struct account *account)
@@ -251,8 +269,8 @@ int method_release(struct exchange *exchange)
     if (r < 0)
         exchange->reply.notice =
             pool_printf(view->pool, "a lease is still ending: %s", view->error.text);
-    /* So that a power cut does not bring a reservation back. */
-    if (ends_a_reservation(&release))
+    /* So that a power cut does not bring a reservation or a booking back. */
+    if (ends_a_reservation(&release) || release.bookings.n)
         (void)lasting_sync(view, BRIEF_DISK_PATIENCE);
     if (release.problems.n && !release.released.n)
         return fail(&view->error, ENOENT, "%s", release.problems.at[0]);

@@ -60,7 +60,10 @@ int method_report(struct exchange *exchange)
     AUTO_DB(db);
 
     int r = begin_reading(exchange, &reading, &db);
-    struct report report = {.since = exchange->call.since, .until = exchange->call.until};
+    struct report report = {.since = exchange->call.since,
+                            .until = exchange->call.until,
+                            .sums_users = exchange->call.sums_users,
+                            .sums_types = exchange->call.sums_types};
     if (r >= 0)
         r = history_sum(&db, &reading.recent, &reading.filter, &report);
     report_write(&exchange->rows, &report);

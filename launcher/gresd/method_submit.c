@@ -84,8 +84,10 @@ int method_submit(struct exchange *exchange)
                         .launch = asked.launch,
                         .notifies = asked.notifies,
                         .limits = limits};
-    return runs_submit(view, &request, exchange->caller->process.id, &model, asked.tasks,
-                       &exchange->reply.id);
+    r = runs_submit(view, &request, exchange->caller->process.id, &model, asked.tasks,
+                    &exchange->reply.id);
+    exchange->reply.notice = request.warning;
+    return r;
 }
 
 int method_retry(struct exchange *exchange)

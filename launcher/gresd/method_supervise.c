@@ -135,7 +135,10 @@ int method_begin(struct exchange *exchange)
     r = fence_sync(view, lease.uid, FENCE_NEEDED);
     if (r >= 0)
         r = confine(exchange, &lease, &settings);
-    return r < 0 ? r : run_begin(view, &lease);
+    if (r >= 0 && (r = run_begin(view, &lease)) >= 0 && lease.yields)
+        strv_add(view->pool, &exchange->reply.variables,
+                 pool_printf(view->pool, "GRES_RESTARTS=%d", lease.restarts));
+    return r;
 }
 
 /*

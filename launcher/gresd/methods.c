@@ -55,6 +55,7 @@ const struct method methods[] = {
     {"Trace", ONLY_ROOT, .run = method_trace},
     {"Use", ANY_USER, .run = method_use},
     {"Lease", ANY_PROCESS, .run = method_lease, .changes_grants = true},
+    {"Book", ANY_USER, .run = method_book, .changes_grants = true},
     {"Submit", ANY_PROCESS, .run = method_submit, .changes_grants = true},
     {"Fetch", ANY_PROCESS, .run = method_fetch},
     {"Begin", ANY_PROCESS, .run = method_begin, .changes_grants = true},

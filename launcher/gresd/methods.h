@@ -89,6 +89,9 @@ const struct scope *exchange_own_scope(struct exchange *exchange, uid_t uid);
 /* Sets the user's fence, and names its slice in the reply unless the user has none. */
 int exchange_fence(struct exchange *exchange, const struct account *account, struct holdings *ret);
 
+/* For Drain and Resume of the whole node. */
+int exchange_set_maintenance(struct exchange *exchange, bool begins);
+
 int method_prepare(struct exchange *exchange);
 int method_enter(struct exchange *exchange);
 int method_enter_fence(struct exchange *exchange);
@@ -101,6 +104,7 @@ int method_narrow(struct exchange *exchange);
 int method_trace(struct exchange *exchange);
 int method_use(struct exchange *exchange);
 int method_lease(struct exchange *exchange);
+int method_book(struct exchange *exchange);
 int method_extend(struct exchange *exchange);
 int method_release(struct exchange *exchange);
 int method_drain(struct exchange *exchange);

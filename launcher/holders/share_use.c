@@ -92,11 +92,11 @@ static bool open_accounts(struct measuring *measuring, struct gpu_accounts *acco
     return true;
 }
 
-static struct claim claim_of(struct measuring *measuring, const struct gpu_context *context)
+static struct share_claim claim_of(struct measuring *measuring, const struct gpu_context *context)
 {
     const struct all_records *records = measuring->records;
     struct pool *pool = measuring->view->pool;
-    struct claim claim = {.context = *context};
+    struct share_claim claim = {.context = *context};
     const char *cgroup = cgroup_of_process(pool, context->pid);
 
     EACH (holdings, records->users, records->n_users) {

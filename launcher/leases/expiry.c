@@ -81,16 +81,17 @@ static void tell_of_keeper(struct view *view, struct grant *lease, pid_t keeper,
 /* A submitted run's supervisor takes SIGRTMIN for the signal that was asked for. */
 static void signal_ahead(struct view *view, struct grant *lease, struct lease_outlook *outlook)
 {
-    int64_t end = lease->end, due = end - lease->signal_lead;
+    int64_t end = lower_limit(lease->end, lease->yields_at), due = end - lease->signal_lead;
 
-    if (!lease->signal || lease->signalled_of == end || !lease->asker.pid)
+    if (!lease->signal || !end || lease->signalled_of == end || lease_is_preparing(lease) ||
+        !lease->asker.pid)
         return;
     if (grant_now(lease) < due) {
         look_again(outlook, lease, due);
         return;
     }
     AUTO_FD int lock = grant_lock(view, lease);
-    if (lock < 0 || lease->end != end)
+    if (lock < 0 || lower_limit(lease->end, lease->yields_at) != end)
         return;
     lease->signalled_of = end;
     /* The command may have become a setuid program, which its user could not signal. */
@@ -133,6 +134,11 @@ struct lease_outlook lease_outlook(struct view *view, struct grant *lease)
 
     if (outlook.over.reason)
         return outlook;
+    if (lease->yields_at && (lease_is_preparing(lease) || grant_now(lease) >= lease->yields_at)) {
+        signal_ahead(view, lease, &outlook);
+        outlook.over = BECAUSE(END_GAVE_WAY, yield_reason(view->pool, lease));
+        return outlook;
+    }
     if (lease_is_preparing(lease))
         return outlook_of_preparing(view, lease);
     if (lease_is_abandoned(view, lease, &outlook.witness))
@@ -141,9 +147,11 @@ struct lease_outlook lease_outlook(struct view *view, struct grant *lease)
     else if (lease->end && grant_now(lease) >= lease->end)
         outlook.over = BECAUSE(END_TIME_UP, "its time is up");
     else if (has_idled_out(view, lease, &outlook))
-        outlook.over =
-            BECAUSE(END_IDLE, pool_printf(view->pool, "it was idle for %s",
-                                          format_duration(view->pool, lease->idle_time)));
+        outlook.over = BECAUSE(
+            END_IDLE, pool_printf(view->pool,
+                                  lease->is_unclaimed ? "nobody used the booking in its first %s"
+                                                      : "it was idle for %s",
+                                  format_duration(view->pool, lease->idle_time)));
 
     if (!outlook.over.reason && outlook.witness && outlook.witness != lease->asker.pid)
         tell_of_keeper(view, lease, outlook.witness, &outlook);
@@ -153,7 +161,7 @@ struct lease_outlook lease_outlook(struct view *view, struct grant *lease)
     /* Its first process is on its way in, or its last on its way out. */
     if (!outlook.witness && KIND(lease)->ends_with_work)
         look_again(&outlook, lease, grant_now(lease) + 1);
-    if (lease->end)
-        look_again(&outlook, lease, lease->end);
+    if (lease->end || lease->yields_at)
+        look_again(&outlook, lease, lower_limit(lease->end, lease->yields_at));
     return outlook;
 }

@@ -22,6 +22,8 @@ struct demand demand_after(struct pool *pool, const struct gres_list *list, stru
 {
     struct wants whole = demand.quota;
 
+    if (lease->yields)
+        return demand;
     demand.quota = (struct wants){0};
     EACH (limit, whole.at, whole.n)
         *PUSH(pool, demand.quota.at, demand.quota.n) = *limit;
@@ -30,7 +32,14 @@ struct demand demand_after(struct pool *pool, const struct gres_list *list, stru
     return demand;
 }
 
-/* `commands_end` says whether those without a limit count as over by then. */
+bool lease_stands_at(const struct grant *lease, int64_t time, bool commands_end)
+{
+    /* A run in a reservation has nothing of its own, and ends with that at the latest. */
+    if (lease->state == GRANT_ENDING || lease->within || lease->yields)
+        return false;
+    return lease->end ? lease->end > time : !commands_end || lease_is_endless(lease);
+}
+
 static bool is_met_at(const struct question *question, int64_t time, bool commands_end)
 {
     struct ledger ledger = ledger_copy(question->pool, question->empty);
@@ -38,9 +47,7 @@ static bool is_met_at(const struct question *question, int64_t time, bool comman
     struct allocation unused;
 
     EACH_GRANT (grant, question->records) {
-        /* A run in a reservation has nothing of its own, and ends with that at the latest. */
-        if (grant->state == GRANT_ENDING || grant->within ||
-            (grant->end ? grant->end <= time : commands_end && !lease_is_endless(grant)))
+        if (!lease_stands_at(grant, time, commands_end))
             continue;
         ledger_book(&ledger, grant);
         if (grant->uid == question->uid)

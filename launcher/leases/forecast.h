@@ -18,6 +18,9 @@ struct forecast forecast_make(struct pool *pool, const struct ledger *empty,
 /* Whether only its user or an admin can end it. */
 bool lease_is_endless(const struct grant *lease);
 
+/* Whether it is still in others' way then. `commands_end` counts those without a limit as over. */
+bool lease_stands_at(const struct grant *lease, int64_t time, bool commands_end);
+
 /* The demand with what the lease holds taken off its quota, which it copies. */
 struct demand demand_after(struct pool *pool, const struct gres_list *list, struct demand demand,
                            const struct grant *lease);

@@ -42,5 +42,6 @@ const struct hold *holds_weigh(struct pool *pool, const struct holds *holds, str
             return hold;
         }
     }
+    bid->ledger = ledger;
     return NULL;
 }

@@ -30,6 +30,7 @@ struct bid {
     const struct demand *demand;
     int64_t over_by; /* if its lease began now; INT64_MAX without a limit */
     struct allocation allocation;
+    struct ledger ledger; /* less what is kept from it */
     enum shortage shortage;
     const char *passed; /* a request that it goes ahead of, as it ends in time */
 };

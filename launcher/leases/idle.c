@@ -139,6 +139,10 @@ bool lease_sample_use(struct view *view, struct grant *lease, int64_t max_age)
     lease->sampled = monotonic_usec();
     lease->cpu = use.cpu;
     lease->last_used = lease->idle ? lease->last_used : grant_now(lease);
+    if (lease->is_unclaimed && !lease->idle) {
+        lease->is_unclaimed = false;
+        lease->idle_time = lease->idle_time_once_used;
+    }
 
     int64_t idle_for = grant_now(lease) - lease->last_used;
     bool due = lease->idle && lease->idle_time &&

@@ -6,6 +6,7 @@
 #include "launcher/leases/expiry.h"
 #include "launcher/leases/queue.h"
 #include "launcher/leases/restore.h"
+#include "launcher/leases/turn.h"
 #include "launcher/leases/within.h"
 #include "launcher/records/counter.h"
 #include "launcher/records/queue_index.h"
@@ -82,21 +83,20 @@ static bool find_lease(struct attempt *attempt)
     return attempt->request->lease.id;
 }
 
-static int settle_time(struct attempt *attempt)
+int lease_settle_time(struct view *view, struct lease_request *request)
 {
-    struct view *view = attempt->view;
-    struct ticket *ticket = &attempt->request->ticket;
+    struct ticket *ticket = &request->ticket;
     int64_t *time = &ticket->request.time;
 
     if (ticket->max_time && *time > ticket->max_time)
         return fail(&view->error, ERANGE, "%s is over your limit of MaxTime=%s",
-                    format_duration(view->pool, *time),
-                    attempt->request->settings.of[SET_MAX_TIME].text);
+                    format_duration(view->pool, *time), request->settings.of[SET_MAX_TIME].text);
     if (!*time && !ticket->within)
-        *time = attempt->request->settings.of[SET_DEFAULT_TIME].value;
+        *time = request->settings.of[SET_DEFAULT_TIME].value;
     if (ticket->max_time && (!*time || *time > ticket->max_time))
         *time = ticket->max_time;
-    if (ticket->request.signal && ticket->request.signal_lead >= *time)
+    if (ticket->request.signal && ticket->request.signal_lead >= *time &&
+        (*time || !ticket->request.yields))
         return fail(&view->error, EINVAL, "--signal needs a --time that is longer than its own");
     return 0;
 }
@@ -113,7 +113,7 @@ static int join_queue(struct attempt *attempt)
     /* The limits of its reservation are the only ones that it has. */
     if (ticket->within)
         ticket->max_time = ticket->idle_time = 0;
-    int r = settle_time(attempt);
+    int r = lease_settle_time(view, attempt->request);
     if (r >= 0 && ticket->within)
         r = within_check(view, records, ticket);
     /* Until the GRES and their sizes are known, any request for them may wait. */
@@ -138,7 +138,7 @@ static int answer_waiting(struct attempt *attempt)
 
     if (!ticket->place && !ticket->refusal)
         return fail(&view->error, ESRCH, "the caller has exited");
-    if (ticket->refusal || attempt->request->immediate) {
+    if (ticket->refusal || (attempt->request->immediate && !ticket->awaits_yield)) {
         waiter_remove(&view->store, lease_number(ticket->id));
         return ticket->refusal ? fail(&view->error, ECANCELED, "%s", ticket->refusal)
                                : fail(&view->error, EBUSY, "busy: it would have to wait for %s",
@@ -169,6 +169,8 @@ static int apply(struct attempt *attempt)
         return 0;
 
     int r = find_ticket(attempt) ? 0 : join_queue(attempt);
+    attempt->request->ticket.cannot_wait =
+        attempt->request->immediate && !attempt->request->awaits_yields;
     if (r >= 0)
         r = queue_advance(attempt->view, &attempt->records, attempt->waiters,
                           &attempt->request->ticket, NULL);
@@ -212,6 +214,10 @@ int lease_admit(struct view *view, struct lease_request *request)
     AUTO_FD int lock = begin(&attempt);
     int r = lock < 0 ? lock : join_queue(&attempt);
     view->error = own.error;
+    struct round round;
+    /* Its user may be about to leave for the night. */
+    if (r >= 0 && !request->admitted && round_open(&own, &attempt.records, &round) >= 0)
+        request->warning = turn_foresee(&round, request->ticket, view->pool);
     request->ticket.id = r < 0 ? NULL : pool_strdup(view->pool, request->ticket.id);
     return r;
 }

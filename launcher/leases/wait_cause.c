@@ -36,7 +36,7 @@ static struct strv list_obstacles(struct pool *pool, const struct obstacles *in,
         bool has_it = of_memory && grant->memory;
         EACH (gres, grant->gres, of_memory || obstacles.n > MOST_NAMED ? 0 : grant->n_gres)
             has_it |= is_in_the_way(in->inventory, demand, gres);
-        if (has_it)
+        if (has_it && (!grant->yields || ticket->request.yields))
             strv_add(pool, &obstacles,
                      pool_printf(pool, "%s (%s%s)", grant->user, grant->id,
                                  lease_is_endless(grant) ? ", no end" : ""));

@@ -10,6 +10,7 @@
 #include "launcher/records/queue_index.h"
 #include "launcher/state/outages.h"
 #include "launcher/state/runs.h"
+#include "launcher/state/terms.h"
 #include "launcher/util/fatal_pool.h"
 
 #define MOST_WEIGHED 32 /* of one reservation's waiting runs, in one pass */
@@ -60,6 +61,8 @@ int within_check(struct view *view, const struct all_records *records, const str
     if (!reservation)
         return fail(&view->error, ENOENT, "you have no reservation %s on %s; see gres status",
                     ticket->within, view->node.name);
+    if (ticket->request.yields)
+        return fail(&view->error, EINVAL, "--yield is for a new lease; leave out -j");
     if (ticket->request.gpu_share)
         return fail(&view->error, EINVAL, "--gpu-mem is for a new lease; leave out -j");
     struct grant part = *reservation;
@@ -139,9 +142,21 @@ static bool find_part(struct view *view, const struct all_records *records,
     return is_alone || (request_names_gres(request) && part.n_gres);
 }
 
-static int serve(struct view *view, struct all_records *records, struct own_queue *own,
-                 const struct waiter *waiter, bool *look_again)
+/* A run ends with its reservation at the latest. */
+static const char *find_maintenance(const struct round *round, const struct grant *reservation,
+                                    const struct grant *lease)
 {
+    int64_t end = lower_limit(reservation->end, lease->end), at = round->timetable.maintenance.at;
+
+    if (!at || (end && end + terms_load(round->view, lease->uid).grace <= at))
+        return round->calendar_problem;
+    return misfit_describe(&round->timetable, (struct misfit){0});
+}
+
+static int serve(struct round *round, struct own_queue *own, const struct waiter *waiter)
+{
+    struct view *view = round->view;
+    struct all_records *records = round->records;
     struct ticket ticket;
 
     if (own->weighed == MOST_WEIGHED || !waiter_load(&view->store, waiter, &ticket))
@@ -156,7 +171,8 @@ static int serve(struct view *view, struct all_records *records, struct own_queu
         find_faults(view, own);
 
     struct grant lease = lease_of_ticket(&ticket);
-    const char *bar = find_bar(view, records, own, ticket, look_again);
+    const char *bar = or_else(find_maintenance(round, own->reservation, &lease),
+                              find_bar(view, records, own, ticket, &round->look_again));
     if (!bar && !own->is_blocked && find_part(view, records, own, &ticket.request, &lease))
         return granting_add(view, records, &lease);
     own->is_blocked |= !bar;
@@ -176,8 +192,7 @@ static int compare_runs(const void *left, const void *right)
                                   : compare_numbers(a->within, b->within);
 }
 
-int within_serve(struct view *view, struct all_records *records, const struct waiters *aside,
-                 bool *look_again)
+int within_serve(struct round *round, const struct waiters *aside)
 {
     struct waiters runs = {0};
     struct own_queue own = {0};
@@ -185,16 +200,16 @@ int within_serve(struct view *view, struct all_records *records, const struct wa
 
     EACH (waiter, aside->at, aside->n)
         if (!waiter->is_barred)
-            *PUSH(view->pool, runs.at, runs.n) = *waiter;
+            *PUSH(round->view->pool, runs.at, runs.n) = *waiter;
     if (!runs.n || node_admits_no_runs()) {
-        *look_again |= runs.n > 0;
+        round->look_again |= runs.n > 0;
         return 0;
     }
     qsort(runs.at, runs.n, sizeof(*runs.at), compare_runs);
     for (size_t i = 0; r >= 0 && i < runs.n; i++) {
         if (i && runs.at[i].within != runs.at[i - 1].within)
             own = (struct own_queue){0};
-        r = serve(view, records, &own, &runs.at[i], look_again);
+        r = serve(round, &own, &runs.at[i]);
     }
     return r;
 }

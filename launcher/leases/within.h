@@ -4,15 +4,14 @@
  */
 #pragma once
 
-#include "launcher/state/all_records.h"
+#include "launcher/leases/round.h"
 #include "launcher/state/waiters.h"
 
 /* Fails unless the ticket names a reservation of its user's that has what it asks for. */
 int within_check(struct view *view, const struct all_records *records, const struct ticket *ticket);
 
-/* Gives a lease to each of these runs whose turn it is. It needs LOCK_NODE. */
-int within_serve(struct view *view, struct all_records *records, const struct waiters *aside,
-                 bool *look_again);
+/* Gives a lease to each of these runs whose turn it is. */
+int within_serve(struct round *round, const struct waiters *aside);
 
 /* The GRES and CPUs of the reservation that the lease of a run in it names. */
 struct grant within_part(struct pool *pool, struct grant reservation, const struct grant *lease);

@@ -63,6 +63,7 @@ struct grant lease_of_ticket(const struct ticket *ticket)
                           .token = ticket->token,
                           .signal = ticket->request.signal,
                           .signal_lead = ticket->request.signal_lead,
+                          .yields = ticket->request.yields,
                           .array = ticket->array,
                           .within = ticket->within};
 

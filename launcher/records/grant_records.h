@@ -16,7 +16,7 @@ int grant_save(struct view *view, const struct grant *grant);
 /* Writes a new grant's record and its journal entry. */
 int grant_publish(struct view *view, const struct grant *grant);
 
-/* For a lease that nobody asked for, and that nobody will remember to release. */
+/* For a lease that nobody waited for, and that nobody may remember to release. */
 #define UNASKED_IDLE_TIME 3600
 
 /* Starts a lease's time now, on a clock that setting the date does not move. 0 is no limit. */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <glob.h>
 
+#include "launcher/calendar/calendar.h"
 #include "launcher/records/counter.h"
 #include "launcher/records/log.h"
 #include "launcher/state/drains.h"
@@ -27,7 +28,10 @@ static struct kept_reservation keep_reservation(struct pool *pool, const struct 
                           .unbound = live->unbound,
                           .max_time = live->max_time,
                           .idle_time = live->idle_time,
-                          .idle_load = live->idle_load};
+                          .idle_load = live->idle_load,
+                          .promised = live->promised,
+                          .is_unclaimed = live->is_unclaimed,
+                          .idle_time_once_used = live->idle_time_once_used};
     struct text body = {.pool = pool};
 
     grant_write(&body, &lease);
@@ -92,7 +96,20 @@ static void remove_drafts(struct view *view)
     globfree(&drafts);
 }
 
-int lasting_commit(struct view *view, struct lasting *lasting)
+/* What /run has of the calendar, if the disk has something else; or NULL. */
+static const char *newer_calendar(struct view *view)
+{
+    struct file live, kept;
+    struct error ignored;
+
+    if (file_read(view->pool, state_path(view, CALENDAR_FILE), &live, &ignored) < 0 ||
+        (file_read(view->pool, lasting_path(view, CALENDAR_FILE), &kept, &ignored) >= 0 &&
+         streq(live.data, kept.data)))
+        return NULL;
+    return ends_with(live.data, "\nEnd\n") ? live.data : NULL;
+}
+
+static int commit(struct view *view, struct lasting *lasting, const char *calendar)
 {
     AUTO_FD int directory = open(view->lasting, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int r = directory < 0 ? fail_errno(&view->error, "cannot open %s", view->lasting)
@@ -103,10 +120,17 @@ int lasting_commit(struct view *view, struct lasting *lasting)
     if (r >= 0)
         r = file_write(lasting_path(view, "export"), lasting_format(view->pool, lasting), 0644,
                        &view->error);
+    if (r >= 0 && calendar)
+        r = file_write(lasting_path(view, CALENDAR_FILE), calendar, 0644, &view->error);
     /* The change is in force by now, so the call must not report a failure. */
     if (r >= 0 && fsync(directory) < 0)
         log_problem("a power cut could undo a change in %s: %m", view->lasting);
     return r;
+}
+
+int lasting_commit(struct view *view, struct lasting *lasting)
+{
+    return commit(view, lasting, NULL);
 }
 
 int lasting_sync(struct view *view, int64_t patience_usec)
@@ -117,11 +141,12 @@ int lasting_sync(struct view *view, int64_t patience_usec)
     const char *before = lasting_format(view->pool, &lasting);
     if (r >= 0)
         r = follow_leases(view, &lasting);
-    if (r < 0 || streq(before, lasting_format(view->pool, &lasting)))
+    if (r < 0 || (streq(before, lasting_format(view->pool, &lasting)) && !newer_calendar(view)))
         return r;
 
     AUTO_FD int lock = begin(view, patience_usec, &lasting);
-    return lock < 0 ? lock : lasting_commit(view, &lasting);
+    /* Read first and written last, so a booking that begins meanwhile is in one file or both. */
+    return lock < 0 ? lock : commit(view, &lasting, newer_calendar(view));
 }
 
 int drain_save(struct view *view, const struct gres *gres, const char *reason)

@@ -11,7 +11,7 @@ int lasting_begin(struct view *view, struct lasting *ret);
 /* Writes it, with the reservations and the ids as they are now. */
 int lasting_commit(struct view *view, struct lasting *lasting);
 
-/* Brings the export's reservations and ids up to date. If they are, it writes nothing. */
+/* Brings the disk's reservations, ids and calendar up to date. If they are, it writes nothing. */
 int lasting_sync(struct view *view, int64_t patience_usec);
 
 int drain_save(struct view *view, const struct gres *gres, const char *reason);

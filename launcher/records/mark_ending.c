@@ -4,6 +4,7 @@
 
 #include "launcher/records/first_to_go.h"
 #include "launcher/records/grant_records.h"
+#include "launcher/records/lock.h"
 
 /* For a full /run: overwriting needs no room, and the word "ending" fits over any other state. */
 static int mark_in_place(struct view *view, const struct grant *grant)
@@ -36,9 +37,25 @@ static int mark(struct view *view, struct grant *grant, struct ending why)
     return grant_save(view, grant) < 0 ? mark_in_place(view, grant) : 0;
 }
 
+/* A run that is giving way would else wait again. It keeps the error of grant_lock(). */
+static int cancel_restart(struct view *view, struct grant *grant, struct ending why)
+{
+    AUTO_FD int lock = lock_take(view, LOCK_USER, grant->uid);
+    struct grant now;
+
+    if (lock < 0 || store_reload_grant(&view->store, grant, &now, &(struct error){0}) < 0 ||
+        now.cause != END_GAVE_WAY)
+        return -ESTALE;
+    *grant = now;
+    return mark(view, grant, why);
+}
+
 int grant_mark_ending(struct view *view, struct grant *grant, struct ending why)
 {
     AUTO_FD int lock = grant_lock(view, grant);
+
+    if (lock == -ESTALE && end_cancels_run(why.cause))
+        return cancel_restart(view, grant, why);
     return lock < 0 ? lock : mark(view, grant, why);
 }
 

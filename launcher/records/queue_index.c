@@ -14,7 +14,7 @@
  */
 static const char *index_path(const struct store *store)
 {
-    return pool_printf(store->pool, "%s/queue/.index-2", store->directory);
+    return pool_printf(store->pool, "%s/queue/.index-3", store->directory);
 }
 
 static int write_index(const struct store *store, const struct waiters *waiters,

@@ -13,7 +13,7 @@ static void take_end(struct pool *pool, struct run *run, const struct ended *end
     const struct grant *lease = &ended->grant;
     bool has_begun = !lease_is_preparing(lease);
 
-    if (run->end || !streq(lease->id, run->ticket.id) ||
+    if (run->end || !streq(lease->id, run->ticket.id) || lease->cause == END_GAVE_WAY ||
         (!has_begun && !end_cancels_run(lease->cause)))
         return;
     run->start = has_begun ? lease->start : 0;

@@ -1,5 +1,6 @@
 #include "launcher/runs/mend.h"
 
+#include "launcher/db/calendar_copy.h"
 #include "launcher/db/launch_rows.h"
 #include "launcher/db/need_rows.h"
 #include "launcher/db/store.h"
@@ -9,6 +10,7 @@
 #include "launcher/records/renew_terms.h"
 #include "launcher/records/stall_runs.h"
 #include "launcher/runs/account.h"
+#include "launcher/runs/booking_owners.h"
 #include "launcher/runs/change.h"
 #include "launcher/runs/commit.h"
 #include "launcher/runs/service.h"
@@ -32,8 +34,10 @@ static void drop_ticket(struct db *db, const char *id)
                             .end = time(NULL),
                             .reason = "its command was lost with the store"};
 
-    if (!run_row_get(db, id, false, &run) &&
-        ticket_load(&view->store, id, &lost.ticket, &(struct error){0}) >= 0 &&
+    bool is_known = run_row_get(db, id, false, &run);
+    if (is_known && run.ticket.request.yields && !run.end)
+        return;
+    if (!is_known && ticket_load(&view->store, id, &lost.ticket, &(struct error){0}) >= 0 &&
         run_row_add(db, &lost, false))
         log_problem("run %s of %s has to be submitted again: %s", id, lost.ticket.user,
                     lost.reason);
@@ -187,6 +191,8 @@ int runs_mend(struct view *view)
     if (r < 0 || !has_leases(view->node.source))
         return r;
     stall_lift(view, everyone);
+    if (calendar_copy_restore(view) < 0 || bookings_check_owners(view) < 0)
+        log_problem("%s", view->error.text);
     r = mend_tickets(view, &owners, &n_owners);
     if (r != 0)
         return r;

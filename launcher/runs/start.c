@@ -107,6 +107,7 @@ static int note_begun(struct view *view, struct grant *lease, const struct grant
         return lock;
     lease->end += lease->end ? clock->start - lease->start : 0;
     lease->start = lease->last_used = clock->start;
+    lease->restarts = clock->restarts;
     lease->preparing = false;
     return grant_save(view, lease);
 }
@@ -144,6 +145,7 @@ int run_begin(struct view *view, struct grant *lease)
     /* The wait so far is not the run's: its time starts now. */
     begun.start = grant_now(lease);
     bool was_waiting = run_row_start(&db, &begun);
+    begun.restarts = run_row_restarts(&db, lease->id);
     if (was_waiting)
         live_row_add(&db, &begun);
     if (store_commit(&db) < 0)
@@ -158,6 +160,9 @@ int run_begin(struct view *view, struct grant *lease)
 
     struct event event = grant_event(view, "begin", lease, NULL);
     (void)journal_event(view->pool, &event, "run %s of %s begins", lease->id, lease->user);
+    /* A run that yields keeps its ticket, and so its place. */
+    if (lease->yields)
+        return 0;
     AUTO_FD int lock = lock_take(view, LOCK_NODE, 0);
     waiter_remove(&view->store, lease_number(lease->id));
     return 0;
@@ -194,6 +199,9 @@ int run_finish(struct view *view, struct grant *lease, int status, int64_t peak_
     lease->has_status = true;
     lease->status = status & 0xff;
     lease->use.peak_memory = max_of(lease->use.peak_memory, peak_memory);
+    /* After its signal, an exit with 0 may mean no more than that it has saved. */
+    if (lease->yields_at)
+        return save_as_ending(view, lease, BECAUSE(END_GAVE_WAY, yield_reason(view->pool, lease)));
     return save_as_ending(
         view, lease,
         BECAUSE(END_WORK_OVER, or_else(reservation_end_reason(&view->store, lease), reason)));

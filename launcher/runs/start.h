@@ -14,7 +14,7 @@ int run_launch(struct view *view, struct grant *lease);
 int run_fetch(struct view *view, const char *id, struct grant *lease, struct process_id supervisor,
               struct run *ret);
 
-/* Once this has succeeded, no crash can start the command a second time. It may be repeated. */
+/* Once this has succeeded, no crash can start the command again. It may be repeated. */
 int run_begin(struct view *view, struct grant *lease);
 
 /* Records the command's exit status, and ends the lease. */

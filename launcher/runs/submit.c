@@ -93,6 +93,7 @@ int intake_add(struct intake *intake, const struct run *model, struct tasks task
     if (r < 0 || (r = lease_admit(view, &request)) < 0)
         return r;
 
+    intake->draft.warning = or_else(intake->draft.warning, request.warning);
     struct id_range ids = id_range_of(ticket->id);
     ids.last += tasks.n ? (int64_t)tasks.n - 1 : 0;
     ticket->array = tasks.n ? id_range_format(view->pool, ids) : NULL;
@@ -144,7 +145,7 @@ int intake_commit(struct intake *intake, struct process_id submitter, const char
     return 0;
 }
 
-int runs_submit(struct view *view, const struct lease_request *draft, struct process_id submitter,
+int runs_submit(struct view *view, struct lease_request *draft, struct process_id submitter,
                 const struct run *model, struct tasks tasks, const char **ret_ids)
 {
     AUTO_INTAKE(intake);
@@ -153,6 +154,7 @@ int runs_submit(struct view *view, const struct lease_request *draft, struct pro
     if (r < 0 || *ret_ids)
         return r;
     r = intake_add(&intake, model, tasks);
+    draft->warning = intake.draft.warning;
     return r < 0 ? r : intake_commit(&intake, submitter, ret_ids);
 }
 

@@ -31,7 +31,7 @@ int intake_add(struct intake *intake, const struct run *model, struct tasks task
 int intake_commit(struct intake *intake, struct process_id submitter, const char **ret_ids);
 
 /* All three steps, for one batch. */
-int runs_submit(struct view *view, const struct lease_request *draft, struct process_id submitter,
+int runs_submit(struct view *view, struct lease_request *draft, struct process_id submitter,
                 const struct run *model, struct tasks tasks, const char **ret_ids);
 
 /* For a submitter whose first call got no answer. `ret_ids` is NULL if that call had no effect. */

@@ -107,6 +107,7 @@ json_t *json_grant(const struct grant *grant, int64_t now)
     json_put(object, "idle",
              grant->idle ? json_integer(max_of(now - grant->last_used, 0)) : json_null());
     json_put(object, "note", json_text(grant->note));
+    json_put(object, "yields", json_boolean(grant->yields));
     json_put(object, "kept_by", json_text(grant->kept_by));
     return object;
 }

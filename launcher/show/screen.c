@@ -111,7 +111,7 @@ static char *cell_text(struct pool *pool, const struct cell *cell)
     return printable_copy(pool, or_else(cell->text, ""));
 }
 
-static const char *cut_to(struct pool *pool, char *text, int width)
+const char *cut_to_width(struct pool *pool, char *text, int width)
 {
     if (text_width(text) <= width)
         return text;
@@ -137,7 +137,7 @@ static void add_cells(struct screen *screen, const struct table *table, const in
                                                              : start);
         screen_add(screen, cells[i].tint, "%s",
                    is_last && table->cuts_last && screen->width
-                       ? cut_to(pool, text, (int)max_of(screen->width - start, SHORTEST_CUT))
+                       ? cut_to_width(pool, text, (int)max_of(screen->width - start, SHORTEST_CUT))
                        : text);
         start += widths[i] + COLUMN_GAP;
     }

@@ -28,6 +28,9 @@ void screen_print(const struct screen *screen);
 /* The columns that the text takes on a terminal. */
 int text_width(const char *text);
 
+/* The text; or if it is wider, its start and "...". It cuts the text itself. */
+const char *cut_to_width(struct pool *pool, char *text, int width);
+
 /* "1 core" or "2 cores". */
 const char *counted(struct pool *pool, int64_t count, const char *noun);
 /* "core 3" or "cores 3-5". */

@@ -16,7 +16,8 @@ static const struct field report_fields[] = {
 static const struct field total_fields[] = {
     FIELD("User", struct total, user),           FIELD("Type", struct total, type),
     FIELD("Grants", struct total, grants),       FIELD("Milliseconds", struct total, milliseconds),
-    FIELD("Estimated", struct total, estimated),
+    FIELD("Estimated", struct total, estimated), FIELD("Yielding", struct total, yielding),
+    FIELD("Measured", struct total, measured),   FIELD("Used", struct total, used),
 };
 
 static const struct row_type report_row = ROW_TYPE("Report", struct report, report_fields);
@@ -34,16 +35,27 @@ int report_read(const struct record *record, struct report *ret, struct error *e
     return r < 0 ? r : record_list(record, &total_row, &ret->totals, &ret->n_totals, error);
 }
 
-static struct total *total_of(struct pool *pool, struct report *report, const char *user,
-                              const char *type)
+struct total *report_row_of(struct pool *pool, struct report *report, const char *user,
+                            const char *type)
 {
     EACH (total, report->totals, report->n_totals)
         if (streq(total->user, user) && streq(total->type, type))
             return total;
 
     struct total *total = PUSH(pool, report->totals, report->n_totals);
-    *total = (struct total){.user = pool_strdup(pool, user), .type = pool_strdup(pool, type)};
+    *total = (struct total){.user = user ? pool_strdup(pool, user) : NULL,
+                            .type = type ? pool_strdup(pool, type) : NULL};
     return total;
+}
+
+void total_add(struct total *sum, const struct total *part)
+{
+    sum->grants += part->grants;
+    sum->milliseconds += part->milliseconds;
+    sum->estimated += part->estimated;
+    sum->yielding += part->yielding;
+    sum->measured += part->measured;
+    sum->used += part->used;
 }
 
 /* Reads TYPE:HELD/CAPACITY. Returns the type, or NULL. */
@@ -73,11 +85,15 @@ void report_add(struct pool *pool, struct report *report, const struct history_e
         const char *type = parse_share(&scratch, *item, &share);
         if (!type)
             continue;
-        struct total *total = total_of(pool, report, entry->user, type);
-        int64_t milliseconds = (int64_t)((double)seconds * share * 1000 + 0.5);
-        total->milliseconds += milliseconds;
-        total->estimated += entry->state == HISTORY_REBOOTED ? milliseconds : 0;
-        total->grants += !strv_has(&types, type);
+        int64_t held = (int64_t)((double)seconds * share * 1000 + 0.5);
+        total_add(report_row_of(pool, report, report->sums_users ? NULL : entry->user,
+                                report->sums_types ? NULL : type),
+                  &(struct total){.grants = report->sums_types ? !types.n : !strv_has(&types, type),
+                                  .milliseconds = held,
+                                  .estimated = entry->state == HISTORY_REBOOTED ? held : 0,
+                                  .yielding = entry->yields ? held : 0,
+                                  .measured = entry->has_load ? held : 0,
+                                  .used = entry->has_load ? held * entry->load / 100 : 0});
         strv_add(&scratch, &types, type);
     }
 }
@@ -85,9 +101,9 @@ void report_add(struct pool *pool, struct report *report, const struct history_e
 static int compare_totals(const void *left, const void *right)
 {
     const struct total *a = left, *b = right;
-    int order = strverscmp(a->user, b->user);
+    int order = strverscmp(or_else(a->user, ""), or_else(b->user, ""));
 
-    return order ? order : strverscmp(a->type, b->type);
+    return order ? order : strverscmp(or_else(a->type, ""), or_else(b->type, ""));
 }
 
 void report_finish(struct report *report)

@@ -4,14 +4,19 @@
 #include "launcher/state/history.h"
 
 struct total {
-    const char *user, *type;
+    const char *user, *type; /* NULL where the report sums over them */
     int grants;
     int64_t milliseconds;
-    int64_t estimated; /* the part of them from grants that a reboot cut off */
+    /* Parts of those */
+    int64_t estimated; /* of grants that a reboot cut off */
+    int64_t yielding;  /* of runs that yield */
+    int64_t measured;  /* of grants whose load is known */
+    int64_t used;      /* the last, times that load */
 };
 
 struct report {
     int64_t since, until;
+    bool sums_users, sums_types;
     int64_t begins;       /* as in struct history */
     int unknown;          /* grants that are over, with nothing to tell when */
     struct total *totals; /* by user, then type */
@@ -21,6 +26,10 @@ struct report {
 /* Adds the part of a grant that lies in the report's period. It keeps nothing of the entry. Pure.
  */
 void report_add(struct pool *pool, struct report *report, const struct history_entry *entry);
+/* The row for them, which is added if there is none. That moves the others. */
+struct total *report_row_of(struct pool *pool, struct report *report, const char *user,
+                            const char *type);
+void total_add(struct total *sum, const struct total *part);
 /* Sorts the totals. */
 void report_finish(struct report *report);
 

@@ -22,6 +22,10 @@ struct history_entry {
     const char *reason;
     const char *status;  /* the exit status of a submitted run, in digits; or NULL */
     const char *command; /* for its user and root alone; or NULL */
+
+    /* For the report; these are not sent */
+    bool yields, has_load;
+    int load; /* the mean of its GPUs, in percent */
 };
 
 struct history {

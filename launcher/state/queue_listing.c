@@ -44,7 +44,7 @@ static void name_one_ahead(const struct listing *listing, const struct waiters *
             continue;
         ticket->waits_for =
             pool_printf(pool, "its turn, after %s", lease_id(pool, line->at[before].number));
-        ticket->estimate = 0;
+        ticket->estimate = ticket->fits_until = 0;
         return;
     }
 }
@@ -76,7 +76,7 @@ int tickets_load(const struct view *view, struct all_records *records, struct er
     }
     EACH (waiter, aside.at, aside.n) {
         struct ticket *ticket = list_next(&listing, waiter);
-        ticket->estimate = 0;
+        ticket->estimate = ticket->fits_until = 0;
         if (waiter->is_barred || !stalls_explain(&view->store, &listing.stalls, ticket))
             ticket->waits_for = aside_cause(view->pool, ticket, waiter->is_barred);
     }

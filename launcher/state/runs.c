@@ -14,6 +14,7 @@ static const struct field run_fields[] = {
     RUN_USE_FIELDS(struct run),
     FIELD("Launch", struct run, launch),
     FIELD("Limits", struct run, limits),
+    FIELD("Restarts", struct run, restarts),
     FIELD("Start", struct run, start),
     FIELD("Boot", struct run, boot),
     FIELD("Gres", struct run, gres),
@@ -77,7 +78,16 @@ enum run_state run_state_of(const struct run *run)
 
 bool run_went_wrong(const struct run *run)
 {
-    return run_state_of(run) >= RUN_FAILED && !after_prefix(or_else(run->reason, ""), RELEASED_BY);
+    const char *reason = or_else(run->reason, "");
+
+    return run_state_of(run) >= RUN_FAILED && !after_prefix(reason, RELEASED_BY) &&
+           !after_prefix(reason, GAVE_WAY);
+}
+
+int use_mean_load(const struct run_use *use)
+{
+    return use->load_seconds ? (int)((use->load_sum + use->load_seconds / 2) / use->load_seconds)
+                             : 0;
 }
 
 bool node_admits_no_runs(void)
@@ -105,6 +115,13 @@ const char *lease_describe_gres(struct pool *pool, const struct grant *lease)
 {
     return lease->within ? pool_printf(pool, "in %s", lease->within)
                          : grant_describe_gres(pool, lease);
+}
+
+const char *yield_reason(struct pool *pool, const struct grant *lease)
+{
+    return lease->yields_at ? pool_printf(pool, GAVE_WAY "%s, and waits again",
+                                          or_else(lease->yields_to, "other work"))
+                            : NULL;
 }
 
 bool lease_is_preparing(const struct grant *lease)

@@ -13,6 +13,7 @@
 #define COMMAND_LIMIT 4096 /* bytes of a command that are kept for showing it */
 #define RESERVATION_ENDED "its reservation %s has ended"
 #define RELEASED_BY "released by "
+#define GAVE_WAY "it gave way to "
 
 struct run {
     struct ticket ticket;
@@ -31,7 +32,8 @@ struct run {
      */
     struct strv limits;
 
-    int64_t start;           /* when its command was let start; it never is again */
+    int restarts;            /* how often it has given way */
+    int64_t start;           /* when its command was let start; only a run that yields is again */
     const char *boot, *gres; /* as of then */
     bool has_status;
     int status;
@@ -51,8 +53,11 @@ extern const char *const run_state_names[];
 
 /* Only a command that exits with 0 of its own accord has succeeded. */
 enum run_state run_state_of(const struct run *run);
-/* Whether it has failed, or was cancelled other than by a release. */
+/* Whether it has failed, or was cancelled other than by a release. Giving way is neither. */
 bool run_went_wrong(const struct run *run);
+
+/* In percent; 0 if it is not known. */
+int use_mean_load(const struct run_use *use);
 
 /* While the node boots or shuts down, its file systems and its directory may be missing. */
 bool node_admits_no_runs(void);
@@ -68,6 +73,9 @@ const char *lease_describe_gres(struct pool *pool, const struct grant *lease);
 
 /* If the lease is in a reservation that is over, a reason to end it; else NULL. */
 const char *reservation_end_reason(const struct store *store, const struct grant *lease);
+
+/* If the lease has been told to give way, the reason of its end; else NULL. */
+const char *yield_reason(struct pool *pool, const struct grant *lease);
 
 /* Whether it is the lease of a submitted run whose command has not been let start. */
 bool lease_is_preparing(const struct grant *lease);

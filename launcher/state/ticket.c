@@ -39,6 +39,8 @@ static const struct field ticket_fields[] = {
     FIELD("Place", struct ticket, place),
     FIELD("WaitsFor", struct ticket, waits_for),
     FIELD("Estimate", struct ticket, estimate),
+    FIELD("FitsFrom", struct ticket, fits_from),
+    FIELD("FitsUntil", struct ticket, fits_until),
     FIELD("Refusal", struct ticket, refusal),
 };
 
@@ -104,14 +106,27 @@ const char *ticket_describe_request(struct pool *pool, const struct ticket *tick
 {
     const char *asked = request_describe(pool, &ticket->request);
 
+    if (ticket->request.yields)
+        return pool_printf(pool, "%s, yields", asked);
     return ticket->within ? pool_printf(pool, "%s in %s", *asked ? asked : "all", ticket->within)
                           : asked;
+}
+
+int64_t gap_less_typing(int64_t seconds)
+{
+    int64_t rest = seconds - min_of((seconds + 3) / 4, 60);
+
+    return rest > 120 ? rest / 60 * 60 : rest;
 }
 
 const char *ticket_describe_wait(struct pool *pool, const struct ticket *ticket, int64_t now)
 {
     const char *cause = or_else(ticket->waits_for, "its turn");
+    int64_t gap = ticket->fits_until - max_of(ticket->fits_from, now);
 
+    if (gap > 1)
+        return pool_printf(pool, "%s; -t %s would fit", cause,
+                           format_duration(pool, gap_less_typing(gap)));
     return ticket->estimate > now ? pool_printf(pool, "%s; expected within %s", cause,
                                                 format_duration(pool, ticket->estimate - now))
                                   : cause;

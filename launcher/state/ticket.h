@@ -34,11 +34,16 @@ struct ticket {
 
     int64_t slot; /* the number whose turn it has got in an exchange; 0 for its own */
 
-    /* These three are kept up only in the first of a user's like requests. */
+    /* These are kept up only in the first of a user's like requests. */
     int place;             /* 1 is the head of the queue */
     const char *waits_for; /* in words */
     int64_t estimate;      /* when the leases in its way will be over; 0 if that is not known */
-    const char *refusal;   /* if set, it has left the queue, and its asker is yet to hear why */
+    int64_t fits_from, fits_until; /* the gap that the calendar leaves it; from 0 is from now on */
+    const char *refusal; /* if set, it has left the queue, and its asker is yet to hear why */
+
+    /* No fields: between the queue and a caller that does not wait long */
+    bool cannot_wait;  /* so no run has to give way to it */
+    bool awaits_yield; /* it begins as soon as runs have given way */
 };
 
 extern const struct row_type ticket_row;
@@ -60,5 +65,8 @@ const char *request_describe(struct pool *pool, const struct request *request);
 /* The same, with the reservation that it runs in. */
 const char *ticket_describe_request(struct pool *pool, const struct ticket *ticket);
 
-/* What it waits for, with the estimate if there is one. */
+/* A time limit that still fits a gap from now on when it has been read and typed. */
+int64_t gap_less_typing(int64_t seconds);
+
+/* What it waits for, with the estimate or the -t that would fit, if there is one. */
 const char *ticket_describe_wait(struct pool *pool, const struct ticket *ticket, int64_t now);

@@ -51,6 +51,9 @@ static int64_t weight_of(const struct grant *lease)
 
 void past_use_add(struct past_use *use, const struct grant *lease)
 {
+    /* It has only taken what nobody wanted. */
+    if (lease->yields)
+        return;
     use->used += weight_of(lease) * ((monotonic_usec() - lease->recorded) / 1000 + 1);
     if (!lease->out_of_turn)
         use->last_start = max_of(use->last_start, lease->start);
@@ -76,7 +79,7 @@ static void rank_user(const struct view *view, const struct all_records *records
     int64_t held = 0;
 
     EACH_GRANT (grant, records) {
-        if (grant->uid != uid)
+        if (grant->uid != uid || (grant->yields && !first->waiter->yields))
             continue;
         held += weight_of(grant);
         past_use_add(&use, grant);
@@ -98,12 +101,10 @@ static void rank_user(const struct view *view, const struct all_records *records
     }
 }
 
-const int64_t *turns_order(const struct view *view, const struct all_records *records,
-                           struct waiters *waiters)
+static void order_class(const struct view *view, const struct all_records *records,
+                        const struct waiters *waiters, struct waiter *ordered, int64_t *turns)
 {
     struct standing *standings = standings_by_arrival(view->pool, waiters);
-    struct waiter *ordered = pool_alloc(view->pool, waiters->n, sizeof(*ordered));
-    int64_t *turns = pool_alloc(view->pool, waiters->n, sizeof(*turns));
     bool fair = view->policy.everyone.of[SET_QUEUE].value == QUEUE_FAIR;
 
     for (size_t i = 0; fair && i < waiters->n; i++)
@@ -115,6 +116,23 @@ const int64_t *turns_order(const struct view *view, const struct all_records *re
         ordered[i] = *standings[i].waiter;
         turns[i] = standings[i].turn;
     }
+}
+
+const int64_t *turns_order(const struct view *view, const struct all_records *records,
+                           struct waiters *waiters)
+{
+    struct waiter *ordered = pool_alloc(view->pool, waiters->n, sizeof(*ordered));
+    int64_t *turns = pool_alloc(view->pool, waiters->n, sizeof(*turns));
+    struct waiters firm = {waiters->at, 0}, yielding = {0};
+
+    EACH (waiter, waiters->at, waiters->n) {
+        if (waiter->yields)
+            *PUSH(view->pool, yielding.at, yielding.n) = *waiter;
+        else
+            firm.at[firm.n++] = *waiter;
+    }
+    order_class(view, records, &firm, ordered, turns);
+    order_class(view, records, &yielding, ordered + firm.n, turns + firm.n);
     waiters->at = ordered;
     return turns;
 }

@@ -21,8 +21,8 @@ struct past_use past_use_fade(struct past_use use);
 void past_use_add(struct past_use *use, const struct grant *lease);
 
 /*
- * Puts the waiters, which come by number, in the order in which Queue= serves them. Returns the
- * slot that each uses up if it starts.
+ * Puts the waiters, which come by number, in the order in which Queue= serves them, with the runs
+ * that yield last. Returns the slot that each uses up if it starts.
  */
 const int64_t *turns_order(const struct view *view, const struct all_records *records,
                            struct waiters *waiters);

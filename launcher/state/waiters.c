@@ -10,9 +10,9 @@ struct waiter waiter_of(const struct ticket *ticket)
 {
     FATAL_POOL(pool);
     const struct request *request = &ticket->request;
-    const char *gres = pool_printf(&pool, "%s %s %" PRId64 " %" PRId64, or_else(request->gres, ""),
-                                   idset_format(&pool, &request->indexes), request->gpu_share,
-                                   request->least_gpu_memory);
+    const char *gres = pool_printf(
+        &pool, "%d %s %s %" PRId64 " %" PRId64, request->yields, or_else(request->gres, ""),
+        idset_format(&pool, &request->indexes), request->gpu_share, request->least_gpu_memory);
     const char *rest = pool_printf(&pool, "%d %d %" PRId64 " %d %" PRId64, ticket->kind,
                                    request->cpus, request->memory, request->binding, request->time);
 
@@ -27,7 +27,8 @@ struct waiter waiter_of(const struct ticket *ticket)
                            .array = id_range_of(ticket->array).first,
                            .within = lease_number(ticket->within),
                            .most_at_once = ticket->most_at_once,
-                           .is_barred = ticket->held || ticket->awaits};
+                           .is_barred = ticket->held || ticket->awaits,
+                           .yields = request->yields};
 }
 
 uint32_t waiter_gres_hash(const struct waiter *waiter)

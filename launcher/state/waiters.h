@@ -14,6 +14,7 @@ struct waiter {
     int64_t array, within; /* numbers: of its array's first run, and of its reservation */
     int most_at_once;
     bool is_barred; /* it is held, or awaits other runs */
+    bool yields;
 };
 
 struct waiters {

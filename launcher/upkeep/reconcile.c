@@ -23,6 +23,7 @@
 #include "launcher/state/places.h"
 #include "launcher/upkeep/forget_user.h"
 #include "launcher/upkeep/routine_question.h"
+#include "launcher/upkeep/run_meter.h"
 #include "launcher/upkeep/shared_files.h"
 #include "launcher/util/cgroup_tree.h"
 #include "launcher/util/fatal_pool.h"
@@ -163,6 +164,7 @@ int reconcile(struct view *view, unsigned how, struct wakeups *wakeups)
     remove_old_drafts(view);
     /* Only the driver tells of a new MIG mode or a lost GPU. */
     drivers_ask_routinely(view, DRIVERS_MAX_AGE);
+    meter_note_loads(view);
     if (node_refresh(view, how & RECONCILE_FORCE ? REFRESH_FORCE : 0) < 0)
         log_problem("%s", view->error.text);
     if (leases_restore(view) < 0)

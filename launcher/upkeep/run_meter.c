@@ -9,6 +9,7 @@
 #define LEAST_AGE USEC_PER_SEC
 #define SHORTEST_INTERVAL (2 * USEC_PER_SEC)
 #define LONGEST_INTERVAL (10 * USEC_PER_SEC)
+#define SHORTEST_LOAD_INTERVAL 20 /* seconds, of a grant that is no submitted run */
 #define AGE_PER_INTERVAL 30
 /* The driver is busy with the meter's questions for one part in this many, at most. */
 #define DRIVER_REST 20
@@ -180,4 +181,29 @@ struct moments meter_sample(struct view *view)
     EACH (sample, samples, count)
         keep_sample(view, sample);
     return meter_list_runs(view->pool, &records);
+}
+
+static void note_load(struct view *view, struct grant *grant)
+{
+    struct gpu_reading reading = meter_read_gpus(&view->drivers, grant, grant, &(struct pids){0});
+    /* A reservation that is back after a boot has a new record, and begins a new mean. */
+    int64_t age = (view->drivers.asked - grant->recorded) / USEC_PER_SEC;
+
+    if (reading.load < 0 || age < grant->use.load_seconds + SHORTEST_LOAD_INTERVAL)
+        return;
+    AUTO_FD int lock = grant_lock(view, grant);
+    meter_add_reading(&grant->use, reading, age);
+    if (lock >= 0)
+        (void)grant_save(view, grant);
+}
+
+void meter_note_loads(struct view *view)
+{
+    struct all_records records = {0};
+
+    if (view->drivers.n_gpus && !view->drivers.silence)
+        (void)all_records_load(&view->store, &records, &view->error);
+    EACH_GRANT (grant, &records)
+        if (!KIND(grant)->supervised && grant->state == GRANT_ACTIVE)
+            note_load(view, grant);
 }

@@ -1,4 +1,4 @@
-/* Samples what the submitted runs use, into their leases' records. */
+/* Samples what the submitted runs use, and the load of the other grants, into their records. */
 #pragma once
 
 #include "launcher/state/all_records.h"
@@ -29,3 +29,6 @@ void meter_add_reading(struct run_use *use, struct gpu_reading reading, int64_t 
 
 /* Takes a sample of each run that is old enough. Returns meter_list_runs(). */
 struct moments meter_sample(struct view *view);
+
+/* Adds the view's answer to each other grant that has a GPU. It asks no driver. */
+void meter_note_loads(struct view *view);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "launcher/calendar/calendar.h"
 #include "launcher/ending/end_grant.h"
 #include "launcher/fence/fence.h"
 #include "launcher/fence/granting.h"
@@ -260,7 +261,7 @@ static int advance(struct visit *visit, struct all_records *records)
     int r = leases_restore(view);
     AUTO_FD int lock = r < 0 ? r : granting_begin(view, records);
     struct waiters waiters;
-    bool look_again = false;
+    struct queue_outlook outlook = {0};
 
     if (lock < 0)
         return lock;
@@ -272,8 +273,9 @@ static int advance(struct visit *visit, struct all_records *records)
 
     r = list_living(visit, &waiters);
     if (r >= 0)
-        r = queue_advance(view, records, waiters, NULL, &look_again);
-    if (look_again)
+        r = queue_advance(view, records, waiters, NULL, &outlook);
+    visit->wakeups->wake_date = outlook.wake_date;
+    if (outlook.look_again)
         wake_at(visit, monotonic_usec() + RETRY_DELAY);
     return r < 0 ? fail_within(&view->error, r, "the queue") : 0;
 }
@@ -282,7 +284,7 @@ void tick(struct view *view, struct wakeups *wakeups)
 {
     struct visit visit = {.view = view, .wakeups = wakeups};
     struct all_records records;
-    struct stat export;
+    struct stat status;
 
     queue_ask_drivers(view, NULL);
     /* Leases must still end when nothing can be booked. */
@@ -295,8 +297,10 @@ void tick(struct view *view, struct wakeups *wakeups)
         visit_user(&visit, holdings);
     EACH (errand, visit.others.at, visit.others.n)
         *PUSH(view->pool, wakeups->errands.at, wakeups->errands.n) = *errand;
-    if (stat(lasting_path(view, "export"), &export) == 0)
-        wakeups->store_stamp ^= file_stamp(&export);
+    if (stat(lasting_path(view, "export"), &status) == 0)
+        wakeups->store_stamp ^= file_stamp(&status);
+    if (stat(state_path(view, CALENDAR_FILE), &status) == 0)
+        wakeups->store_stamp += file_stamp(&status);
     wakeups->has_shares = shares_need_watching(view, &records);
     wakeups->begun = meter_list_runs(view->pool, &records);
     wakeups->has_outbox = !outbox_is_empty(view);

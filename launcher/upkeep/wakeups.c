@@ -4,6 +4,7 @@
 
 static const struct field wakeups_fields[] = {
     FIELD("Wake", struct wakeups, wake),
+    FIELD("WakeDate", struct wakeups, wake_date),
     FIELD("Ask", struct wakeups, ask),
     FIELD("StoreStamp", struct wakeups, store_stamp),
     FIELD("HasOutbox", struct wakeups, has_outbox),

@@ -25,8 +25,9 @@ struct moments {
 
 struct wakeups {
     int64_t wake;         /* monotonic microseconds; 0 if nothing is due */
+    int64_t wake_date;    /* the same by the date, in seconds */
     bool ask;             /* the scheduler has to be asked about a job */
-    unsigned store_stamp; /* changes with the live grants and the export */
+    unsigned store_stamp; /* changes with the live grants, the export and the calendar */
     bool has_outbox, has_fresh_stalls, has_shares;
     struct pids pids; /* tick again when one of these exits */
     struct errands errands;

@@ -4,8 +4,30 @@
 #include "pam_gres/base/error.h"
 #include "pam_gres/base/pool.h"
 
-/* 2025-03-01, 2025-03-01 14:30[:00], now, today, yesterday, 7d (ago), or @SECONDS. */
-int moment_parse(const char *text, int64_t now, int64_t *ret, struct error *error);
+#define YEAR_10000 INT64_C(253402300800)
 
+/* Which "fri" or "09:00" is meant: the last or the next. */
+enum tense { PAST, FUTURE };
+
+/*
+ * A day, a time of day, or both, as in 2025-03-01 14:30 and fri 14:00; now; 7d (ago); +2h; or
+ * @SECONDS. A zone's name may follow a time of day. In the FUTURE, a time that the clocks skip or
+ * show twice is refused.
+ */
+int moment_parse(const char *text, int64_t now, enum tense tense, int64_t *ret,
+                 struct error *error);
+
+/* The first second of a month that is given as 2025-03, this or last, and of the one after it. */
+int month_parse(const char *text, int64_t now, int64_t *ret_begin, int64_t *ret_end,
+                struct error *error);
+
+/* When the clock shows this hour, so many days after the day of `moment`. */
+int64_t moment_hour(int64_t moment, int days_later, int hour);
+
+/* As strftime(), in local time. */
+const char *moment_format_as(struct pool *pool, const char *format, int64_t moment)
+    __attribute__((format(strftime, 2, 0)));
 /* "2025-03-01 14:30". */
 const char *moment_format(struct pool *pool, int64_t moment);
+/* With the zone's name, and with seconds if it has any: for a reader in any zone, and to paste. */
+const char *moment_format_zoned(struct pool *pool, int64_t moment);

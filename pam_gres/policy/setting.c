@@ -15,6 +15,13 @@ static int parse_time(struct pool *pool, const char *text, int64_t *ret, struct 
     return parse_duration(text, ret, error);
 }
 
+static int parse_hours(struct pool *pool, const char *text, int64_t *ret, struct error *error)
+{
+    const char *hours =
+        *text && !text[strspn(text, "0123456789.")] ? pool_printf(pool, "%sh", text) : text;
+    return hours ? parse_duration(hours, ret, error) : fail_memory(error);
+}
+
 static int parse_grace(struct pool *pool, const char *text, int64_t *ret, struct error *error)
 {
     int r = parse_time(pool, text, ret, error);
@@ -159,16 +166,12 @@ static const struct key {
     [SET_DEFAULT_TIME] = {.name = "DefaultTime", .words = WORDS("none"), .parse = parse_time},
     [SET_IDLE_TIME] = {.name = "IdleTime", .words = WORDS("none"), .parse = parse_time},
     [SET_IDLE_LOAD] = {.name = "IdleLoad", .words = WORDS("none"), .parse = parse_load},
+    [SET_BOOK_AHEAD] = {"BookAhead", WORDS("none"), parse_time, {"14d", INT64_C(14) * 86400, 0}},
+    [SET_MAX_BOOKED] = {"MaxBooked", WORDS("none"), parse_hours, {"96", INT64_C(96) * 3600, 0}},
     [SET_SCOPE] = {.name = "Scope", .words = WORDS("auto", "own", "job")},
     [SET_VISIBLE_DEVICES] = {.name = "VisibleDevices", .words = WORDS("auto", "index", "uuid")},
-    [SET_KILL_GRACE] = {.name = "KillGrace",
-                        .words = WORDS("none"),
-                        .parse = parse_grace,
-                        .preset = {"10s", 10, 0}},
-    [SET_SCHEDULER] = {.name = "Scheduler",
-                       .words = scheduler_words,
-                       .parse = parse_scheduler,
-                       .preset = {"auto", SCHEDULER_AUTO, 0}},
+    [SET_KILL_GRACE] = {"KillGrace", WORDS("none"), parse_grace, {"10s", 10, 0}},
+    [SET_SCHEDULER] = {"Scheduler", scheduler_words, parse_scheduler, {"auto", SCHEDULER_AUTO, 0}},
     [SET_MODE] = {.name = "Mode", .words = WORDS("enforce", "audit")},
     [SET_SHARED_CORES] = {.name = "SharedCores",
                           .words = WORDS("auto"),

@@ -57,7 +57,7 @@ static struct gpu_accounts measure(struct trial *trial)
     struct drivers drivers = ask_nvml(trial->pool);
     const struct driver_gpu *gpu = drivers_find(&drivers, &trial->gpu);
     struct gpu_accounts accounts = {.gpu = &trial->gpu, .in_use = gpu ? gpu->memory_used : 0};
-    struct claim claim = {.leases = split(trial->pool, trial->leases[0].id, ",")};
+    struct share_claim claim = {.leases = split(trial->pool, trial->leases[0].id, ",")};
 
     for (int i = 0; i < 2; i++)
         *PUSH(trial->pool, accounts.at, accounts.n) =

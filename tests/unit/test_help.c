@@ -6,12 +6,12 @@
 
 /* In the order of `gres --help`. */
 static const struct command *const commands[] = {
-    &run_command,     &shell_command,  &submit_command,    &logs_command,    &wait_command,
-    &show_command,    &retry_command,  &hold_command,      &unhold_command,  &top_command,
-    &reserve_command, &extend_command, &release_command,   &use_command,     &env_command,
-    &status_command,  &info_command,   &inventory_command, &topo_command,    &check_command,
-    &explain_command, &report_command, &history_command,   &metrics_command, &drain_command,
-    &resume_command,  &fence_command,  &setup_command,     &hook_command,
+    &run_command,     &shell_command,    &submit_command, &logs_command,      &wait_command,
+    &show_command,    &retry_command,    &hold_command,   &unhold_command,    &top_command,
+    &reserve_command, &calendar_command, &extend_command, &release_command,   &use_command,
+    &env_command,     &status_command,   &info_command,   &inventory_command, &topo_command,
+    &check_command,   &explain_command,  &report_command, &history_command,   &metrics_command,
+    &drain_command,   &resume_command,   &fence_command,  &setup_command,     &hook_command,
 };
 
 static const char *output_of(const char *const *argv)

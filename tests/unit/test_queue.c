@@ -271,9 +271,9 @@ TEST(the_index_has_the_last_word_on_each_ticket_and_can_be_lost)
     waiter_remove(&view->store, 3);
     expect(listed_waiters(), "2:2 7:3 9:4 ");
     expect(listed_waiters(), "2:2 7:3 9:4 ");
-    put_file("state/queue/.index-2", "cut off");
+    put_file("state/queue/.index-3", "cut off");
     expect(listed_waiters(), "2:2 7:3 9:4 ");
-    assert_int_equal(unlink("state/queue/.index-2"), 0);
+    assert_int_equal(unlink("state/queue/.index-3"), 0);
     waiter_remove(&view->store, 7);
     expect(listed_waiters(), "2:2 9:4 ");
 }

@@ -172,8 +172,9 @@ static const char *moment(const char *text)
     assert_int_equal(setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1), 0);
     tzset();
     /* 2025-03-31 12:00, the day after the clocks went forward. */
-    return moment_parse(text, 1743415200, &parsed, &problem) < 0 ? NULL
-                                                                 : moment_format(scratch, parsed);
+    return moment_parse(text, 1743415200, PAST, &parsed, &problem) < 0
+               ? NULL
+               : moment_format(scratch, parsed);
 }
 
 TEST(moments)
@@ -192,7 +193,9 @@ TEST(moments)
         {"01-03-25", FAILS "is not a time"},
         {"01/02/2025", FAILS "is not a time"},
         {"2025", FAILS "is not a time"},
-        {"14:30", FAILS "is not a time"},
+        {"14:30", "2025-03-30 14:30"},
+        {"fri", "2025-03-28 00:00"},
+        {"2024-10-27 02:30", "2024-10-27 02:30"},
         {"-", FAILS "is not a time"},
     };
     expect_each(moment, examples);
