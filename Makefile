@@ -211,7 +211,7 @@ build/unit/%: build/asan/tests/unit/%.o $(call objects,asan,$(UNIT_SUPPORT)) bui
 # These run the real enforcement on a fake systemd, cgroup tree and clock.
 $(patsubst %.c,build/unit/%,$(notdir $(shell grep -l fake/node.h tests/unit/test_*.c))): \
 	$(call objects,asan,$(wildcard tests/unit/fake/*.c))
-build/unit/test_histories build/unit/test_experiment_histories: \
+build/unit/test_histories build/unit/test_experiment_histories build/unit/test_calendar_histories: \
 	$(call objects,asan,$(wildcard tests/unit/histories/*.c))
 
 build/unit/pam_gres.so: $(call objects,asan-module,$(MODULE) $(CORE))

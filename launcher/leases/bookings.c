@@ -56,9 +56,12 @@ static int keep_change(struct view *view, const char *id, const struct booking *
     struct error cause = view->error;
     AUTO_FD int lock = r < 0 ? open_desk(&desk) : -1;
     struct booking *changed = lock < 0 ? NULL : calendar_find(&desk.round.calendar, id);
-    if (!changed || replace(view, &desk.round.calendar, changed, before) < 0)
+    bool stands = !changed || replace(view, &desk.round.calendar, changed, before) < 0;
+    /* A new one that stands is found again by its token, and written then. */
+    if (r >= 0 || (stands && before))
         return 0;
-    return fail(&view->error, -r, "the booking would not outlast a reboot: %s", cause.text);
+    return fail(&view->error, -r, "the booking would not outlast a reboot: %s%s", cause.text,
+                stands ? RETRY_ADVICE : "");
 }
 
 static struct booking booking_of(struct view *view, const struct ticket *ticket, int64_t begin,

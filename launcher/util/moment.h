@@ -26,7 +26,7 @@ int64_t moment_hour(int64_t moment, int days_later, int hour);
 
 /* As strftime(), in local time. */
 const char *moment_format_as(struct pool *pool, const char *format, int64_t moment)
-    __attribute__((format(strftime, 2, 0)));
+    __attribute__((__format__(strftime, 2, 0)));
 /* "2025-03-01 14:30". */
 const char *moment_format(struct pool *pool, int64_t moment);
 /* With the zone's name, and with seconds if it has any: for a reader in any zone, and to paste. */

@@ -91,7 +91,8 @@ def add_grants(node, count, first, last):
         SELECT 'H' || i, 3000 + i % 20, 'h' || (i % 20), NULL, 'gpu 0 (a100)', 'a100:1/1',
             {first} + i * {last - first} / {count},
             {first} + i * {last - first} / {count} + (1 << i % 20),
-            'ended', 'its last process exited', NULL, i % 20 + 1, NULL FROM n""", seconds=3000)
+            'ended', 'its last process exited', NULL, i % 20 + 1, NULL, 0, i % 100
+        FROM n""", seconds=3000)
 
 
 def bench_history():

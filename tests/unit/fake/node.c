@@ -149,7 +149,9 @@ const char *fake_reserve(uid_t uid, struct request request)
     if (asked.lease.id)
         return format("%s: %s", asked.lease.id, grant_describe_gres(scratch, &asked.lease));
     expect_ok(ticket_load(&view->store, asked.waiting_as, &ticket, &problem));
-    return format("%s waits for %s", ticket.id, ticket.waits_for);
+    return format("%s waits for %s", ticket.id,
+                  ticket.fits_until ? ticket_describe_wait(scratch, &ticket, time(NULL))
+                                    : ticket.waits_for);
 }
 
 void fake_reboot(void)

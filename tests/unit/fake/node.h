@@ -6,6 +6,7 @@
 
 #include "tests/unit/support.h"
 
+#include "launcher/calendar/calendar.h"
 #include "launcher/db/replay.h"
 #include "launcher/runs/change.h"
 #include "launcher/runs/retry.h"
@@ -118,6 +119,19 @@ struct fake_process *fake_enter(uid_t uid, struct scope scope, const char *grant
 struct grant fake_grant(uid_t uid, const char *id, const char *positions, const char *cpus);
 /* Asks for a reservation as gresd does. Returns its GRES, or what it waits for, or NULL. */
 const char *fake_reserve(uid_t uid, struct request request);
+
+/* Both return the booking's id, or NULL if refused. */
+const char *fake_book(uid_t uid, int64_t begin, struct request request);
+const char *fake_book_as_root(uid_t uid, int64_t begin, struct request request);
+void fake_unbook(const char *id);
+struct calendar fake_calendar(void);
+/* As far as the calendar allows, whatever the policy says. */
+int fake_extend(uid_t uid, const char *id, int64_t more);
+/* 0 ends it. */
+int fake_maintenance(int64_t at);
+void fake_drain(int position, bool is_drained);
+/* A step of the clock. */
+void fake_set_date(int64_t date);
 
 /* Submits a run as gresd does, without a tick. Returns its id. */
 const char *fake_submit(uid_t uid, struct request request);
