@@ -88,7 +88,7 @@ const struct command calendar_command = {
         "Usage: gres calendar [--days N] [--json | --ics]\n\n"
         "Draws the coming days by the hour, and lists the leases, the bookings, the maintenance\n"
         "and the gaps. A booking is drawn on the GPUs that are planned for it, and may get\n"
-        "others of its type. gres reserve --begin makes one.\n\n"
+        "others of its type. gres reserve makes one.\n\n"
         "  -d, --days N   so many days from today on (default: up to the last booking)\n"
         "  --json         print JSON\n"
         "  --ics          print iCalendar, for a calendar program\n\n"

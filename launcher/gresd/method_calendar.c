@@ -13,6 +13,7 @@ int method_book(struct exchange *exchange)
     if (call->begin <= 0 || call->begin >= YEAR_10000)
         return fail(&exchange->view->error, ERANGE, "the booking's begin is out of range");
     call->kind = GRANT_RESERVATION;
+    exchange->booked_for = max_of(call->begin, time(NULL));
     int r = exchange_draft(exchange, "the scheduler's own reservations", &request);
     if (r >= 0)
         r = booking_make(exchange->view, &request, call->begin, exchange->caller->uid == 0);

@@ -140,6 +140,7 @@ static int extend_booking(struct exchange *exchange)
     bool is_root = exchange->caller->uid == 0;
     struct settings settings;
     struct calendar calendar;
+    struct account account;
     struct booking longer;
 
     (void)calendar_load(view, &calendar, &view->error);
@@ -149,7 +150,9 @@ static int extend_booking(struct exchange *exchange)
     if (!exchange_may_change(exchange, booking->uid))
         return fail(&view->error, EPERM, "booking %s is %s's, not yours", booking->id,
                     booking->user);
-    int r = is_root ? 0 : user_settings_of_uid(view, booking->uid, &settings);
+    int r = is_root ? 0 : exchange_account(exchange, &account);
+    if (r >= 0 && !is_root)
+        r = user_settings_at(view, &account, booking->begin, &settings);
     if (r < 0 || (r = booking_extend(view, booking->id, exchange->call.request.time,
                                      is_root ? NULL : &settings, &longer)) != 0)
         return r;

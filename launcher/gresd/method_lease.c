@@ -47,7 +47,9 @@ static int draft_ticket(struct exchange *exchange, struct lease_request *request
         return fail(&view->error, EINVAL, "--signal is for a lease that has a command");
     int r = exchange_account(exchange, &account);
     if (r >= 0)
-        r = user_settings(view, &account, call->service, call->from, settings);
+        r = exchange->booked_for
+                ? user_settings_at(view, &account, exchange->booked_for, settings)
+                : user_settings(view, &account, call->service, call->from, settings);
     if (r < 0)
         return r;
 

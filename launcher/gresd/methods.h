@@ -11,6 +11,7 @@ struct exchange {
     struct view *view;
     struct caller *caller;
     struct call call;
+    int64_t booked_for; /* the date as of which the policy is judged; 0 for now */
     struct reply reply;
     struct text rows; /* sent after the reply's own row */
 };

@@ -10,6 +10,10 @@
 int user_settings(struct view *view, const struct account *account, const char *service,
                   const char *from, struct settings *ret);
 
+/* The same with Hours= judged as of a later date. */
+int user_settings_at(struct view *view, const struct account *account, int64_t date,
+                     struct settings *ret);
+
 /* For what changes a user's running work: it also fails if an exempt group cannot be looked up. */
 int user_settings_of_uid(struct view *view, uid_t uid, struct settings *ret);
 /* False also if that cannot be told. */

@@ -16,6 +16,11 @@ static struct tm local_time(int64_t moment)
     return local;
 }
 
+int64_t moment_utc_offset(int64_t moment)
+{
+    return local_time(moment).tm_gmtoff;
+}
+
 static int64_t first_second(int year, int month, int day, int hour)
 {
     return mktime(&(struct tm){
@@ -112,7 +117,7 @@ static int resolve(const char *text, struct wall wall, enum tense tense, int64_t
     }
     /* The clocks show it under the offset of the day before, of the day after, or both. */
     for (int side = -1; side <= 1; side += 2) {
-        int64_t moment = written - local_time(written + (int64_t)side * DAY).tm_gmtoff;
+        int64_t moment = written - moment_utc_offset(written + (int64_t)side * DAY);
         struct tm local = local_time(moment);
         if (moment + local.tm_gmtoff != written || (count && moment == found[0]) ||
             (*wall.zone && !strcaseeq(wall.zone, local.tm_zone)))

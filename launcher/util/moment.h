@@ -21,6 +21,9 @@ int moment_parse(const char *text, int64_t now, enum tense tense, int64_t *ret,
 int month_parse(const char *text, int64_t now, int64_t *ret_begin, int64_t *ret_end,
                 struct error *error);
 
+/* The seconds by which local time is ahead of UTC then. */
+int64_t moment_utc_offset(int64_t moment);
+
 /* When the clock shows this hour, so many days after the day of `moment`. */
 int64_t moment_hour(int64_t moment, int days_later, int hour);
 

@@ -1,7 +1,7 @@
 """Measures speed and memory on the virtual node, as ratios. docs/figures.md has the method.
 
 Usage: bench.py [login|scopes|ssh|crowd|launcher|grants|slices|leases|queue|descriptors|upkeep|
-                 controller|health|flood|backlog|history|shares|experiments]...
+                 controller|health|flood|backlog|history|shares|experiments|calendar]...
        SUITE=containers bench.py docker
 """
 
@@ -10,6 +10,7 @@ import statistics
 import sys
 import time
 
+from bookings import bench_calendar  # noqa: F401
 from experiments import bench_experiments  # noqa: F401
 from measure import ROUNDS, compare, gresd_mib, interleave, our_stack, report, stack
 from shares import bench_shares  # noqa: F401
@@ -424,5 +425,6 @@ def bench_docker():
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["login", "scopes", "ssh", "crowd", "launcher", "grants", "slices",
                                  "leases", "queue", "descriptors", "upkeep", "controller",
-                                 "health", "flood", "backlog", "history", "shares", "experiments"]:
+                                 "health", "flood", "backlog", "history", "shares", "experiments",
+                                 "calendar"]:
         globals()[f"bench_{part}"]()

@@ -93,7 +93,7 @@ TEST(defaults)
     EACH (setting, settings.of, N_SETTINGS)
         strv_add(scratch, &texts, setting->text);
     expect(joined(texts),
-           "no auto newest allocation job none none none none none none auto auto 10s auto "
+           "no auto newest allocation job none none none none none none 14d 96 auto auto 10s auto "
            "enforce auto auto auto auto none arrival auto enforce");
     assert_int_equal(settings.of[SET_KILL_GRACE].value, 10);
     assert_null(setting_text(&settings, SET_MAX_GRES));
