@@ -33,13 +33,14 @@ static double count_gpus(const struct timetable *plan, const struct seating *sea
             gres_held(&plan->idle.inventory->gres.at[seat->position], seat->count, seat->share);
         gpus += gres_is_gpu(&held) ? gres_fraction(&held) : 0;
     }
-    return gpus;
+    /* Else other GRES, and the memory beside them, could be booked without a bound. */
+    return gpus > 0 ? gpus : 1;
 }
 
 int booking_check_amount(const struct timetable *plan, const struct booking *booking,
                          const struct settings *settings, struct error *error)
 {
-    double others = 0, gpus = 0; /* GPU-seconds; and the booking's GPUs */
+    double others = 0, gpus = 1; /* GPU-seconds; and the booking's GPUs */
     size_t count = 0;
 
     if (plan->n_seatings > BOOKINGS_LIMIT)
@@ -60,8 +61,7 @@ int booking_check_amount(const struct timetable *plan, const struct booking *boo
         return fail(error, EMFILE, "you are at the limit of %d bookings", USER_BOOKINGS_LIMIT);
 
     double most = (double)settings->of[SET_MAX_BOOKED].value;
-    if (most <= 0 || gpus <= 0 ||
-        others + gpus * (double)(booking->end - booking->begin) <= most + 0.5)
+    if (most <= 0 || others + gpus * (double)(booking->end - booking->begin) <= most + 0.5)
         return 0;
     int64_t left = (int64_t)((most - others) / gpus);
     return fail(error, EDQUOT,

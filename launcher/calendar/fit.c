@@ -141,7 +141,7 @@ int64_t timetable_first_begin(const struct timetable *timetable, struct booking 
         int64_t crowded = fit.misfit.booking->begin;
         int64_t next = timetable_next_end(
             timetable, crowded > booking.begin && crowded < booking.end ? crowded : booking.begin);
-        if (next == NEVER && fit.misfit.booking == &booking)
+        if (next == NEVER && (fit.misfit.booking == &booking || crowded < booking.begin))
             return 0;
         next = ((next == NEVER ? booking.end : next) + 59) / 60 * 60;
         booking.end += next - booking.begin;

@@ -275,6 +275,11 @@ static struct misfit try_to_seat(struct timetable *timetable, const struct seati
     FATAL_POOL(scratch);
     struct timetable trial = timetable_copy(&scratch, timetable);
 
+    /* A run that yields may make a booking late, but must not put it out. */
+    trial.n_leases = 0;
+    EACH (claim, timetable->leases, timetable->n_leases)
+        if (!claim->lease->yields)
+            trial.leases[trial.n_leases++] = *claim;
     if (returning) {
         struct seating *same = &trial.seatings[returning - timetable->seatings];
         same->is_out = false;

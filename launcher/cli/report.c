@@ -205,7 +205,7 @@ const struct command report_command = {
             "Sums the hours for which GPUs were held on this node. You see your own, and root\n"
             "sees everyone's. A MIG slice counts as one GPU of its type, and shards and\n"
             "shares as their part of a GPU. USED is those hours times the mean load, where the\n"
-            "driver tells it. YIELDING is the part of runs with --yield.\n\n"
+            "driver tells it. YIELDING is the part of runs that yield.\n\n"
             "  --by WHAT          user, group or type (default: by user and type)\n"
             "  -S, --since TIME   the start (default: 30 days before the end)\n" PERIOD_HELP
             "Example:\n"

@@ -94,7 +94,8 @@ static int withdraw_or_mark(struct release *release, const char *id)
         return r;
     *PUSH(view->pool, release->leases, release->n_leases) = lease;
     /* A lease that was ending already would let its run wait again. */
-    if (r == -ESTALE && lease_is_preparing(&lease) && !is_cancelled &&
+    bool may_give_way = lease.yields && (!lease.cause || lease.cause == END_GAVE_WAY);
+    if (r == -ESTALE && (lease_is_preparing(&lease) || may_give_way) && !is_cancelled &&
         !end_cancels_run(lease.cause))
         return fail(&view->error, EIO, "run %s still waits: %s", id,
                     or_else(release->store_problem, "it has just changed" RETRY_ADVICE));

@@ -14,8 +14,9 @@
 #include "pam_gres/base/quantity.h"
 
 #define LONGEST_PAST \
-    120 /* seconds: a begin of "now", or of this minute, is past when it arrives \
-         */
+    120                  /* seconds: a begin of "now", or of this minute, is past when it arrives \
+                          */
+#define LONGEST_LIST 200 /* bytes; so a full calendar is still a record that reads */
 
 struct desk {
     struct view *view;
@@ -98,15 +99,17 @@ static int check_request(struct desk *desk, struct lease_request *request, int64
     struct view *view = desk->view;
     struct ticket *ticket = &request->ticket;
     const char *awaited =
-        or_else(inventory_is_blank(&view->inventory) ? view->inventory.awaits : NULL,
-                why_sizes_are_awaited(view, &ticket->request));
+        or_else(view->inventory.awaits, why_sizes_are_awaited(view, &ticket->request));
     struct demand demand;
 
     if (begin < time(NULL) - LONGEST_PAST)
         return fail(&view->error, ERANGE, "%s is in the past; for two hours from now, give +2h",
                     moment_format_zoned(view->pool, begin));
-    if (!request_names_gres(&ticket->request))
-        return fail(&view->error, EINVAL, "a booking needs a GRES, as with -G1");
+    if (strlen(or_else(ticket->request.gres, "")) +
+            strlen(idset_format(view->pool, &ticket->request.indexes)) >
+        LONGEST_LIST)
+        return fail(&view->error, EMSGSIZE,
+                    "a booking's list of GRES is over the limit of %d bytes", LONGEST_LIST);
     if (ticket->request.binding == BINDING_ENFORCE)
         return fail(&view->error, EINVAL,
                     "a booking gets its cores when it begins; leave out enforce-binding");
@@ -117,8 +120,11 @@ static int check_request(struct desk *desk, struct lease_request *request, int64
         return fail(&view->error, EINVAL, "a booking needs a length; add -t, as in -t 8h");
     if (r < 0 || (r = ticket_demand(view, &desk->round.empty, ticket, &demand, &view->error)) < 0)
         return r;
+    bool has_gres = false;
+    EACH (want, demand.wants.at, demand.wants.n)
+        has_gres |= want->count > 0;
     round_survey(&desk->round, &demand);
-    return 0;
+    return has_gres ? 0 : fail(&view->error, EINVAL, "a booking needs a GRES, as with -G1");
 }
 
 /* For a booking that fits at no time. */

@@ -64,7 +64,6 @@ static enum shortage choose_gres(struct round *round, const struct booking *book
 
 static int tell_of_delay(struct round *round, struct booking *booking, const char *cause)
 {
-    round->look_again |= !round->timetable.maintenance.at;
     if (booking->is_late || round->timetable.now < booking->begin + TOLERATED_DELAY)
         return 0;
     booking->is_late = true;
@@ -83,8 +82,9 @@ static int begin(struct round *round, const struct seating *seating)
     int64_t end = lower_limit(booking->end, round->timetable.maintenance.at);
     struct fit fit;
 
-    const char *bar = end - booking->grace <= now ? "the end of the maintenance"
-                                                  : driver_bar(view, &ticket, &round->look_again);
+    bool awaits_resume = end - booking->grace <= now;
+    const char *bar = awaits_resume ? "the end of the maintenance"
+                                    : driver_bar(view, &ticket, &round->look_again);
     enum shortage shortage =
         bar ? SHORT_OF_NOTHING : choose_gres(round, booking, seating->seats, end, &fit);
     if (shortage) {
@@ -95,6 +95,8 @@ static int begin(struct round *round, const struct seating *seating)
                                                      &round->strays, round->unbooked},
                                  &ticket, &demand, shortage));
     }
+    round->look_again |= bar && !awaits_resume;
+    round_wake_at(round, bar ? booking->begin + TOLERATED_DELAY : 0);
     if (bar)
         return tell_of_delay(round, booking, bar);
 
@@ -169,6 +171,21 @@ static bool could_be_seated(void *data, const struct ledger *ledger)
     return !timetable_seat(&vacancy->plan).booking && seating->seats.at == seats.at;
 }
 
+/* Books in the ledger the runs that could not be gone by then. Returns those that could be told. */
+static struct yielders keep_slow_yielders(const struct round *round, int64_t date,
+                                          struct yielders staying, struct ledger *ledger)
+{
+    struct yielders quick = {0};
+
+    EACH_GRANT (lease, round->records)
+        if (lease->yields && yielder_soonest_gone(round, lease) > date)
+            ledger_book(ledger, lease);
+    EACH (lease, staying.at, staying.n)
+        if (yielder_soonest_gone(round, lease) <= date)
+            *PUSH(round->view->pool, quick.at, quick.n) = *lease;
+    return quick;
+}
+
 static int make_room_for(struct round *round, size_t position)
 {
     struct pool *pool = round->view->pool;
@@ -180,15 +197,21 @@ static int make_room_for(struct round *round, size_t position)
 
     round_survey(round, &vacancy.demand);
     struct ledger planned = timetable_ledger_at(timetable, date, booking);
-    struct ledger ledger = round_ledger_for(round, &planned, booking->uid);
+    struct ledger all = round_ledger_for(round, &planned, booking->uid);
+    struct yielders staying = yielders_staying(pool, round->records);
+    /* GRES that can be free in time; else its own seats; else any, as it is late anyway. */
+    struct ledger ledger = ledger_copy(pool, &all);
+    struct yielders candidates = keep_slow_yielders(round, date, staying, &ledger);
     if (!could_be_seated(&vacancy, &ledger)) {
         vacancy.demand.quota = (struct wants){0};
+        candidates = staying;
+        ledger = ledger_copy(pool, &all);
         ledger_open_only(&ledger, seating.seats);
+        ledger = could_be_seated(&vacancy, &ledger) ? ledger : all;
         if (!could_be_seated(&vacancy, &ledger))
             return 0;
     }
-    struct yielders going = yielders_choose(pool, &ledger, yielders_staying(pool, round->records),
-                                            could_be_seated, &vacancy);
+    struct yielders going = yielders_choose(pool, &ledger, candidates, could_be_seated, &vacancy);
     int r = round_adopt(round, &vacancy.plan);
     EACH (lease, going.at, r < 0 ? 0 : going.n)
         tell_in_time(round, lease, date, pool_printf(pool, "booking %s", booking->id));

@@ -4,14 +4,23 @@
 #include "launcher/records/log.h"
 #include "launcher/state/terms.h"
 
+int64_t yielder_soonest_gone(const struct round *round, const struct grant *lease)
+{
+    int64_t now = round->timetable.now;
+    int64_t stop = lower_limit(lease->end, lease->state == GRANT_ENDING && !lease->yields_at
+                                               ? now
+                                               : yielder_soonest_stop(lease, now));
+
+    return max_of(stop + terms_load(round->view, lease->uid).grace, now + 1);
+}
+
 int64_t yielders_longest_departure(const struct round *round)
 {
-    int64_t now = round->timetable.now, longest = 0;
+    int64_t longest = 0;
 
     EACH_GRANT (lease, round->records)
         if (lease->yields)
-            longest = max_of(longest, max_of(yielder_soonest_stop(lease, now) - now, 1) +
-                                          terms_load(round->view, lease->uid).grace);
+            longest = max_of(longest, yielder_soonest_gone(round, lease) - round->timetable.now);
     return longest;
 }
 

@@ -4,6 +4,8 @@
 #include "launcher/calendar/yielding.h"
 #include "launcher/leases/round.h"
 
+/* When a run that yields could be gone, grace and all. */
+int64_t yielder_soonest_gone(const struct round *round, const struct grant *lease);
 /* The most seconds that one of the runs that yield could still take to go; 0 if there is none. */
 int64_t yielders_longest_departure(const struct round *round);
 

@@ -221,6 +221,23 @@ static int serve_line(struct line_walk *line, struct waiters waiters, struct tic
     return 0;
 }
 
+static void look_out(const struct round *round, struct queue_outlook *ret)
+{
+    *ret = (struct queue_outlook){round->look_again, round->wake_date};
+    if (!round->calendar_problem)
+        maintenance_publish(round->view, &round->calendar.maintenance);
+}
+
+int queue_keep_bookings(struct view *view, struct all_records *records, struct queue_outlook *ret)
+{
+    struct round round;
+
+    int r = round_open(view, records, &round);
+    if (r >= 0 && (r = bookings_begin(&round)) >= 0 && (r = bookings_make_room(&round)) >= 0)
+        look_out(&round, ret);
+    return r;
+}
+
 int queue_advance(struct view *view, struct all_records *records, struct waiters waiters,
                   struct ticket *own, struct queue_outlook *ret)
 {
@@ -235,10 +252,7 @@ int queue_advance(struct view *view, struct all_records *records, struct waiters
     if ((r = within_serve(round, &aside)) < 0 || (r = serve_line(&line, waiters, own)) < 0 ||
         (r = bookings_make_room(round)) < 0)
         return r;
-    if (ret) {
-        *ret = (struct queue_outlook){round->look_again, round->wake_date};
-        if (!round->calendar_problem)
-            maintenance_publish(view, &round->calendar.maintenance);
-    }
+    if (ret)
+        look_out(round, ret);
     return node_refresh_shared_cores(view, records);
 }

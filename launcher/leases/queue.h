@@ -23,3 +23,6 @@ struct queue_outlook {
  */
 int queue_advance(struct view *view, struct all_records *records, struct waiters waiters,
                   struct ticket *own, struct queue_outlook *ret);
+
+/* The calendar's part of that alone, which needs no policy. */
+int queue_keep_bookings(struct view *view, struct all_records *records, struct queue_outlook *ret);

@@ -63,8 +63,8 @@ bool bookings_settle(struct view *view, struct timetable *timetable, struct cale
     struct timetable before = timetable_copy(view->pool, timetable);
 
     timetable_settle(timetable, is_new, is_new || hash_obstacles(timetable) != calendar->basis);
-    /* What a driver has yet to tell, as at a boot, is no news. */
-    if (view->inventory.awaits)
+    /* What a driver has yet to tell, as at a boot, is no news; nor is a typo in the policy. */
+    if (view->inventory.awaits || view->policy_problem)
         return false;
 
     unsigned basis = hash_obstacles(timetable);

@@ -9,8 +9,11 @@
 
 int calendar_save(struct view *view, const struct calendar *calendar)
 {
-    return file_write(state_path(view, CALENDAR_FILE), calendar_format(view->pool, calendar), 0644,
-                      &view->error);
+    const char *text = calendar_format(view->pool, calendar);
+
+    return strlen(text) >= FILE_SIZE_LIMIT
+               ? fail(&view->error, EFBIG, "the calendar is full")
+               : file_write(state_path(view, CALENDAR_FILE), text, 0644, &view->error);
 }
 
 void maintenance_publish(struct view *view, const struct maintenance *maintenance)

@@ -265,14 +265,14 @@ static int advance(struct visit *visit, struct all_records *records)
 
     if (lock < 0)
         return lock;
-    /* Waiters keep their places while the configuration is broken. */
-    if (view->policy_problem || view->node.problem)
-        return 0;
-    if (!has_leases(view->node.source))
-        return node_refresh_shared_cores(view, records);
+    bool is_broken = view->policy_problem || view->node.problem;
+    if (!has_leases(view->node.source) || !view->node.has_inventory)
+        return is_broken ? 0 : node_refresh_shared_cores(view, records);
 
-    r = list_living(visit, &waiters);
-    if (r >= 0)
+    /* Waiters keep their places while the configuration is broken. */
+    if (is_broken)
+        r = queue_keep_bookings(view, records, &outlook);
+    else if ((r = list_living(visit, &waiters)) >= 0)
         r = queue_advance(view, records, waiters, NULL, &outlook);
     visit->wakeups->wake_date = outlook.wake_date;
     if (outlook.look_again)

@@ -192,6 +192,12 @@ TEST(what_cannot_be_a_booking)
     expect(fake_book(ANA, AT(9), FOR(0.1, "gpu")), FAILS "needs a -t over 10m");
     expect(fake_book(ANA, AT(9), FOR(1, "gpu:3")), FAILS "can never be met");
     expect(fake_book(ANA, AT(9), (struct request){.cpus = 2, .time = HOUR}), FAILS "needs a GRES");
+    expect(fake_book(ANA, AT(9), FOR(1, "gpu:0")), FAILS "needs a GRES");
+    expect(fake_book(ANA, AT(9), FOR(1, format("gpu,x%0100d:0,y%0100d:0", 0, 0))),
+           FAILS "over the limit of 200 bytes");
+    view->inventory.awaits = "the driver is not loaded";
+    expect(fake_book(ANA, AT(9), FOR(1, "gpu")), FAILS "nothing can be guaranteed now");
+    view->inventory.awaits = NULL;
     expect(fake_book(ANA, AT(9), (struct request){"gpu", .time = HOUR, .binding = BINDING_ENFORCE}),
            FAILS "leave out enforce-binding");
     expect(fake_book_as_root(ANA, AT(100000), FOR(1, "gpu")), FAILS "over 10 years");
@@ -342,6 +348,15 @@ TEST(a_booking_that_nobody_uses_is_released_after_an_hour)
     expect_logged("nobody used the booking in its first 1h");
     (void)at_date(AT(12));
     expect(at_date(AT(13)), "L2:active");
+}
+
+TEST(a_broken_policy_stops_the_queue_and_no_booking)
+{
+    boot_on_monday(TWO_GPUS, "");
+    expect(fake_book(ANA, AT(9), FOR(1, "gpu")), "L1");
+    expect(fake_submit(BEN, FOR(1, "gpu")), "L2");
+    view->policy_problem = view->node.problem = "a typo";
+    expect(at_date(AT(9)), "L1:active");
 }
 
 TEST(the_bookings_of_a_deleted_account_go)

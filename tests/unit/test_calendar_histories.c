@@ -200,7 +200,7 @@ static void happen(uid_t uid, bool has_faults)
         request.yields = event > 9;
         request.time *= !request.yields || roll(2);
         request.signal = request.yields && roll(2) ? SIGUSR1 : 0;
-        request.signal_lead = request.signal ? roll(30) : 0;
+        request.signal_lead = request.signal ? roll(request.time ? 30 : 200) : 0;
         (void)fake_submit(uid, request);
     } else if (event < 18) {
         change_a_lease(/* extends = */ event < 16);

@@ -250,3 +250,27 @@ TEST(the_journal_knows_that_it_waits_again)
         assert_false(run_of(ANA, "L1").end);
     }
 }
+
+TEST(a_booking_takes_the_gpu_that_can_be_free_in_time)
+{
+    boot_on_monday(TWO_GPUS, "");
+    expect(start_yielder(ANA, "gpu", 0), "L1");
+    expect(start_yielder(ANA, "gpu", 300), "L2");
+    int64_t begin = time(NULL) + 60;
+    expect(fake_book(BEN, begin, FOR(1, "gpu")), "L3");
+    expect(at_date(begin - 21), "L1:active L2:active");
+    expect(giving_way(), "");
+    expect(at_date(begin - 20), "L2:active");
+    expect(at_date(begin), "L2:active L3:active");
+}
+
+TEST(it_gives_way_to_a_booking_whose_gpu_is_back)
+{
+    boot_on_monday(TWO_GPUS, "");
+    expect(fake_book(BEN, AT(9), FOR(4, "gpu:2")), "L1");
+    fake_drain(0, true);
+    expect(at_date(AT(10)), "");
+    expect(start_yielder(ANA, "gpu", 0), "L2");
+    fake_drain(0, false);
+    expect(after_upkeep(), "L1:active");
+}

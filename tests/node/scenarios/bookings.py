@@ -5,8 +5,9 @@ import json
 import re
 import shlex
 import subprocess
+from pathlib import Path
 
-from harness import expect, long
+from harness import expect, install, long
 from harness.layout import GPUS, SCRATCH, TESLA
 
 from ._calendar import await_lease, book, items, named_limit, now, set_date
@@ -140,9 +141,10 @@ def test_a_drained_gpu_costs_the_latest_made(node):
 
 @long
 def test_a_booking_outlasts_a_reboot_and_a_step_into_summer_time(node):
-    node.preserve("/etc/localtime")
-    node.root("ln -sf /usr/share/zoneinfo/Europe/Berlin /etc/localtime")
     node.policy("BookAhead=800d")
+    node.preserve("/etc/localtime")
+    install.upload(node, {f"{SCRATCH}/zone": Path("/usr/share/zoneinfo/Europe/Berlin")})
+    node.root(f"cp --remove-destination {SCRATCH}/zone /etc/localtime && sync")
     year = datetime.date.fromtimestamp(now(node)).year + 1
     spring, autumn = (max(day for day in (datetime.date(year, month, n) for n in range(25, 32))
                           if day.weekday() == 6) for month in (3, 10))

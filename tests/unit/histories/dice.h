@@ -1,4 +1,7 @@
-/* Random histories. $HISTORIES sets how many are tried; history N always has the seed N. */
+/*
+ * Random histories. $HISTORIES sets how many are tried, and $FIRST_HISTORY skips to one; history N
+ * always has the seed N.
+ */
 #pragma once
 
 #include <stdbool.h>
