@@ -112,7 +112,7 @@ static void list_gaps(struct agenda *agenda)
         FATAL_POOL(scratch);
         struct timetable brief = *agenda->timetable;
         brief.pool = &scratch;
-        struct ledger ledger = timetable_ledger_at(&brief, time, NULL);
+        struct ledger ledger = timetable_ledger_at(&brief, time, NULL, /* as_promised = */ false);
         EACH (gres, list->at, list->n) {
             const struct gres *first = list->at;
             while (first < gres && !(gres_is_whole_gpu(first) && streq(first->type, gres->type)))

@@ -6,6 +6,7 @@
 #include "launcher/util/fatal_pool.h"
 
 #define MOST_SWEEPS 8
+#define ALL_CLAIMS (-1) /* for fill_ledger() */
 
 /* A walk through the bookings in the order of their begins. */
 struct sweep {
@@ -88,10 +89,24 @@ static struct demand demand_beside_own(const struct sweep *sweep, const struct b
     return demand;
 }
 
+/* Whether something has come to share its GPU or the memory. It then counts on nothing else to go.
+ */
+static bool has_new_neighbour(const struct sweep *sweep, const struct seating *seating)
+{
+    EACH (claim, sweep->live, sweep->n_live)
+        if ((claim->is_new || (claim->seating && claim->seating->has_moved)) &&
+            ((claim->memory && seating->booking->memory) ||
+             seats_overlap(&sweep->ledger.inventory->gres, claim->seats, seating->seats)))
+            return true;
+    return false;
+}
+
 static bool can_keep_seats(struct sweep *sweep, const struct seating *seating)
 {
     const struct booking *booking = seating->booking;
-    const struct ledger *ledger = fill_ledger(sweep, max_of(booking->begin, sweep->timetable->now));
+    const struct ledger *ledger = fill_ledger(
+        sweep, has_new_neighbour(sweep, seating) ? ALL_CLAIMS
+                                                 : max_of(booking->begin, sweep->timetable->now));
     bool can = seating->seats.n && (!booking->memory || booking->memory <= ledger->memory_free);
 
     EACH (seat, seating->seats.at, seating->seats.n)
@@ -111,7 +126,7 @@ static enum shortage pick_seats(struct sweep *sweep, struct seating *seating)
     FATAL_POOL(scratch);
     const struct timetable *timetable = sweep->timetable;
     struct demand demand = demand_beside_own(sweep, seating->booking);
-    struct ledger *ledger = fill_ledger(sweep, -1);
+    struct ledger *ledger = fill_ledger(sweep, ALL_CLAIMS);
     const int64_t *counts = NULL;
 
     for (size_t i = 0; timetable->shunned && i < ledger->inventory->gres.n; i++)
@@ -131,6 +146,7 @@ static enum shortage pick_seats(struct sweep *sweep, struct seating *seating)
     if (demand.memory && demand.memory > ledger->memory_free)
         return SHORT_OF_MEMORY;
     seating->seats = seats_of_counts(timetable, counts, demand.gpu_share);
+    seating->has_moved = true;
     return SHORT_OF_NOTHING;
 }
 

@@ -51,7 +51,7 @@ static struct seats parse_seats(const struct timetable *timetable, const struct 
     return seats;
 }
 
-static bool seats_equal(struct seats a, struct seats b)
+bool seats_equal(struct seats a, struct seats b)
 {
     for (size_t i = 0; a.n == b.n && i < a.n; i++)
         if (a.at[i].position != b.at[i].position || a.at[i].count != b.at[i].count)
@@ -233,12 +233,13 @@ void ledger_open_only(struct ledger *ledger, struct seats seats)
 }
 
 struct ledger timetable_ledger_at(const struct timetable *timetable, int64_t time,
-                                  const struct booking *except)
+                                  const struct booking *except, bool as_promised)
 {
     struct ledger ledger = ledger_copy(timetable->pool, &timetable->idle);
 
     EACH (claim, timetable->leases, timetable->n_leases)
-        if (claim->until > time && !(claim->lease && claim->lease->yields))
+        if ((as_promised ? claim->promised : claim->until) > time &&
+            !(claim->lease && claim->lease->yields))
             ledger_add_claim(&ledger, claim);
     EACH (seating, timetable->seatings, timetable->n_seatings) {
         const struct booking *booking = seating->booking;

@@ -40,7 +40,7 @@ struct seating {
     struct seats seats;           /* none: it has to get some */
     const struct booking *avoids; /* one that found no seat, and gets first pick */
     bool is_out;                  /* it does not fit; its seats are only kept from new leases */
-    bool is_new;
+    bool is_new, has_moved;       /* in this trial */
 };
 
 struct timetable {
@@ -78,6 +78,7 @@ bool timetable_note_seats(const struct timetable *before, const struct timetable
 /* `counts` runs parallel to the inventory's GRES. */
 struct seats seats_of_counts(const struct timetable *timetable, const int64_t *counts,
                              int64_t gpu_share);
+bool seats_equal(struct seats a, struct seats b);
 struct claim claim_of_seating(struct seating *seating);
 void ledger_add_claim(struct ledger *ledger, const struct claim *claim);
 /* Closes all GRES but these. */
@@ -85,7 +86,7 @@ void ledger_open_only(struct ledger *ledger, struct seats seats);
 
 /* What is taken at that time, without the runs that yield and without `except`. */
 struct ledger timetable_ledger_at(const struct timetable *timetable, int64_t time,
-                                  const struct booking *except);
+                                  const struct booking *except, bool as_promised);
 
 /* When the first of what is there at `time` is gone, or NEVER. */
 int64_t timetable_next_end(const struct timetable *timetable, int64_t time);

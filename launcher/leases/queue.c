@@ -4,6 +4,7 @@
 
 #include "launcher/leases/driver_bar.h"
 #include "launcher/leases/due_bookings.h"
+#include "launcher/leases/make_room.h"
 #include "launcher/leases/turn.h"
 #include "launcher/leases/within.h"
 #include "launcher/node/refresh_node.h"

@@ -15,6 +15,7 @@
 #define CARD (INT64_C(24) << 30)
 #define GPUS 4
 #define GRACE 10
+#define LONGEST_LEAD 200
 #define MOST_IDS (3 * STEPS)
 
 /* What the test itself knows of an id. */
@@ -22,6 +23,7 @@ static struct promise {
     int64_t begin; /* of a booking that has to begin then */
     int64_t end;   /* of a lease that does not yield */
     int64_t gone;  /* when its processes will be, once it is ending */
+    bool may_be_late;
 } promises[MOST_IDS];
 
 static bool is_drained[GPUS];
@@ -32,6 +34,11 @@ static struct promise *promise_of(const char *id)
 {
     require(lease_number(id) < MOST_IDS);
     return &promises[lease_number(id)];
+}
+
+static int64_t latest_begin(const struct promise *promise)
+{
+    return promise->begin + 1 + (promise->may_be_late ? LONGEST_LEAD + GRACE : 0);
 }
 
 static struct all_records all_records(void)
@@ -59,7 +66,7 @@ static void check_lease(const struct grant *lease)
     int64_t end = lease->end ? lease->end : INT64_MAX;
 
     if (promise->begin) {
-        require(lease->start >= promise->begin && lease->start <= promise->begin + 1);
+        require(lease->start >= promise->begin && lease->start <= latest_begin(promise));
         promise->begin = 0;
         n_on_time++;
     }
@@ -84,7 +91,7 @@ static void check_bookings(void)
             promise->begin = 0;
     }
     EACH (promise, promises, MOST_IDS)
-        require(!promise->begin || promise->begin >= time(NULL) - 1);
+        require(!promise->begin || latest_begin(promise) >= time(NULL));
 }
 
 /* One tick, and what gresd's workers do after it. Returns when the next is due. */
@@ -200,7 +207,7 @@ static void happen(uid_t uid, bool has_faults)
         request.yields = event > 9;
         request.time *= !request.yields || roll(2);
         request.signal = request.yields && roll(2) ? SIGUSR1 : 0;
-        request.signal_lead = request.signal ? roll(request.time ? 30 : 200) : 0;
+        request.signal_lead = request.signal ? roll(request.time ? 30 : LONGEST_LEAD) : 0;
         (void)fake_submit(uid, request);
     } else if (event < 18) {
         change_a_lease(/* extends = */ event < 16);
@@ -208,6 +215,10 @@ static void happen(uid_t uid, bool has_faults)
         cancel_a_booking();
     } else if (event < 21) {
         fake_drain(gpu, is_drained[gpu] = !is_drained[gpu] && roll(2));
+        /* One that has to change GPUs at the last minute can find a run still saving there. */
+        EACH (promise, promises, is_drained[gpu] ? MOST_IDS : 0)
+            promise->may_be_late |=
+                promise->begin && promise->begin < time(NULL) + LONGEST_LEAD + GRACE;
     } else {
         expect_ok(fake_maintenance(maintenance = maintenance ? 0 : time(NULL) + roll(300)));
     }

@@ -310,3 +310,26 @@ TEST(csv_has_no_formulas)
     CSV_ROW(&csv, "ana@lab", "=1+1", " @SUM(A1)", "a;-2", "say \"x\", y", NULL, "a\nb");
     expect(text_get(&csv), "ana@lab,'=1+1,\" '@SUM(A1)\",\"a;'-2\",\"say \"\"x\"\", y\",,a?b\r\n");
 }
+
+TEST(hours_used_and_of_runs_that_yield_are_summed_by_user_or_type)
+{
+    const struct history_entry entries[] = {
+        {.user = "ana", .usage = "a100:1/1,tesla:1/1", .end = 100, .has_load = true, .load = 50},
+        {.user = "ana", .usage = "a100:1/2", .end = 40, .yields = true},
+        {.user = "bob", .usage = "a100:1/1", .end = 10, .has_load = true}};
+    struct report users = {.until = 1000, .sums_types = true},
+                  types = {.until = 1000, .sums_users = true};
+
+    EACH (entry, entries, ARRAY_SIZE(entries)) {
+        struct history_entry ended = *entry;
+        ended.state = HISTORY_ENDED;
+        report_add(scratch, &users, &ended);
+        report_add(scratch, &types, &ended);
+    }
+    const struct total *ana = users.totals, *a100 = types.totals;
+    assert_true(users.n_totals == 2 && !ana->type && ana->grants == 2);
+    assert_true(ana->milliseconds == 220000 && ana->yielding == 20000);
+    assert_true(ana->measured == 200000 && ana->used == 100000);
+    assert_true(types.n_totals == 2 && !a100->user && a100->grants == 3);
+    assert_true(a100->milliseconds == 130000 && a100->measured == 110000 && a100->used == 50000);
+}

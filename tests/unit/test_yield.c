@@ -274,3 +274,37 @@ TEST(it_gives_way_to_a_booking_whose_gpu_is_back)
     fake_drain(0, false);
     expect(after_upkeep(), "L1:active");
 }
+
+TEST(no_share_leaves_a_booking_to_wait_for_a_slow_run)
+{
+    const int64_t gib = INT64_C(1) << 30;
+
+    boot_on_monday("Name=gpu File=/dev/nvidia0", "");
+    fake_size_gpus(24 * gib);
+    expect(fake_submit(ANA, (struct request){"gpu", .gpu_share = 7 * gib, .yields = true,
+                                             .signal = SIGUSR1, .signal_lead = 300}),
+           "L1");
+    (void)after_upkeep();
+    (void)fake_begin(ANA, "L1");
+    expect(fake_book(BEN, time(NULL) + 60,
+                     (struct request){"gpu", .time = HOUR, .gpu_share = 4 * gib}),
+           "L2");
+    assert_non_null(
+        strstr(fake_reserve(CY, (struct request){"gpu", .gpu_share = 14 * gib}), "L3 waits"));
+    expect(at_date(time(NULL) + 60), "L1:active L2:active");
+    expect(giving_way(), "L1");
+}
+
+TEST(a_booking_stays_on_a_gpu_that_is_free)
+{
+    boot_on_monday(TWO_GPUS, "");
+    expect(fake_reserve(CY, FOR(0, "gpu")), "L1: gpu 0 (a100)");
+    expect(fake_book(BEN, AT(9), FOR(1, "gpu")), "L2");
+    expect(fake_submit(ANA, (struct request){.cpus = 1, .yields = true}), "L3");
+    (void)at_date(AT(9) - 18);
+    (void)fake_begin(ANA, "L3");
+    struct grant lease = recorded(CY, "L1");
+    expect_done(grant_mark_ending(view, &lease, RELEASED));
+    tick(view, &(struct wakeups){0});
+    expect(fake_calendar().bookings->seats, "1*1");
+}

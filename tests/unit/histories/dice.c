@@ -25,7 +25,8 @@ unsigned try_histories(void (*live)(void), unsigned divisor)
 {
     unsigned count = (unsigned)strtoul(or_else(getenv("HISTORIES"), "100"), NULL, 10) / divisor;
 
-    for (seed = (unsigned)strtoul(or_else(getenv("FIRST_HISTORY"), "1"), NULL, 10); seed <= count; seed++) {
+    for (seed = (unsigned)strtoul(or_else(getenv("FIRST_HISTORY"), "1"), NULL, 10); seed <= count;
+         seed++) {
         state_of_dice = seed * 2654435761U;
         put_file(format("%u/.keep", seed), "");
         assert_int_equal(chdir(format("%u", seed)), 0);
