@@ -90,8 +90,11 @@ static void check_bookings(void)
         if (booking->trouble || (maintenance && maintenance <= booking->begin + GRACE))
             promise->begin = 0;
     }
+    /* A short one can be over before the run in its way has saved. */
     EACH (promise, promises, MOST_IDS)
-        require(!promise->begin || latest_begin(promise) >= time(NULL));
+        require(!promise->begin || latest_begin(promise) >= time(NULL) ||
+                (promise->may_be_late &&
+                 !calendar_find(&calendar, lease_id(scratch, promise - promises))));
 }
 
 /* One tick, and what gresd's workers do after it. Returns when the next is due. */
