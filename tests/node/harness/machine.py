@@ -15,6 +15,7 @@ from . import image
 
 STATE = image.CACHE / "node"
 TURNS = []  # the lock, while this process holds it
+FIRST_BOOT_SECONDS = 180  # now and then an emulated boot hangs, and a second one works
 BOOT_SECONDS = 600
 IDLE_SAMPLE = 0.1
 # Most of these spare the emulator work; without norandmaps it translates libc anew for every
@@ -100,7 +101,7 @@ class Machine:
         return machine if machine.running() else None
 
     @classmethod
-    def boot(cls, suite, keep):
+    def boot(cls, suite, keep, patience=FIRST_BOOT_SECONDS):
         """Unless it is to be kept, the node dies with this process, however that ends."""
         directory, port = image.ensure(suite), free_port()
         guard = [] if keep else ["setpriv", "--pdeathsig", "KILL"]
@@ -111,7 +112,13 @@ class Machine:
         (STATE / "machine.json").write_text(json.dumps(vars(machine), default=str))
         machine.disconnect()  # from a node that has just been stopped
         print(f"Booting the {suite} node ", end="", flush=True)
-        seconds = machine.await_ssh(lambda: print(".", end="", flush=True))
+        try:
+            seconds = machine.await_ssh(lambda: print(".", end="", flush=True), patience)
+        except SystemExit:
+            if patience == BOOT_SECONDS:
+                raise
+            print(" it did not come up", flush=True)
+            return cls.boot(suite, keep, BOOT_SECONDS)
         print(f" {seconds:.0f} s", flush=True)
         return machine
 
@@ -166,10 +173,10 @@ class Machine:
         subprocess.run(self.ssh("root", f"-oControlPath={STATE / 'control'}", "-Oexit"),
                        capture_output=True)
 
-    def await_ssh(self, tick=lambda: None):
+    def await_ssh(self, tick=lambda: None, patience=BOOT_SECONDS):
         began = time.monotonic()
         while not self.connect():
-            if not self.running() or time.monotonic() - began > BOOT_SECONDS:
+            if not self.running() or time.monotonic() - began > patience:
                 self.stop()
                 logs = [(STATE / name) for name in ("qemu.log", "console.log")]
                 tails = [log.read_text(errors="replace")[-2000:] for log in logs if log.exists()]
