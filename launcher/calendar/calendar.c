@@ -66,6 +66,10 @@ int calendar_parse(struct pool *pool, const char *name, const char *text, struct
                 (booking == calendar.bookings || booking[-1].begin <= booking->begin);
     if (!whole)
         return fail(error, EINVAL, "%s: the record is damaged", name);
+    struct booking *next = calendar.bookings;
+    EACH (row, record.rows, next ? record.n_rows : 0)
+        if (streq(row->word, booking_row.word))
+            next++->row = row->text;
     *ret = calendar;
     return 0;
 }
@@ -93,7 +97,14 @@ const char *calendar_format(struct pool *pool, const struct calendar *calendar)
     struct text body = {.pool = pool};
 
     row_write(&body, &calendar_row, calendar);
-    rows_write(&body, &booking_row, calendar->bookings, calendar->n_bookings);
+    EACH (booking, calendar->bookings, calendar->n_bookings) {
+        if (!booking->row) {
+            row_write(&body, &booking_row, booking);
+            continue;
+        }
+        text_add_bytes(&body, booking->row, strlen(booking->row));
+        text_add_bytes(&body, "\n", 1);
+    }
     return record_seal(&body);
 }
 

@@ -31,6 +31,9 @@ struct booking {
     const char *seats;   /* the GRES that are planned for it, as timetable.c writes them */
     const char *trouble; /* why it no longer fits, or NULL */
     bool is_late;        /* its user has been told that it could not begin */
+
+    /* No field: its line as it was read, which saves writing it anew. A change has to clear it. */
+    const char *row;
 };
 
 /* It lasts until root ends it. */

@@ -36,6 +36,7 @@ void booking_note_seats(struct pool *pool, const struct seating *seating)
         text_add(&text, "%d*%" PRId64, seat->position, seat->count);
     }
     seating->booking->seats = text_get(&text);
+    seating->booking->row = NULL;
 }
 
 static struct seats parse_seats(const struct timetable *timetable, const struct booking *booking)

@@ -205,7 +205,8 @@ static int enter(struct desk *desk, struct lease_request *request, struct bookin
         (request->ticket.token && (request->ticket.id = find_by_token(desk, &request->ticket))))
         return (int)min_of(lock, 0);
     round_find_outages(round);
-    round_make_timetable(round);
+    if (!round->calendar.n_bookings)
+        round_make_timetable(round);
     int r = check_request(desk, request, booking->begin);
     *booking = booking_of(view, &request->ticket, max_of(booking->begin, round->timetable.now),
                           booking->by_root);
@@ -272,7 +273,7 @@ static int lengthen(struct desk *desk, const char *id, int64_t more,
         return lock < 0 ? lock : 1;
     *ret_before = *ret = *old;
     ret->end += more;
-    ret->trouble = NULL;
+    ret->trouble = ret->row = NULL;
     int64_t longest = settings ? settings->of[SET_MAX_TIME].value : 0;
     if (longest && ret->end - ret->begin > longest)
         return fail(&view->error, ERANGE, "MaxTime=%s caps the total: booking %s has %s",
@@ -303,6 +304,7 @@ int booking_extend(struct view *view, const char *id, int64_t more, const struct
     if (r != 0)
         return r;
     before.seats = ret->seats;
+    before.row = NULL;
     return keep_change(view, id, &before);
 }
 

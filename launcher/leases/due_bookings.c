@@ -64,6 +64,7 @@ static int tell_of_delay(struct round *round, struct booking *booking, const cha
     if (booking->is_late || round->timetable.now < booking->begin + TOLERATED_DELAY)
         return 0;
     booking->is_late = true;
+    booking->row = NULL;
     booking_tell(round->view, booking, "late",
                  pool_printf(round->view->pool, "has not begun, and waits for %s", cause));
     return calendar_save(round->view, &round->calendar);

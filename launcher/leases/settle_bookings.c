@@ -77,6 +77,7 @@ bool bookings_settle(struct view *view, struct timetable *timetable, struct cale
         if (seating->is_out == (booking->trouble != NULL))
             continue;
         has_changed = true;
+        booking->row = NULL;
         booking->trouble = seating->is_out ? find_trouble(timetable, booking, outages) : NULL;
         booking_tell(view, booking, seating->is_out ? "misfit" : "refit",
                      seating->is_out

@@ -326,6 +326,7 @@ TEST(a_step_of_the_clock_moves_no_booking_and_shortens_no_lease)
     fake_set_date(AT(10.5));
     expect(after_a_tick(), "L1:active");
     expect_logged("has not begun, and waits for gpu:2, held by ben (L1)");
+    assert_true(fake_calendar().bookings->is_late);
     expect(troubled(), "");
     assert_non_null(strstr(fake_reserve(CY, FOR(0.1, "gpu")), "run into booking L2"));
     expect(at_date(AT(11.5) - 1), "L1:active");
