@@ -1,10 +1,12 @@
 /* gres show */
 #include "launcher/cli/show.h"
 
+#include "launcher/calendar/calendar.h"
 #include "launcher/cli/launch.h"
 #include "launcher/cli/runs.h"
 #include "launcher/show/log_tail.h"
 #include "launcher/state/all_records.h"
+#include "launcher/state/lasting.h"
 #include "launcher/util/fatal_pool.h"
 
 /* Once one log has hung, no other is tried. */
@@ -80,7 +82,9 @@ static void explain_other_kind(struct cli *cli, const char *id)
                                         [GRANT_RUN] = "a gres run or gres shell",
                                         [GRANT_LOGIN] = "a login's lease"};
     struct store store = {cli->pool, STATE_DIRECTORY};
+    struct view view = {.pool = cli->pool, .store = store, .lasting = LASTING_DIRECTORY};
     struct all_records records;
+    struct calendar calendar;
     struct ticket ticket;
 
     (void)all_records_load(&store, &records, &(struct error){0});
@@ -93,6 +97,9 @@ static void explain_other_kind(struct cli *cli, const char *id)
         error_set(&cli->error, "%s is %s of %s, not a submitted run; it waits for %s", id,
                   kinds[ticket.kind], ticket.user,
                   ticket_describe_wait(cli->pool, &ticket, time(NULL)));
+    else if (calendar_load(&view, &calendar, &(struct error){0}) > 0 &&
+             calendar_find(&calendar, id))
+        error_set(&cli->error, "%s is a booking, not a submitted run; gres calendar shows it", id);
 }
 
 static void print_one(struct cli *cli, const struct runs *runs)

@@ -57,7 +57,12 @@ static int narrow(struct view *view, const struct idset *positions, const struct
 int within_check(struct view *view, const struct all_records *records, const struct ticket *ticket)
 {
     const struct grant *reservation = reservation_of(records, ticket);
+    struct calendar calendar;
 
+    if (!reservation && calendar_load(view, &calendar, &view->error) > 0 &&
+        calendar_find(&calendar, ticket->within))
+        return fail(&view->error, ENOENT, "booking %s has not begun; -j takes it from then on",
+                    ticket->within);
     if (!reservation)
         return fail(&view->error, ENOENT, "you have no reservation %s on %s; see gres status",
                     ticket->within, view->node.name);

@@ -1,6 +1,7 @@
 /* The values of a REQUEST, and the other small grammars. Every line is tried as each of them. */
 #include "launcher/allocate/allocate.h"
 #include "launcher/inventory/hostlist.h"
+#include "launcher/util/moment.h"
 #include "launcher/util/process.h"
 #include "pam_gres/base/quantity.h"
 #include "tests/fuzz/fuzz.h"
@@ -68,6 +69,20 @@ static void try_request(struct pool *pool, struct ledger *ledger, const struct r
         require(ledger->used[i] >= 0 && ledger->used[i] <= ledger->inventory->gres.at[i].count);
 }
 
+/* What a refusal names has to read back as the same moment. */
+static void try_moment(struct pool *pool, const char *text)
+{
+    const int64_t now = 1800000000;
+    struct error error = {0};
+    int64_t moment, again;
+
+    (void)succeeded(month_parse(text, now, &moment, &again, &error), &error);
+    if (succeeded(moment_parse(text, now, FUTURE, &moment, &error), &error) && moment >= now &&
+        moment < YEAR_10000 - 86400)
+        require(moment_parse(moment_format_zoned(pool, moment), now, FUTURE, &again, &error) >= 0 &&
+                again == moment);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     FATAL_POOL(pool);
@@ -81,6 +96,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         try_quantities(&pool, lines.at[i]);
         try_lists(&pool, lines.at[i], &request.indexes);
         try_wants(&pool, lines.at[i]);
+        try_moment(&pool, lines.at[i]);
         try_request(&pool, &ledger, &request);
         if (process_parse(lines.at[i], &process))
             require(strnlen(process.name, sizeof(process.name)) < sizeof(process.name));

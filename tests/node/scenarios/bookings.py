@@ -80,6 +80,8 @@ def test_refusals_name_what_works(node):
     for_dave = node.root("gres reserve -G3 -t 2d --begin=+30d --user=dave").strip()
     expect.contains(done(node, "alice", f"extend {booking} 1h"), "for 4h")
 
+    refused(node, "alice", f"show {booking}", 1, "is a booking")
+    refused(node, "alice", f"submit -j {booking} true", 125, "has not begun")
     done(node, "alice", "release --all")
     expect.equal(items(node)[for_dave]["user"], "dave")
     assert booking in items(node), "release --all took the booking"
