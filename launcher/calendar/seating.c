@@ -323,7 +323,8 @@ static int compare_made(const void *a, const void *b)
 
 void timetable_settle(struct timetable *timetable, bool hardware_is_new, bool readmits)
 {
-    struct seating **out = NULL;
+    struct seating **out =
+        pool_alloc(timetable->pool, timetable->n_seatings, sizeof(struct seating *));
     size_t n_out = 0;
 
     EACH (seating, timetable->seatings, hardware_is_new ? timetable->n_seatings : 0)
@@ -334,7 +335,7 @@ void timetable_settle(struct timetable *timetable, bool hardware_is_new, bool re
 
     EACH (seating, timetable->seatings, readmits ? timetable->n_seatings : 0)
         if (seating->is_out)
-            *(struct seating **)pool_push(timetable->pool, &out, &n_out, sizeof(seating)) = seating;
+            out[n_out++] = seating;
     if (n_out)
         qsort(out, n_out, sizeof(struct seating *), compare_made);
     for (size_t i = 0; i < n_out; i++)

@@ -16,7 +16,7 @@ struct chart {
 };
 
 /* With more items than letters they repeat, far apart in time. */
-static char mark_of(const struct agenda *agenda, const struct item *item)
+static int mark_of(const struct agenda *agenda, const struct item *item)
 {
     return item->kind == ITEM_MAINTENANCE ? '#'
            : item->yields                 ? '~'
@@ -32,35 +32,38 @@ static enum tint tint_of(const struct chart *chart, const struct item *item)
                                           : PLAIN;
 }
 
+/* A lease that runs on into the maintenance is what an admin has to see. */
+static int rank_of(const struct item *item)
+{
+    return item->yields                     ? 0
+           : item->kind == ITEM_BOOKING     ? 1
+           : item->kind == ITEM_MAINTENANCE ? 2
+                                            : 3;
+}
+
 /* An hour shows what is in any part of it, so a dot is free throughout. */
 static void draw_hour(const struct chart *chart, size_t position, int64_t begin, int64_t end)
 {
     const struct agenda *agenda = chart->agenda;
-    const struct timetable *timetable = agenda->timetable;
+    bool is_closed = agenda->timetable->idle.closed[position];
     const struct item *shown = NULL;
-    bool has_several = false;
+    int holders = 0;
 
-    begin = max_of(begin, timetable->now);
-    EACH (item, agenda->items, begin < end ? agenda->n_items : 0) {
+    begin = max_of(begin, agenda->timetable->now);
+    EACH (item, agenda->items, agenda->n_items) {
         if (item->begin >= end || (item->end && item->end <= begin) ||
             (item->kind != ITEM_MAINTENANCE && !item_is_on(agenda, item, position)))
             continue;
-        if (shown && (item->yields || (item->kind == ITEM_MAINTENANCE &&
-                                       shown->kind == ITEM_LEASE && !shown->yields)))
-            continue;
-        if (shown && shown->kind == ITEM_MAINTENANCE)
-            continue;
-        has_several |= shown && !shown->yields && item->kind != ITEM_MAINTENANCE;
-        shown = item;
+        holders += item->kind != ITEM_MAINTENANCE && !item->yields;
+        shown = shown && rank_of(shown) >= rank_of(item) ? shown : item;
     }
     if (begin >= end)
         screen_add(chart->screen, PLAIN, " ");
     else if (shown)
         screen_add(chart->screen, tint_of(chart, shown), "%c",
-                   has_several && shown->kind != ITEM_MAINTENANCE ? '+' : mark_of(agenda, shown));
+                   holders > 1 && shown->kind != ITEM_MAINTENANCE ? '+' : mark_of(agenda, shown));
     else
-        screen_add(chart->screen, timetable->idle.closed[position] ? RED : DIM, "%c",
-                   timetable->idle.closed[position] ? 'x' : '.');
+        screen_add(chart->screen, is_closed ? RED : DIM, is_closed ? "x" : ".");
 }
 
 static void draw_days(const struct chart *chart, int first, int count)
@@ -69,7 +72,7 @@ static void draw_days(const struct chart *chart, int first, int count)
     const struct gres_list *list = &timetable->idle.inventory->gres;
     struct screen *screen = chart->screen;
     struct pool *pool = screen->text.pool;
-    int64_t hours[DAYS_IN_A_ROW * HOURS + 1];
+    int64_t hours[DAYS_IN_A_ROW * HOURS + 1] = {0};
 
     for (int hour = 0; hour <= count * HOURS; hour++)
         hours[hour] = moment_hour(timetable->now, first + hour / HOURS, hour % HOURS);

@@ -16,7 +16,7 @@
 #define GPUS 4
 #define GRACE 10
 #define LONGEST_LEAD 200
-#define MOST_IDS (3 * STEPS)
+#define MOST_IDS (STEPS + 1) /* each step takes one at most */
 
 /* What the test itself knows of an id. */
 static struct promise {

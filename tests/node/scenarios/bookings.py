@@ -191,7 +191,8 @@ def test_the_calendar_as_text_and_ics(node):
                 for n, note in enumerate(notes)]
 
     text = done(node, "carol", "calendar")
-    expect.contains(text, f"lease {lease} of bob", f"booking {bookings[0]} of alice", "Free to book")
+    expect.contains(text, f"lease {lease} of bob", f"booking {bookings[0]} of alice",
+                    "Free to book")
     assert "\x1b" not in text and max(map(len, text.splitlines())) == 80, text
     ics = bytes.fromhex(done(node, "carol", "calendar --ics | od -An -v -tx1"))
     events = json.loads(subprocess.run(["/usr/bin/python3", "-c", READ_ICS], input=ics, check=True,

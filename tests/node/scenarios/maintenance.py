@@ -64,10 +64,12 @@ def test_the_manuals_driver_upgrade(node):
                f'#!/bin/sh\n[ "$1" != reboot ] || exec touch {WORK}/reboot\n'
                'exec /bin/systemctl "$@"\n', "755")
     long_run = submit(node, "bob", "-G tesla:1", f"probe; {STAY}")
-    yielder = submit(node, "carol", "-G a100:2 --yield", "probe; [ $GRES_RESTARTS = 1 ] || sleep 999")
+    yielder = submit(node, "carol", "-G a100:2 --yield",
+                     "probe; [ $GRES_RESTARTS = 1 ] || sleep 999")
     for user, started in (("bob", long_run), ("carol", yielder)):
         view_of(node, user, started)
-    runs = sweep(node, "alice", "-G tesla:1 -t 1h --array=1-12", f"echo $GRES_GRANT >>{WORK}/starts")
+    runs = sweep(node, "alice", "-G tesla:1 -t 1h --array=1-12",
+                 f"echo $GRES_GRANT >>{WORK}/starts")
     booking = book(node, "dave", "-G 1g.5gb:1 -t 2h", now(node) + 45)
 
     before, after = recipe()

@@ -32,7 +32,8 @@ def train_step(state):
 
 
 def await_starts(node, user, yielder, count):
-    node.wait_until(f"[ $(as-user {user} gres logs {yielder} | grep -c '\"probe\":') = {count} ]", 90)
+    probes = f"as-user {user} gres logs {yielder} | grep -c '\"probe\":'"
+    node.wait_until(f"[ $({probes}) = {count} ]", 90)
     return View.all_in(gres(node, user, f"logs {yielder}").out)[-1]
 
 
