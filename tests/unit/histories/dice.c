@@ -24,9 +24,9 @@ int roll(size_t sides)
 unsigned try_histories(void (*live)(void), unsigned divisor)
 {
     unsigned count = (unsigned)strtoul(or_else(getenv("HISTORIES"), "100"), NULL, 10) / divisor;
+    unsigned first = (unsigned)strtoul(or_else(getenv("FIRST_HISTORY"), "1"), NULL, 10);
 
-    for (seed = (unsigned)strtoul(or_else(getenv("FIRST_HISTORY"), "1"), NULL, 10); seed <= count;
-         seed++) {
+    for (seed = first; seed <= count; seed++) {
         state_of_dice = seed * 2654435761U;
         put_file(format("%u/.keep", seed), "");
         assert_int_equal(chdir(format("%u", seed)), 0);
@@ -34,5 +34,5 @@ unsigned try_histories(void (*live)(void), unsigned divisor)
         assert_int_equal(chdir(".."), 0);
         pool_free(scratch);
     }
-    return count;
+    return seed - first;
 }

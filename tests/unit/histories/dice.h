@@ -19,5 +19,6 @@ int roll(size_t sides);
 #define require(condition) require_at(__FILE__, __LINE__, #condition, (condition))
 void require_at(const char *file, int line, const char *what, bool holds);
 
-/* Lives each in a directory of its own. Returns how many: $HISTORIES over the divisor. */
+/* Lives each in a directory of its own. The last is $HISTORIES over the divisor. Returns how many.
+ */
 unsigned try_histories(void (*live)(void), unsigned divisor);
