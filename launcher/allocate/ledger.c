@@ -183,7 +183,7 @@ struct gres gres_held(const struct gres *entry, int64_t count, int64_t gpu_share
 
     held.capacity = max_of(entry->capacity, entry->count);
     held.count = count;
-    if (gpu_share && gres_is_gpu(entry) && !gres_is_shared(entry)) {
+    if (gpu_share && gres_is_whole_gpu(entry)) {
         held.share = gpu_share;
         held.room = gpu_share + CONTEXT_OVERHEAD;
     }

@@ -24,9 +24,7 @@ int64_t memory_share(const struct inventory *inventory, const struct grant *leas
     EACH (gres, lease->gres, lease->n_gres)
         held += gres_is_gpu(gres) && gres->count ? part_of_card(list, gres) : 0;
     EACH (gres, list->at, list->n)
-        cards += gres_is_gpu(gres) && !gres_is_shared(gres) && gres->count
-                     ? part_of_card(list, gres)
-                     : 0;
+        cards += gres_is_whole_gpu(gres) && gres->count ? part_of_card(list, gres) : 0;
     return held < cards ? (int64_t)((double)total * held / cards) : held > 0 ? total : 0;
 }
 

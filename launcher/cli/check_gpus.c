@@ -118,7 +118,7 @@ static void try_gpu(struct cli *cli, struct view *view, const struct gres *gpu,
 
 static bool is_nvidia_gpu(const struct gres *gres)
 {
-    return gres_is_gpu(gres) && !gres_is_shared(gres) && gres->files.n &&
+    return gres_is_whole_gpu(gres) && gres->files.n &&
            after_prefix(gres->files.at[0], "/dev/nvidia");
 }
 

@@ -14,7 +14,7 @@ enum { GRES, TYPE, STATE, HOLDER, GRANT, CPUS, LEFT, IDLE, LOAD, MEMORY, NOTE };
 const struct load *status_load_of(const struct status *status, const struct gres *gres)
 {
     EACH (load, status->usage.loads, status->usage.n_loads)
-        if (load->index == gres->index && gres_is_gpu(gres) && !gres_is_shared(gres))
+        if (load->index == gres->index && gres_is_whole_gpu(gres))
             return load;
     return NULL;
 }

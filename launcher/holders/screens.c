@@ -44,7 +44,7 @@ struct strv screen_files(struct pool *pool, const char *root, const struct gres_
     if (screen_gpus->value == SCREENS_LIST)
         (void)idset_parse(screen_gpus->text, &named, &(struct error){0});
     EACH (gres, list->at, list->n)
-        if (gres_is_gpu(gres) && !gres_is_shared(gres) && !gres_is_slice(gres) &&
+        if (gres_is_whole_gpu(gres) && !gres_is_slice(gres) &&
             (screen_gpus->value == SCREENS_AUTO ? drives_screen(pool, root, gres)
                                                 : idset_has(&named, gres->index)))
             strv_add_except(pool, &files, &gres->files, &(struct strv){0});

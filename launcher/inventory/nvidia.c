@@ -1,5 +1,6 @@
 #include "launcher/inventory/nvidia.h"
 
+#include "launcher/common/grants.h"
 #include "launcher/inventory/driver_files.h"
 #include "launcher/inventory/health.h"
 #include "launcher/util/fatal_pool.h"
@@ -220,9 +221,9 @@ void discover_nvidia(struct discovery *discovery)
     }
 }
 
-static bool is_whole_gpu(const struct gres *gres)
+static bool is_card(const struct gres *gres)
 {
-    return gres_is_gpu(gres) && !gres_is_shared(gres) && !gres_is_slice(gres);
+    return gres_is_whole_gpu(gres) && !gres_is_slice(gres);
 }
 
 /* As in gres.conf: a count for each gpu, by index, and -1 for the GPU itself. */
@@ -236,7 +237,7 @@ static const char *links_of(struct pool *pool, const struct gres_list *list, con
          other = gres_list_find(list, "gpu", other->index + 1)) {
         int count = 0;
         EACH_STRING (peer, *peers)
-            count += other != gpu && is_whole_gpu(other) && streq(other->pci, *peer);
+            count += other != gpu && is_card(other) && streq(other->pci, *peer);
         text_add(&links, "%s%d", other->index ? "," : "", other == gpu ? -1 : count);
         all += count;
     }
@@ -247,7 +248,7 @@ void nvidia_add_links(struct pool *pool, const struct drivers *drivers, struct g
 {
     EACH (gres, list->at, list->n) {
         const struct driver_gpu *card = drivers_find(drivers, gres);
-        if (card && card->peers.n && is_whole_gpu(gres) && !gres->links)
+        if (card && card->peers.n && is_card(gres) && !gres->links)
             gres->links = links_of(pool, list, gres, &card->peers);
     }
 }

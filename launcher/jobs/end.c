@@ -114,7 +114,7 @@ static void assume_all_gpus(struct view *view, struct grant *job)
     job->gres = NULL;
     job->n_gres = 0;
     EACH (gres, view->inventory.gres.at, view->inventory.gres.n)
-        if (gres_is_gpu(gres) && !gres_is_shared(gres))
+        if (gres_is_whole_gpu(gres))
             grant_take(view->pool, job, gres, gres->count);
     /* So that no login gets what is only a guess. */
     job->state = GRANT_ENDING;

@@ -1,5 +1,6 @@
 #include "launcher/state/usage.h"
 
+#include "launcher/common/grants.h"
 #include "launcher/common/rows.h"
 #include "launcher/inventory/driver_files.h"
 
@@ -45,7 +46,7 @@ void usage_add_loads(struct pool *pool, const struct gres_list *list, const stru
 {
     EACH (gres, list->at, list->n) {
         const struct driver_gpu *gpu = drivers_find(drivers, gres);
-        if (gpu && gres_is_gpu(gres) && !gres_is_shared(gres))
+        if (gpu && gres_is_whole_gpu(gres))
             *PUSH(pool, usage->loads, usage->n_loads) = (struct load){
                 gres->index, gpu->load, gpu->memory_used, gpu->memory_total, gpu->lists};
     }
