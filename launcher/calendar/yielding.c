@@ -23,7 +23,7 @@ struct yielders yielders_staying(struct pool *pool, const struct all_records *re
     struct yielders list = {0};
 
     EACH_GRANT (lease, records)
-        if (lease->yields && !lease->yields_at && lease->state != GRANT_ENDING)
+        if (yielder_is_staying(lease))
             *PUSH(pool, list.at, list.n) = *lease;
     if (list.n)
         qsort(list.at, list.n, sizeof(*list.at), compare_ages);

@@ -15,12 +15,17 @@ static inline int64_t yield_lead(int signal, int64_t signal_lead)
 /* When it would get SIGTERM if it were told now, or was told before. */
 int64_t yielder_soonest_stop(const struct grant *lease, int64_t now);
 
+/* It has not been told to give way, and is not ending. */
+static inline bool yielder_is_staying(const struct grant *lease)
+{
+    return lease->yields && !lease->yields_at && lease->state != GRANT_ENDING;
+}
+
 struct yielders {
     struct grant *at; /* the youngest first */
     size_t n;
 };
 
-/* Those that have not been told to give way. */
 struct yielders yielders_staying(struct pool *pool, const struct all_records *records);
 
 /* Whether what needs their GRES could start with this ledger. */

@@ -31,7 +31,6 @@ static int ask_for_all(struct cli *cli, const char *method, struct call call, bo
 {
     struct reply reply;
 
-    cli_expect_arguments(cli, 0, 0);
     if (cli_call(cli, method, &call, &reply, NULL) < 0)
         return cli_fail(cli);
     puts(printable_copy(cli->pool, or_else(reply.notice, "")));

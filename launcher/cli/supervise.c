@@ -157,9 +157,10 @@ static struct call run_command_of(struct supervisor *supervisor)
         return outcome;
 
     int r = begin(supervisor);
-    if (r >= 0 && supervisor->run.ticket.request.yields && own_lease(supervisor).restarts)
-        cli_say("run %s starts again, with GRES_RESTARTS=%d", supervisor->id,
-                own_lease(supervisor).restarts);
+    int restarts =
+        r >= 0 && supervisor->run.ticket.request.yields ? own_lease(supervisor).restarts : 0;
+    if (restarts)
+        cli_say("run %s starts again, with GRES_RESTARTS=%d", supervisor->id, restarts);
     pid_t command = r < 0 ? -1 : fork();
     if (command == 0)
         _exit(agent_become(cli, &supervisor->run, &launch,

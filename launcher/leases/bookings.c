@@ -13,9 +13,8 @@
 #include "launcher/util/moment.h"
 #include "pam_gres/base/quantity.h"
 
-#define LONGEST_PAST \
-    120                  /* seconds: a begin of "now", or of this minute, is past when it arrives \
-                          */
+/* Seconds. A begin of "now", or of this minute, is past when it arrives. */
+#define LONGEST_PAST 120
 #define LONGEST_LIST 200 /* bytes; so a full calendar is still a record that reads */
 
 struct desk {

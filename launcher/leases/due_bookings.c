@@ -3,7 +3,6 @@
 #include "launcher/allocate/allocate.h"
 #include "launcher/leases/driver_bar.h"
 #include "launcher/leases/forecast.h"
-#include "launcher/leases/wait_cause.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/records/keep_calendar.h"
 #include "launcher/records/terminal.h"
@@ -88,10 +87,7 @@ static int begin(struct round *round, const struct seating *seating)
     if (shortage) {
         struct demand demand = booking_demand(&round->timetable, booking);
         bar = or_else(outages_prevent(view->pool, &round->ledger, round->outages, &demand),
-                      wait_cause(view->pool,
-                                 &(struct obstacles){&view->inventory, round->records,
-                                                     &round->strays, round->unbooked},
-                                 &ticket, &demand, shortage));
+                      round_wait_cause(round, &ticket, &demand, shortage));
     }
     round->look_again |= bar && !awaits_resume;
     round_wake_at(round, bar ? booking->begin + TOLERATED_DELAY : 0);

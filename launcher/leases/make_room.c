@@ -76,8 +76,8 @@ static bool seats_are_clear(struct vacancy *vacancy, const struct round *round, 
     struct ledger ledger = ledger_copy(round->view->pool, own);
 
     EACH_GRANT (lease, round->records)
-        if (lease->yields && (yielder_soonest_gone(round, lease) > date ||
-                              (!lease->yields_at && lease->state != GRANT_ENDING)))
+        if (yielder_is_staying(lease) ||
+            (lease->yields && yielder_soonest_gone(round, lease) > date))
             ledger_book(&ledger, lease);
     return could_be_seated(vacancy, &ledger);
 }

@@ -6,6 +6,7 @@
 #include "launcher/holders/strays.h"
 #include "launcher/leases/forecast.h"
 #include "launcher/leases/settle_bookings.h"
+#include "launcher/leases/wait_cause.h"
 #include "launcher/records/keep_calendar.h"
 
 void round_make_timetable(struct round *round)
@@ -107,6 +108,15 @@ struct ledger round_ledger_for(const struct round *round, const struct ledger *b
         ledger.closed[i] |= round->strays.cut_off && list->at[i].files.n;
     ledger_close_strays(&ledger, &round->strays, uid);
     return ledger;
+}
+
+const char *round_wait_cause(const struct round *round, const struct ticket *ticket,
+                             const struct demand *demand, enum shortage shortage)
+{
+    struct obstacles obstacles = {&round->view->inventory, round->records, &round->strays,
+                                  round->unbooked};
+
+    return wait_cause(round->view->pool, &obstacles, ticket, demand, shortage);
 }
 
 int round_adopt(struct round *round, const struct timetable *plan)

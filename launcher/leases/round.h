@@ -33,6 +33,10 @@ void round_survey(struct round *round, const struct demand *demand);
 /* A copy as this user sees it: what another user's process uses, or may use, is closed. */
 struct ledger round_ledger_for(const struct round *round, const struct ledger *base, uid_t uid);
 
+/* What keeps the request waiting, in words. */
+const char *round_wait_cause(const struct round *round, const struct ticket *ticket,
+                             const struct demand *demand, enum shortage shortage);
+
 /* Anew, from the records and the calendar. It has the leases once the outages are known. */
 void round_make_timetable(struct round *round);
 /* Makes the plan the round's timetable, and records the seats that have moved. */

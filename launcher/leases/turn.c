@@ -4,7 +4,6 @@
 #include "launcher/leases/driver_bar.h"
 #include "launcher/leases/forecast.h"
 #include "launcher/leases/give_way.h"
-#include "launcher/leases/wait_cause.h"
 #include "launcher/records/grant_records.h"
 #include "launcher/state/runs.h"
 #include "launcher/state/terms.h"
@@ -182,10 +181,7 @@ static enum turn_outcome wait_for_leases(const struct turn *turn)
                                     ? TURN_LACKS_GRES
                                     : TURN_WAITS;
 
-    ticket->waits_for = wait_cause(
-        view->pool,
-        &(struct obstacles){&view->inventory, round->records, &round->strays, round->unbooked},
-        ticket, &turn->demand, turn->shortage);
+    ticket->waits_for = round_wait_cause(round, ticket, &turn->demand, turn->shortage);
     round->look_again |= !holders_none(&round->strays);
     EACH (bytes, round->unbooked, round->unbooked ? view->inventory.gres.n : 0)
         round->look_again |= *bytes > 0;

@@ -5,7 +5,7 @@
 #include "launcher/show/json.h"
 
 json_t *agenda_json(const struct agenda *agenda);
-/* since and reason, or null. */
+/* begin and reason, or null. */
 json_t *json_maintenance(const struct maintenance *maintenance);
 
 /* What has no end lasts to the end of the agenda. */

@@ -119,9 +119,8 @@ const char *lease_describe_gres(struct pool *pool, const struct grant *lease)
 
 const char *yield_reason(struct pool *pool, const struct grant *lease)
 {
-    return lease->yields_at ? pool_printf(pool, GAVE_WAY "%s, and waits again",
-                                          or_else(lease->yields_to, "other work"))
-                            : NULL;
+    return pool_printf(pool, GAVE_WAY "%s, and waits again",
+                       or_else(lease->yields_to, "other work"));
 }
 
 bool lease_is_preparing(const struct grant *lease)

@@ -74,7 +74,7 @@ const char *lease_describe_gres(struct pool *pool, const struct grant *lease);
 /* If the lease is in a reservation that is over, a reason to end it; else NULL. */
 const char *reservation_end_reason(const struct store *store, const struct grant *lease);
 
-/* If the lease has been told to give way, the reason of its end; else NULL. */
+/* The reason of its end, for a lease that has been told to give way. */
 const char *yield_reason(struct pool *pool, const struct grant *lease);
 
 /* Whether it is the lease of a submitted run whose command has not been let start. */
