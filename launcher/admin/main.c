@@ -21,6 +21,24 @@ static int before_reload(struct pool *pool)
     return 0;
 }
 
+/* For the packages' triggers: gives Cockpit the lines that gres setup has given sshd. */
+static int cover_cockpit(struct pool *pool)
+{
+    struct pam_use use = pam_files_inspect(pool);
+    struct pam_wishes wishes = {.in = &pam_directories, .exempt_groups = use.exempt_groups};
+    struct edits edits = {0};
+    const char *by_hand = NULL;
+    struct error error;
+
+    int r = use.set_up ? plan_pam_service(pool, &wishes, "cockpit", &edits, &by_hand, &error) : 0;
+    if (r >= 0 && edits.n && (r = edit_apply(pool, edits.at, &error)) >= 0)
+        printf("pam-gres: logins to Cockpit are now confined, by %s\n", edits.at->path);
+    if (r < 0)
+        (void)fprintf(stderr, "pam-gres: logins to Cockpit are not confined: %s\n%s", error.text,
+                      or_else(by_hand, ""));
+    return r < 0 ? EXIT_REFUSED : 0;
+}
+
 int main(int argc, char **argv)
 {
     FATAL_POOL(pool);
@@ -29,6 +47,8 @@ int main(int argc, char **argv)
 
     if (argc == 2 && streq(argv[1], "before-reload"))
         return before_reload(&pool);
+    if (argc == 2 && streq(argv[1], "cover-cockpit"))
+        return cover_cockpit(&pool);
     if (!is_hook && (argc < 2 || !streq(argv[1], setup_command.name))) {
         (void)fputs("This is a part of gres; run gres setup or gres hook.\n", stderr);
         return EXIT_USAGE;

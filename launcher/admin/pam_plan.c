@@ -3,7 +3,8 @@
 #include "pam_gres/policy/decision.h"
 
 /* sshd comes last: until then, a failure halfway leaves remote logins as they were. */
-static const char *const services[] = {"systemd-user", "cron", "crond", "atd", "login", "sshd"};
+static const char *const services[] = {"systemd-user", "cron",  "crond", "atd",
+                                       "cockpit",      "login", "sshd"};
 
 static const char *vendor_wrapper(struct pool *pool, const struct pam_directories *in,
                                   const char *name)
@@ -59,8 +60,8 @@ static int check_no_adoption(const struct layout *layout, struct error *error)
 }
 
 /* Sets `edit->after`, unless the admin has placed the module. */
-static int plan_service(struct pool *pool, const struct pam_wishes *wishes, const char *service,
-                        struct edit *edit, const char **ret_by_hand, struct error *error)
+static int plan_block(struct pool *pool, const struct pam_wishes *wishes, const char *service,
+                      struct edit *edit, const char **ret_by_hand, struct error *error)
 {
     bool is_login = service_role(service) == ROLE_LOGIN;
     /* System accounts have cron jobs and managers, and logins should not pay for the test. */
@@ -108,6 +109,22 @@ static bool is_planned(const struct edits *edits, const char *path)
     return false;
 }
 
+int plan_pam_service(struct pool *pool, const struct pam_wishes *wishes, const char *service,
+                     struct edits *edits, const char **ret_by_hand, struct error *error)
+{
+    const char *path = pool_printf(pool, "%s/%s", wishes->in->local, service);
+    struct edit edit;
+
+    if (!pam_file_find(pool, wishes->in, service) || is_planned(edits, path))
+        return 0;
+    int r = edit_start(pool, path, &edit, error);
+    if (r >= 0)
+        r = plan_block(pool, wishes, service, &edit, ret_by_hand, error);
+    if (r >= 0)
+        edits_add(pool, edits, edit);
+    return r;
+}
+
 int plan_pam_setup(struct pool *pool, const struct pam_wishes *wishes, struct edits *edits,
                    const char **ret_by_hand, struct error *error)
 {
@@ -123,17 +140,9 @@ int plan_pam_setup(struct pool *pool, const struct pam_wishes *wishes, struct ed
                     in->local);
     }
     EACH (service, services, ARRAY_SIZE(services)) {
-        const char *path = pool_printf(pool, "%s/%s", in->local, *service);
-        struct edit edit;
-
-        if (!pam_file_find(pool, in, *service) || is_planned(edits, path))
-            continue;
-        int r = edit_start(pool, path, &edit, error);
-        if (r >= 0)
-            r = plan_service(pool, wishes, *service, &edit, ret_by_hand, error);
+        int r = plan_pam_service(pool, wishes, *service, edits, ret_by_hand, error);
         if (r < 0)
             return r;
-        edits_add(pool, edits, edit);
     }
     return 0;
 }

@@ -15,5 +15,8 @@ struct pam_wishes {
 /* Where it does not know a file's layout, it fails with the lines to add in `ret_by_hand`. */
 int plan_pam_setup(struct pool *pool, const struct pam_wishes *wishes, struct edits *edits,
                    const char **ret_by_hand, struct error *error);
+/* The same for one service, which need not be installed. */
+int plan_pam_service(struct pool *pool, const struct pam_wishes *wishes, const char *service,
+                     struct edits *edits, const char **ret_by_hand, struct error *error);
 int plan_pam_undo(struct pool *pool, const struct pam_directories *in, struct edits *edits,
                   struct error *error);

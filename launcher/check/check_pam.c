@@ -98,7 +98,8 @@ static void check_phase(struct findings *findings, const struct pam_directories 
 
 void check_pam(struct findings *findings, const struct pam_directories *in, bool audit)
 {
-    static const char *const services[] = {"sshd", "login", "cron", "crond", "atd", "systemd-user"};
+    static const char *const services[] = {"sshd",  "login", "cockpit",     "cron",
+                                           "crond", "atd",   "systemd-user"};
 
     EACH (service, services, ARRAY_SIZE(services)) {
         if (service_role(*service) == ROLE_LOGIN)

@@ -2,18 +2,11 @@
 
 enum role service_role(const char *service)
 {
-    static const struct {
-        const char *service;
-        enum role role;
-    } roles[] = {
-        {"sshd", ROLE_LOGIN},  {"login", ROLE_LOGIN}, {"cron", ROLE_BATCH},
-        {"crond", ROLE_BATCH}, {"atd", ROLE_BATCH},   {"systemd-user", ROLE_MANAGER},
-    };
-
-    EACH (entry, roles, ARRAY_SIZE(roles))
-        if (streq(entry->service, service))
-            return entry->role;
-    return ROLE_NONE;
+    if (streq(service, "sshd") || streq(service, "login") || streq(service, "cockpit"))
+        return ROLE_LOGIN;
+    if (streq(service, "cron") || streq(service, "crond") || streq(service, "atd"))
+        return ROLE_BATCH;
+    return streq(service, "systemd-user") ? ROLE_MANAGER : ROLE_NONE;
 }
 
 enum no_grant no_grant_rule(const struct settings *settings, enum source source)

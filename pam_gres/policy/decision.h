@@ -7,7 +7,7 @@
 
 enum role {
     ROLE_NONE,    /* su, sudo, polkit, slurm: left alone */
-    ROLE_LOGIN,   /* sshd, login: admitted and confined */
+    ROLE_LOGIN,   /* sshd, login, cockpit: admitted and confined */
     ROLE_BATCH,   /* cron, atd: a scope in the fence */
     ROLE_MANAGER, /* systemd-user: the fence, and never moved */
 };

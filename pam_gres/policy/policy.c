@@ -160,6 +160,7 @@ static void fill_unset(struct settings *settings, const struct settings *from)
 int policy_resolve(const struct policy *policy, const struct subject *subject, struct settings *ret,
                    struct error *error)
 {
+    struct setting on_page = {.text = "auto", .value = NO_GRANT_AUTO};
     int r = 0;
 
     *ret = (struct settings){0};
@@ -169,6 +170,9 @@ int policy_resolve(const struct policy *policy, const struct subject *subject, s
         r = rule_matches(rule, subject, false, error);
         if (r > 0)
             fill_unset(ret, &rule->settings);
+        if (r > 0 && rule->settings.of[SET_NO_GRANT].value == NO_GRANT_DENY &&
+            strv_has(&rule->conditions[IF_SERVICE], "cockpit"))
+            on_page = rule->settings.of[SET_NO_GRANT];
         /* A user who has any login that is not exempt needs a fence, and so is not exempt. */
         if (!r && !subject->service && exempt->line && !exempt->value &&
             !ret->of[SET_EXEMPT].text && (r = rule_matches(rule, subject, true, error)) > 0)
@@ -179,5 +183,8 @@ int policy_resolve(const struct policy *policy, const struct subject *subject, s
 
     bool exempt_by_rule = ret->of[SET_EXEMPT].value;
     fill_unset(ret, &policy->everyone);
+    /* Cockpit's page is where users get a lease, so a login there takes none and needs none. */
+    if (streq(subject->service, "cockpit") && ret->of[SET_NO_GRANT].value != NO_GRANT_SHARED)
+        ret->of[SET_NO_GRANT] = on_page;
     return r < 0 && !exempt_by_rule ? r : 0;
 }

@@ -74,6 +74,46 @@ TEST(only_logins_need_a_grant)
     assert_int_equal(service_role("sudo"), ROLE_NONE);
 }
 
+static const char *decide_on_page(const char *text)
+{
+    static const char *const verdicts[] = {"deny", "exempt", "fence", "lease", "grant"};
+    struct subject subject = {.account.name = "ana", .service = "cockpit", .from = ""};
+    struct settings settings;
+    struct policy policy;
+
+    expect_ok(policy_of(text, &policy));
+    expect_ok(policy_resolve(&policy, &subject, &settings, &problem));
+    expect_ok(
+        decide_login(scratch, &settings, &node, &held, service_role("cockpit"), NULL, &decision));
+    return format("%s%s", verdicts[decision.verdict], decision.scope.stays ? " stays" : "");
+}
+
+TEST(a_login_to_cockpit_takes_no_lease_and_needs_none)
+{
+    static const struct example local[] = {
+        {"", "fence stays"},
+        {"NoGrant=deny", "fence stays"},
+        {"NoGrant=lease:gpu", "fence stays"},
+        {"Match User=ana NoGrant=deny", "fence stays"},
+        {"Match Service=cockpit NoGrant=lease:gpu", "fence stays"},
+        {"Match Service=sshd,cockpit NoGrant=deny", "deny"},
+        {"Match User=ben Service=cockpit NoGrant=deny", "fence stays"},
+        {"Match User=ana NoGrant=lease:gpu\nMatch Service=cockpit NoGrant=deny", "deny"},
+        {"Match User=ana NoGrant=shared\nMatch Service=cockpit NoGrant=deny", "fence stays"},
+    };
+    static const struct example scheduled[] = {
+        {"", "deny"},
+        {"NoGrant=lease:gpu", "deny"},
+        {"Match Service=cockpit NoGrant=shared", "fence stays"}};
+
+    start_over(SOURCE_LOCAL);
+    expect_each(decide_on_page, local);
+    start_over(SOURCE_SLURM);
+    expect_each(decide_on_page, scheduled);
+    add_job("7", 100, "2-5", "4-9");
+    expect(decide_on_page(""), "grant");
+}
+
 TEST(pin_memory_and_staying)
 {
     static const struct example examples[] = {
