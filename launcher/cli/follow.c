@@ -7,15 +7,19 @@
 #include "launcher/cli/runs.h"
 #include "launcher/state/id_ranges.h"
 #include "launcher/util/fatal_pool.h"
+#include "pam_gres/base/quantity.h"
 
-/* Prints what is new in the log. One that is not there yet has nothing. */
-static int copy_log(struct cli *cli, const char *path, off_t *done)
+enum { OPTION_LAST = OPTION_FIRST };
+
+/* Prints what is new in the log, up to the offset `end`. */
+static int copy_log(struct cli *cli, const char *path, off_t *done, off_t end)
 {
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     char buffer[1 << 16];
     ssize_t size = 0;
 
-    while (fd >= 0 && (size = pread(fd, buffer, sizeof(buffer), *done)) > 0 &&
+    while (fd >= 0 &&
+           (size = pread(fd, buffer, (size_t)min_of(sizeof(buffer), end - *done), *done)) > 0 &&
            fwrite(buffer, (size_t)size, 1, stdout) == 1)
         *done += size;
     if (fd < 0 || size < 0)
@@ -37,7 +41,7 @@ static int await_records(struct cli *cli, const struct run *run, const char *log
         bool waits = access(ticket, F_OK) == 0, may_run = !waits || run->ticket.request.yields;
         bool lacks_log = log && may_run && access(log, F_OK) < 0;
         AUTO_FD int watch = changes_watch(ARGV(waits ? ticket : lease, may_run ? log : NULL));
-        int r = log ? copy_log(cli, log, done) : 0;
+        int r = log ? copy_log(cli, log, done, INT64_MAX) : 0;
         if (r < 0 && r != -ENOENT)
             return r;
         if (access(waits ? ticket : lease, F_OK) == 0)
@@ -101,21 +105,23 @@ static int await_runs(struct cli *cli, const struct runs *runs, const char *log,
     }
 }
 
-static int print_log(struct cli *cli, struct run *run, bool follows)
+/* `last` is the bytes to print of what is there now, or 0 for all. */
+static int print_log(struct cli *cli, struct run *run, bool follows, int64_t last)
 {
     const char *id = run->ticket.id, *log = run_log(cli->pool, run);
-    off_t done = 0;
+    struct stat status;
 
     /* Its user could make the path any file, and the text would reach root's terminal. */
     if (run->ticket.uid != getuid()) {
         cli_say("run %s is %s's; gres show %s names its log", id, run->ticket.user, id);
         return EXIT_REFUSED;
     }
+    off_t done = last && stat(log, &status) == 0 ? max_of(status.st_size - last, 0) : 0;
     if (follows && !run->start && !run->end)
         cli_say("run %s %s", id, run_describe_state(cli->pool, run));
     int r = follows ? await_runs(cli, &(struct runs){run, 1}, log, &done) : 0;
     if (r >= 0 && (run->start || run->restarts))
-        r = copy_log(cli, log, &done);
+        r = copy_log(cli, log, &done, last && !follows ? done + last : INT64_MAX);
     bool has_failed = r < 0 && (r != -ENOENT || run->end);
     if (has_failed)
         cli_say("%s", cli->error.text);
@@ -127,10 +133,16 @@ static int logs(struct cli *cli)
 {
     bool follows = false;
     struct runs runs;
+    int64_t last = 0;
     int status = 0;
 
-    while (cli_option(cli) == 'f')
-        follows = true;
+    for (int option; (option = cli_option(cli)) >= 0;) {
+        follows |= option == 'f';
+        /* A bare number would be MiB here, and is lines or bytes to other programs. */
+        if (option == OPTION_LAST && (parse_number(optarg, INT64_MAX, &last) ||
+                                      parse_size(optarg, &last, &cli->error) < 0 || !last))
+            cli_usage(cli, "--last takes a size with its unit, such as 64K, not '%.60s'", optarg);
+    }
     if (runs_fetch(cli, &(struct call){.id = ids_of_arguments(cli)}, &runs) < 0)
         return cli_fail(cli);
     EACH (run, runs.at, runs.n) {
@@ -138,7 +150,7 @@ static int logs(struct cli *cli)
             continue;
         if (runs.n > 1)
             printf("%s==> %s <==\n", run == runs.at ? "" : "\n", run->ticket.id);
-        status |= print_log(cli, run, follows);
+        status |= print_log(cli, run, follows, last);
     }
     return status;
 }
@@ -176,13 +188,16 @@ static int wait_for_runs(struct cli *cli)
 const struct command logs_command = {
     .name = "logs",
     .summary = "print the output of a submitted run",
-    .help = "Usage: gres logs [-f] [ID...]\n\n"
+    .help = "Usage: gres logs [-f] [--last=SIZE] [ID...]\n\n"
             "Prints the log of a run of yours, by default the newest, and then how it stands.\n"
             "Of several runs or a range, it prints one log after the other.\n\n"
-            "  -f, --follow   go on until the run has ended\n\n"
+            "  -f, --follow   go on until the run has ended\n"
+            "  --last=SIZE    begin this far before the end, as in 64K\n\n"
             "Example:\n  gres logs -f L12\n",
     .letters = "f",
-    .options = (const struct option[]){{"follow", no_argument, NULL, 'f'}, {0}},
+    .options = (const struct option[]){{"follow", no_argument, NULL, 'f'},
+                                       {"last", required_argument, NULL, OPTION_LAST},
+                                       {0}},
     .run = logs,
 };
 

@@ -13,7 +13,7 @@ static int print_json(struct cli *cli, const char *ids)
         cli_say("the new runs are %s, but they cannot be shown: %s", ids, cli->error.text);
         return EXIT_REFUSED;
     }
-    json_print(runs_json(cli->pool, &runs));
+    json_print(runs_json(cli->pool, &runs, /* with_tails = */ true));
     return 0;
 }
 

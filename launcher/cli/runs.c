@@ -32,7 +32,7 @@ int runs_fetch(struct cli *cli, const struct call *call, struct runs *ret)
     }
     /* The bus allows each user only so many connections. */
     cli->bus = sd_bus_close_unref(cli->bus);
-    if (r >= 0 && !ret->n && !call->all)
+    if (r >= 0 && !ret->n && !call->all && !call->recent)
         return fail(&cli->error, EPROTO, "gresd's reply has no run");
     if (named.n > 1 && ret->n)
         qsort_r(ret->at, ret->n, sizeof(*ret->at), compare_as_named, &named);

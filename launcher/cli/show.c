@@ -8,21 +8,26 @@
 #include "launcher/state/all_records.h"
 #include "launcher/state/lasting.h"
 #include "launcher/util/fatal_pool.h"
+#include "pam_gres/base/quantity.h"
+
+#define USUAL_RECENT 10
+
+enum { OPTION_RECENT = OPTION_FIRST };
 
 /* Once one log has hung, no other is tried. */
-static json_t *describe_tail(const struct run *run, bool *has_hung)
+static json_t *describe_tail(const struct run *run, bool *skips_logs)
 {
     FATAL_POOL(pool);
     struct strv lines;
 
-    if (*has_hung || !run->start || !run_went_wrong(run))
+    if (*skips_logs || !run->start || !run_went_wrong(run))
         return json_null();
     int r = log_tail_read(&pool, run_log(&pool, run), run->ticket.uid, &lines, &(struct error){0});
-    *has_hung = r == -ETIMEDOUT;
+    *skips_logs = r == -ETIMEDOUT;
     return r < 0 ? json_null() : json_texts(&lines);
 }
 
-static json_t *describe_run(struct pool *pool, const struct run *run, bool *has_hung)
+static json_t *describe_run(struct pool *pool, const struct run *run, bool *skips_logs)
 {
     const struct ticket *ticket = &run->ticket;
     json_t *object = json_object();
@@ -59,18 +64,18 @@ static json_t *describe_run(struct pool *pool, const struct run *run, bool *has_
     json_put(object, "retry_of", json_text(run->retry_of));
     json_put(object, "retried_as", json_text(run->retried_as));
     json_put(object, "can_retry", json_boolean(run->end && run->is_kept));
-    json_put(object, "log_tail", describe_tail(run, has_hung));
+    json_put(object, "log_tail", describe_tail(run, skips_logs));
     return object;
 }
 
-json_t *runs_json(struct pool *pool, const struct runs *runs)
+json_t *runs_json(struct pool *pool, const struct runs *runs, bool with_tails)
 {
     json_t *list = json_array();
-    bool has_hung = false;
+    bool skips_logs = !with_tails;
 
     runs_find_waits(pool, runs);
     EACH (run, runs->at, runs->n)
-        json_push(list, describe_run(pool, run, &has_hung));
+        json_push(list, describe_run(pool, run, &skips_logs));
     return list;
 }
 
@@ -119,12 +124,20 @@ static int run_show(struct cli *cli)
 {
     struct screen screen = screen_open(cli->pool);
     struct runs runs = {0};
+    int64_t recent = 0;
 
-    (void)cli_option(cli);
+    while (cli_option(cli) == OPTION_RECENT) {
+        recent = USUAL_RECENT;
+        if (optarg && (!parse_number(optarg, MOST_RECENT, &recent) || !recent))
+            cli_usage(cli, "--recent takes 1 to %d, not '%.60s'", MOST_RECENT, optarg);
+    }
+    if (recent && optind < cli->argc)
+        cli_usage(cli, "give ids or --recent, and not both; its number follows a =");
     /* By what was typed, so that a script gets a list however few runs a range has. */
-    bool is_one = cli->argc - optind <= 1 && !strpbrk(or_else(cli->argv[optind], ""), ",-\n");
+    bool is_one =
+        !recent && cli->argc - optind <= 1 && !strpbrk(or_else(cli->argv[optind], ""), ",-\n");
     const char *ids = ids_of_arguments(cli);
-    if (runs_fetch(cli, &(struct call){.id = ids}, &runs) < 0) {
+    if (runs_fetch(cli, &(struct call){.id = ids, .recent = (int)recent}, &runs) < 0) {
         if (is_one && ids)
             explain_other_kind(cli, ids);
         return cli_fail(cli);
@@ -132,7 +145,9 @@ static int run_show(struct cli *cli)
     if (is_one && runs.n)
         print_one(cli, &runs);
     else if (cli->json)
-        json_print(runs_json(cli->pool, &runs));
+        json_print(runs_json(cli->pool, &runs, /* with_tails = */ !recent));
+    else if (!runs.n)
+        screen_line(&screen, PLAIN, "You have no submitted run.");
     else
         runs_draw(&screen, &runs, time(NULL));
     screen_print(&screen);
@@ -142,13 +157,16 @@ static int run_show(struct cli *cli)
 const struct command show_command = {
     .name = "show",
     .summary = "show a submitted run: its command, outcome and use",
-    .help = "Usage: gres show [ID...] [--json]\n\n"
+    .help = "Usage: gres show [ID... | --recent[=N]] [--json]\n\n"
             "Shows a submitted run of yours, by default the newest: its command, directory, log,\n"
             "request, times and outcome. Its peak RAM, peak GPU memory and mean GPU load help to\n"
             "size the next request. If it has failed, the end of its log follows.\n"
             "Several ids, or a range such as L5-L9, give a table.\n\n"
-            "  --json   print JSON: an object for one id, else a list\n\n"
+            "  --recent[=N]   a table of yours: up to N (10) each of those that run, that wait,\n"
+            "                 and that have ended last\n"
+            "  --json         print JSON: an object for one id, else a list\n\n"
             "Example:\n  gres show L12\n",
+    .options = (const struct option[]){{"recent", optional_argument, NULL, OPTION_RECENT}, {0}},
     .reports = true,
     .run = run_show,
 };

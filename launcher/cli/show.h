@@ -10,5 +10,5 @@ void run_draw(struct screen *screen, const struct run *run, int64_t now);
 /* A line for each. It reads no log. */
 void runs_draw(struct screen *screen, const struct runs *runs, int64_t now);
 
-/* A list with an object for each. It reads the queue, and the logs of those that went wrong. */
-json_t *runs_json(struct pool *pool, const struct runs *runs);
+/* A list with an object for each. It reads the queue, and for the tails the logs of failed runs. */
+json_t *runs_json(struct pool *pool, const struct runs *runs, bool with_tails);

@@ -125,6 +125,8 @@ struct run_use {
     bool all;             /* all of the user's. Recheck: drains too. TryStore: read it */ \
     const char *within;   /* Submit, Retry: the reservation to run in */ \
     int64_t past;         /* Run: only those with a higher number */ \
+    int recent;           /* Run: so many each of the running, the waiting and the ended */ \
+    bool is_repeating;    /* Usage: the caller asks every few seconds, as others may */ \
     bool waiting;         /* Release: only what has not started */ \
     bool failed;          /* History, Retry: only the runs that have failed */ \
     const char *command;  /* Lease: that of gres run, as its user will see it */ \
@@ -158,6 +160,8 @@ struct run_use {
     FIELD("All", struct call, all), \
     FIELD("Within", struct call, within), \
     FIELD("Past", struct call, past), \
+    FIELD("Recent", struct call, recent), \
+    FIELD("Repeating", struct call, is_repeating), \
     FIELD("Waiting", struct call, waiting), \
     FIELD("Failed", struct call, failed), \
     FIELD("Command", struct call, command), \

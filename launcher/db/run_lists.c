@@ -177,6 +177,18 @@ struct numbers runs_open(struct db *db, const struct run_owner *owner)
         VALUES(NUMBER(owner->uid), TEXT(owner->user)));
 }
 
+struct numbers runs_recent(struct db *db, const struct run_owner *owner, int most)
+{
+#define IN_STATE(state, order) \
+    "SELECT * FROM (SELECT id FROM runs WHERE state = '" state "' AND uid = ?1 AND user = ?2" \
+    " ORDER BY " order " LIMIT ?3)"
+    return db_numbers(
+        db,
+        IN_STATE("running", "+id") " UNION " IN_STATE("waiting", "+id") " UNION " IN_STATE(
+            "ended", "until DESC, id DESC") " ORDER BY id",
+        VALUES(NUMBER(owner->uid), TEXT(owner->user), NUMBER(min_of(most, MOST_RECENT))));
+}
+
 struct numbers runs_not_retried(struct db *db, const struct run_owner *owner, int64_t since)
 {
     return db_numbers(db,

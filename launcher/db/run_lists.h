@@ -37,5 +37,7 @@ void runs_sort_by_origin(struct db *db, struct numbers *numbers);
 struct numbers runs_newest(struct db *db, const struct run_owner *owner);
 /* Those that wait or run, and the others of their batches. */
 struct numbers runs_open(struct db *db, const struct run_owner *owner);
+/* Up to `most` each: of those that run, the oldest that wait, and the last to have ended. */
+struct numbers runs_recent(struct db *db, const struct run_owner *owner, int most);
 /* Those that have ended since then, and have not been retried. */
 struct numbers runs_not_retried(struct db *db, const struct run_owner *owner, int64_t since);

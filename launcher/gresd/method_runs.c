@@ -17,7 +17,8 @@ int method_runs(struct exchange *exchange)
 {
     struct view *view = exchange->view;
     const struct call *call = &exchange->call;
-    struct run_question question = {.list = call->id, .all_open = call->all, .past = call->past};
+    struct run_question question = {
+        .list = call->id, .all_open = call->all, .recent = call->recent, .past = call->past};
     struct runs runs;
 
     int r = find_asker(exchange, &question.asker);

@@ -44,8 +44,10 @@ static int find(struct db *db, const struct run_question *question, struct numbe
 
     if (question->list)
         return runs_named(db, asker->uid ? asker : NULL, question->list, INT64_MAX, ret);
-    *ret = question->all_open ? runs_open(db, asker) : runs_newest(db, asker);
-    if (db->result < 0 || ret->n || question->all_open)
+    *ret = question->recent > 0 ? runs_recent(db, asker, question->recent)
+           : question->all_open ? runs_open(db, asker)
+                                : runs_newest(db, asker);
+    if (db->result < 0 || ret->n || question->all_open || question->recent)
         return db->result;
     return fail(&db->view->error, ENOENT, "you have no submitted run on %s; see gres history",
                 db->view->node.name);

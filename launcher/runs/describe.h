@@ -7,6 +7,7 @@ struct run_question {
     struct run_owner asker; /* root may name anyone's */
     const char *list;       /* of ids and ranges; else the newest run ... */
     bool all_open;          /* ... or those of runs_open() */
+    int recent;             /* ... or of runs_recent() */
     int64_t past;           /* only those with a higher number */
 };
 

@@ -15,6 +15,8 @@
 #define RELEASED_BY "released by "
 #define GAVE_WAY "it gave way to "
 
+#define MOST_RECENT 1000 /* runs of each state, for gres show --recent */
+
 struct run {
     struct ticket ticket;
     const char *log;

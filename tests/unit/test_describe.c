@@ -11,7 +11,8 @@ static const char *described(uid_t uid, const char *list, bool all_open)
     struct id_ranges found = {0};
     struct runs runs;
 
-    if (IN_VIEW(runs_describe(view, &(struct run_question){asker, list, all_open, 0}, &runs)) < 0)
+    if (IN_VIEW(runs_describe(view, &(struct run_question){asker, list, .all_open = all_open},
+                              &runs)) < 0)
         return NULL;
     EACH (run, runs.at, runs.n) {
         assert_true(!run->launch && !run->limits.n);
@@ -52,6 +53,35 @@ TEST(a_user_hears_only_of_own_runs_and_nobody_of_an_environment)
     expect(described(ANA, "L1-L9", false), FAILS "you have no submitted run");
     expect(described(ANA, NULL, false), FAILS "you have no submitted run");
     expect(described(ANA, NULL, true), "");
+}
+
+static const char *recent(uid_t uid, int most)
+{
+    struct run_question question = {{uid, fake.names[uid - ANA], false}, .recent = most};
+    struct id_ranges found = {0};
+    struct runs runs;
+
+    expect_done(runs_describe(view, &question, &runs));
+    EACH (run, runs.at, runs.n)
+        id_ranges_add(scratch, &found, lease_number(run->ticket.id));
+    return or_else(id_ranges_format(scratch, &found), "");
+}
+
+TEST(the_recent_runs_are_the_next_to_start_and_the_last_to_have_ended)
+{
+    fake_boot(ONE_GPU, "");
+    fake_submit_runs(ANA, GPU, 10);
+    fake_submit_runs(BEN, GPU, 0);
+    fake_cancel(ANA, "L7-L9");
+    fake_wait(5);
+    fake_cancel(ANA, "L2");
+    expect(recent(ANA, 1), "L1-L2");
+    expect(recent(ANA, 2), "L1-L3,L9");
+    expect(recent(ANA, INT32_MAX), "L1-L10");
+    expect(recent(BEN, 5), "L11");
+    expect(recent(CY, 5), "");
+    fake.names[0] = "anna";
+    expect(recent(ANA, 5), "");
 }
 
 TEST(a_long_answer_comes_in_parts_that_have_each_run_once)

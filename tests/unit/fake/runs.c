@@ -107,7 +107,7 @@ void fake_exit(uid_t uid, const char *id, int status)
 int fake_describe(uid_t uid, const char *user, const char *id, struct run *ret)
 {
     struct runs runs;
-    int r = runs_describe(view, &(struct run_question){{uid, user, false}, id, false, 0}, &runs);
+    int r = runs_describe(view, &(struct run_question){{uid, user, false}, .list = id}, &runs);
 
     *ret = r < 0 ? (struct run){0} : runs.at[0];
     return r;
