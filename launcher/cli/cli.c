@@ -61,6 +61,15 @@ void cli_expect_arguments(struct cli *cli, int least, int most)
         cli_usage(cli, "'%.60s' is one argument too many", cli->argv[optind + most]);
 }
 
+const char *cli_output_file(struct cli *cli, const char *path)
+{
+    struct stat status;
+
+    if (!*path || (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        cli_usage(cli, "--output replaces a plain file, and '%.200s' is none", path);
+    return path;
+}
+
 void cli_usage(struct cli *cli, const char *format, ...)
 {
     va_list args;

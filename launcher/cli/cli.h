@@ -52,6 +52,9 @@ int cli_option(struct cli *cli);
 /* After the options: exits with a usage error unless there are this many arguments. */
 void cli_expect_arguments(struct cli *cli, int least, int most);
 
+/* The value of an --output that file_write() may replace; else it exits with a usage error. */
+const char *cli_output_file(struct cli *cli, const char *path);
+
 /* Says what is wrong and where the help is, and exits. */
 __attribute__((noreturn)) void cli_usage(struct cli *cli, const char *format, ...) PRINTF(2);
 

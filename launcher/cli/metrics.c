@@ -33,13 +33,10 @@ static const char *measure(struct cli *cli)
 static int run_metrics(struct cli *cli)
 {
     const char *path = NULL;
-    struct stat status;
 
     while (cli_option(cli) == 'o')
-        path = optarg;
+        path = cli_output_file(cli, optarg);
     cli_expect_arguments(cli, 0, 0);
-    if (path && (!*path || (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))))
-        cli_usage(cli, "--output replaces a plain file, and '%.200s' is none", path);
     if (path)
         return file_write(path, measure(cli), 0644, &cli->error) < 0 ? cli_fail(cli) : 0;
     (void)fputs(measure(cli), stdout);

@@ -3,6 +3,7 @@
 
 #include "launcher/cli/launch.h"
 #include "launcher/show/arrays.h"
+#include "launcher/show/status_file.h"
 #include "launcher/state/history.h"
 #include "launcher/state/places.h"
 #include "launcher/state/scheduler_drains.h"
@@ -17,13 +18,16 @@
 #define DEFAULT_INTERVAL 2
 #define LONGEST_INTERVAL 3600
 
+enum { OPTION_BRIEF = OPTION_FIRST, OPTION_HTML, OPTION_FROM };
+
 void status_ask_usage(struct cli *cli, bool wakes_no_gpu, struct status *status)
 {
     struct record rows;
     struct reply reply;
+    struct call call = {.immediate = wakes_no_gpu, .is_repeating = status->is_brief};
 
-    if (gresd_call(cli->pool, &cli->bus, "Usage", &(struct call){.immediate = wakes_no_gpu},
-                   USAGE_PATIENCE, &reply, &rows, &cli->error) >= 0 &&
+    if (gresd_call(cli->pool, &cli->bus, "Usage", &call, USAGE_PATIENCE, &reply, &rows,
+                   &cli->error) >= 0 &&
         usage_read(&rows, &status->usage, &cli->error) >= 0) {
         status->cut_off = reply.notice;
         return;
@@ -61,7 +65,8 @@ static void ask_own_runs(struct cli *cli, struct status *status)
             has_kind[GRANT_SUBMIT] |= !status->viewer || ticket->uid == status->viewer;
     if (status->usage_problem || (!has_kind[GRANT_RUN] && !has_kind[GRANT_SUBMIT]))
         return;
-    struct call call = {.id = cli->json ? NULL : ids_of_next_runs(cli->pool, status),
+    struct call call = {.id = cli->json && !status->is_brief ? NULL
+                                                             : ids_of_next_runs(cli->pool, status),
                         .all = has_kind[GRANT_SUBMIT]};
     if (gresd_call(cli->pool, &cli->bus, "OwnRuns", &call, OWN_RUNS_PATIENCE, &reply, &rows,
                    &cli->error) < 0 ||
@@ -165,27 +170,38 @@ int status_gather(struct cli *cli, struct view *view, bool wakes_no_gpu, struct 
     return status_read(cli, view, ret);
 }
 
-static int show(struct cli *cli, bool watching)
+/* All that the command shows. */
+static int look(struct cli *cli, bool is_brief, struct view *view, struct status *ret)
+{
+    *ret = (struct status){.is_brief = is_brief};
+    int r = cli_load_node(cli, view);
+    if (r < 0)
+        return r;
+    cli_recheck_jobs(cli, view, true);
+    status_ask_usage(cli, /* wakes_no_gpu = */ false, ret);
+    r = status_read(cli, view, ret);
+    if (r < 0)
+        return r;
+    ask_own_runs(cli, ret);
+    add_waiting_commands(cli->pool, ret);
+    add_fences(cli->pool, ret);
+    scheduler_drains_add(view, ret->outages);
+    return 0;
+}
+
+static int show(struct cli *cli, bool is_brief, bool watching)
 {
     struct screen screen = screen_open(cli->pool);
     struct status status;
     struct view view;
 
-    int r = cli_load_node(cli, &view);
+    int r = look(cli, is_brief, &view, &status);
     if (r < 0)
         return r;
-    cli_recheck_jobs(cli, &view, true);
-    r = status_gather(cli, &view, /* wakes_no_gpu = */ false, &status);
-    if (r < 0)
-        return r;
-    ask_own_runs(cli, &status);
-    add_waiting_commands(cli->pool, &status);
-    add_fences(cli->pool, &status);
-    scheduler_drains_add(&view, status.outages);
-
     if (cli->json) {
         json_t *object = status_json(cli->pool, &status);
-        json_put(object, "scopes", describe_scopes(&view, &status.records));
+        if (!is_brief)
+            json_put(object, "scopes", describe_scopes(&view, &status.records));
         json_print(object);
         return 0;
     }
@@ -197,32 +213,76 @@ static int show(struct cli *cli, bool watching)
     return 0;
 }
 
+/* A file that does not read costs the page only its own node. Returns the exit status. */
+static int write_page(struct cli *cli, const struct strv *files, const char *output)
+{
+    struct shown_node *nodes = pool_alloc(cli->pool, files->n + 1, sizeof(*nodes)), *node = nodes;
+    struct status status;
+    struct view view;
+    int result = 0;
+
+    if (!files->n && look(cli, /* is_brief = */ true, &view, &status) < 0)
+        return cli_fail(cli);
+    if (!files->n)
+        *node++ = (struct shown_node){.status = status_json(cli->pool, &status), .at = status.now};
+    EACH_STRING (file, *files)
+        if (status_file_read(cli->pool, *file, node++, &cli->error) < 0)
+            result = cli_fail(cli);
+
+    const char *page = status_html(cli->pool, nodes, (size_t)(node - nodes), time(NULL));
+    while (node-- > nodes)
+        json_decref(node->status);
+    if (output)
+        return file_write(output, page, 0644, &cli->error) < 0 ? cli_fail(cli) : result;
+    (void)fputs(page, stdout);
+    return result;
+}
+
 /* Each round has a pool of its own, so that days of watching take no more memory than one look. */
-static int show_round(struct cli *cli)
+static int show_round(struct cli *cli, bool is_brief)
 {
     FATAL_POOL(pool);
     struct pool *lasting = cli->pool;
 
     cli->pool = &pool;
-    int r = show(cli, /* watching = */ true);
+    int r = show(cli, is_brief, /* watching = */ true);
     cli->pool = lasting;
     return r;
 }
 
 static int run_status(struct cli *cli)
 {
+    bool is_brief = false, is_html = false;
+    const char *output = NULL;
+    struct strv files = {0};
     int64_t interval = 0;
 
-    while (cli_option(cli) == 'w') {
+    for (int option; (option = cli_option(cli)) >= 0;) {
+        is_brief |= option == OPTION_BRIEF;
+        is_html |= option == OPTION_HTML;
+        output = option == 'o' ? cli_output_file(cli, optarg) : output;
+        if (option == OPTION_FROM)
+            strv_add(cli->pool, &files, optarg);
+        if (option != 'w')
+            continue;
         interval = DEFAULT_INTERVAL;
         if (optarg && (!parse_number(optarg, LONGEST_INTERVAL, &interval) || !interval))
             cli_usage(cli, "--watch takes 1 to %d seconds, not '%.60s'", LONGEST_INTERVAL, optarg);
     }
+    while (files.n && optind < cli->argc)
+        strv_add(cli->pool, &files, cli->argv[optind++]);
     cli_expect_arguments(cli, 0, 0);
+    if (is_html ? cli->json || interval : files.n || output)
+        cli_usage(cli, is_html ? "--html goes with neither --json nor --watch"
+                               : "--from and --output need --html");
+    if (is_html)
+        return write_page(cli, &files, output);
+    if (is_brief && !cli->json)
+        cli_usage(cli, "--brief needs --json");
     if (!interval)
-        return show(cli, /* watching = */ false) < 0 ? cli_fail(cli) : 0;
+        return show(cli, is_brief, /* watching = */ false) < 0 ? cli_fail(cli) : 0;
 
-    while (show_round(cli) >= 0) {
+    while (show_round(cli, is_brief) >= 0) {
         if (fflush(stdout) != 0)
             return EXIT_REFUSED;
         (void)sleep((unsigned)interval);
@@ -234,13 +294,18 @@ const struct command status_command = {
     .name = "status",
     .summary = "show who holds each GRES, its load, and the queue",
     .help =
-        "Usage: gres status [--watch[=SECONDS]] [--json]\n\n"
+        "Usage: gres status [--watch[=SECONDS]] [--json [--brief]]\n"
+        "       gres status --html [--from FILE...] [--output FILE]\n\n"
         "Shows every GRES with its holder, time left, idle time and note; where the driver\n"
         "tells, its load, memory and processes; the queue; and what uses a device without a\n"
         "grant. It draws each GPU's memory as leased, used and free, and lists the shares.\n"
         "An array is one line of the queue. You see the commands of your own runs.\n\n"
         "  -w, --watch[=SECONDS]   show it again every 2 seconds, until Ctrl-C\n"
-        "  --json                  print JSON\n\n"
+        "  --json                  print JSON\n"
+        "  --brief                 keep it small, for a page that asks again and again\n"
+        "  --html                  print a web page that loads nothing\n"
+        "  --from FILE...          of the nodes whose JSON these files have\n"
+        "  -o, --output FILE       replace this file with the page in one step\n\n"
         "STATE is free, held, shared (with room for another share), full (of shares), N/M\n"
         "free (of a count), open (used without a grant), drained, lost (to its driver), missing\n"
         "(its file), or 'as gpu', 'as shard' and 'as mps' where the same GPU is held in another\n"
@@ -249,8 +314,13 @@ const struct command status_command = {
         "NO_COLOR=1 turns colour off.\n\n"
         "Example:\n"
         "  gres status --watch=5\n",
-    .letters = "w::",
-    .options = (const struct option[]){{"watch", optional_argument, NULL, 'w'}, {0}},
+    .letters = "w::o:",
+    .options = (const struct option[]){{"watch", optional_argument, NULL, 'w'},
+                                       {"brief", no_argument, NULL, OPTION_BRIEF},
+                                       {"html", no_argument, NULL, OPTION_HTML},
+                                       {"from", required_argument, NULL, OPTION_FROM},
+                                       {"output", required_argument, NULL, 'o'},
+                                       {0}},
     .reports = true,
     .run = run_status,
 };

@@ -1,4 +1,4 @@
-/* What `gres status` shows, and its two forms. */
+/* What `gres status` shows, and its forms. */
 #pragma once
 
 #include "launcher/calendar/calendar.h"
@@ -36,6 +36,7 @@ struct status {
     size_t n_fences;
     uid_t viewer;
     int64_t now;
+    bool is_brief; /* for a page: the JSON stays small, and the driver's answer is shared */
 };
 
 /* All but the fences and `own`. It asks gresd, and not the scheduler. */
@@ -55,6 +56,10 @@ const struct outage *status_outage_of(const struct status *status, const struct 
 
 /* One for each entry of the inventory. */
 struct budget *status_budgets(struct pool *pool, const struct status *status);
+
+/* "free", "held", "2/4 free" and so on. */
+struct cell status_state_of(struct pool *pool, const struct status *status,
+                            const struct occupancy *occupancy, const struct budget *budget);
 
 void status_draw(struct screen *screen, const struct status *status);
 json_t *status_json(struct pool *pool, const struct status *status);

@@ -4,6 +4,19 @@
 #include "launcher/show/arrays.h"
 #include "launcher/show/gpu_budget_json.h"
 
+#define BRIEF_ENTRIES 50
+
+/* Counts what a brief list has taken: its first entries, and as many more of the viewer's. */
+struct taken {
+    int first, own;
+};
+
+static bool takes(const struct status *status, struct taken *taken, uid_t uid)
+{
+    return !status->is_brief || taken->first++ < BRIEF_ENTRIES ||
+           (uid == status->viewer && taken->own++ < BRIEF_ENTRIES);
+}
+
 /* With `gpu`, only those on it. */
 static json_t *describe_processes(const struct gres_processes *list, const struct gres *gpu)
 {
@@ -37,8 +50,8 @@ static json_t *describe_outage(const struct outage *outage)
     return object;
 }
 
-static json_t *describe_gres(const struct status *status, const struct occupancy *occupancy,
-                             const struct budget *budget)
+static json_t *describe_gres(struct pool *pool, const struct status *status,
+                             const struct occupancy *occupancy, const struct budget *budget)
 {
     const struct load *load = status_load_of(status, occupancy->gres);
     json_t *object = json_gres(occupancy->gres), *holders = json_array();
@@ -54,6 +67,7 @@ static json_t *describe_gres(const struct status *status, const struct occupancy
         json_push(holders, holder);
     }
     const struct outage *outage = status_outage_of(status, occupancy->gres);
+    json_put(object, "state", json_text(status_state_of(pool, status, occupancy, budget).text));
     json_put(object, "free", json_integer(outage ? 0 : occupancy->free));
     json_put(object, "outage", describe_outage(outage));
     struct driver_gpu card = status_card_of(status, occupancy->gres);
@@ -94,12 +108,14 @@ static json_t *describe_grants(const struct status *status)
     return grants;
 }
 
-static json_t *describe_arrays(struct pool *pool, const struct status *status)
+static json_t *describe_arrays(const struct status *status, const struct arrays *arrays,
+                               const struct strv *queued)
 {
-    struct arrays arrays = arrays_list(pool, &status->records, &status->own);
     json_t *list = json_array();
 
-    EACH (array, arrays.at, arrays.n) {
+    EACH (array, arrays->at, arrays->n) {
+        if (status->is_brief && !array->counts[RUN_RUNNING] && !strv_has(queued, array->name))
+            continue;
         json_t *object = json_object();
         json_put(object, "name", json_text(array->name));
         json_put(object, "user", json_text(array->user));
@@ -113,14 +129,22 @@ static json_t *describe_arrays(struct pool *pool, const struct status *status)
     return list;
 }
 
-static json_t *describe_queue(struct pool *pool, const struct status *status)
+/* In brief, an array has only its next run, and `ret_queued` gets the names of those arrays. */
+static json_t *describe_queue(struct pool *pool, const struct status *status,
+                              const struct arrays *arrays, struct strv *ret_queued)
 {
     const struct all_records *records = &status->records;
     json_t *queue = json_array();
+    struct taken taken = {0};
 
     EACH (ticket, records->tickets, records->n_tickets) {
+        const struct array *array = status->is_brief ? arrays_find(arrays, ticket->array) : NULL;
+        if ((array && array->next != ticket) || !takes(status, &taken, ticket->uid))
+            continue;
+        if (array)
+            strv_add(pool, ret_queued, array->name);
         json_t *object = json_object();
-        json_put(object, "place", json_integer((json_int_t)json_array_size(queue) + 1));
+        json_put(object, "place", json_integer(ticket - records->tickets + 1));
         json_put(object, "id", json_text(ticket->id));
         json_put(object, "user", json_text(ticket->user));
         json_put(object, "uid", json_integer(ticket->uid));
@@ -132,12 +156,38 @@ static json_t *describe_queue(struct pool *pool, const struct status *status)
         json_put(object, "estimate", json_amount(ticket->estimate));
         json_put(object, "fits_until", json_amount(ticket->fits_until));
         json_put(object, "yields", json_boolean(ticket->request.yields));
+        json_put(object, "held", json_boolean(ticket->held));
+        json_put(object, "time_limit", json_amount(ticket->request.time));
         json_put(object, "kind", json_text(grant_kind_names[ticket->kind]));
         json_put(object, "note", json_text(ticket->request.note));
         put_run(object, status, ticket->id, ticket->array, ticket->within);
         json_push(queue, object);
     }
     return queue;
+}
+
+static json_t *describe_bookings(struct pool *pool, const struct status *status)
+{
+    const struct calendar *calendar = &status->calendar;
+    json_t *bookings = json_array();
+    struct taken taken = {0};
+
+    EACH (booking, calendar->bookings, calendar->n_bookings) {
+        if (!takes(status, &taken, booking->uid))
+            continue;
+        struct request request = booking_request(booking);
+        json_t *object = json_object();
+        json_put(object, "id", json_text(booking->id));
+        json_put(object, "user", json_text(booking->user));
+        json_put(object, "uid", json_integer(booking->uid));
+        json_put(object, "request", json_text(request_describe(pool, &request)));
+        json_put(object, "begin", json_integer(booking->begin));
+        json_put(object, "end", json_integer(booking->end));
+        json_put(object, "note", json_text(booking->note));
+        json_put(object, "warning", json_text(booking_warning(pool, calendar, booking)));
+        json_push(bookings, object);
+    }
+    return bookings;
 }
 
 static json_t *describe_fences(const struct status *status)
@@ -162,19 +212,26 @@ json_t *status_json(struct pool *pool, const struct status *status)
     struct shares rest;
     const struct occupancy *list = occupancy_list(pool, status->inventory, &status->records, &rest);
     const struct budget *budgets = status_budgets(pool, status);
+    struct arrays arrays = arrays_list(pool, &status->records, &status->own);
+    struct strv queued = {0};
 
     EACH (occupancy, list, status->inventory->gres.n)
-        json_push(gres, describe_gres(status, occupancy, &budgets[occupancy - list]));
+        json_push(gres, describe_gres(pool, status, occupancy, &budgets[occupancy - list]));
     json_put(object, "node", json_text(node->name));
+    json_put(object, "now", json_integer(status->now));
     json_put(object, "source", json_text(source_names[node->source]));
     json_put(object, "enforcing", json_boolean(node->set_up && !node->audit));
     json_put(object, "problem", json_text(node->problem));
+    json_put(object, "gresd_problem", json_text(status->usage_problem));
+    json_put(object, "calendar_problem", json_text(status->calendar_problem));
     json_put(object, "maintenance", json_maintenance(&status->calendar.maintenance));
     json_put(object, "shared_cpus", json_ids(&node->shared_cpus));
     json_put(object, "gres", gres);
     json_put(object, "grants", describe_grants(status));
-    json_put(object, "queue", describe_queue(pool, status));
-    json_put(object, "arrays", describe_arrays(pool, status));
+    json_put(object, "queue", describe_queue(pool, status, &arrays, &queued));
+    json_put(object, "queue_length", json_integer((json_int_t)status->records.n_tickets));
+    json_put(object, "arrays", describe_arrays(status, &arrays, &queued));
+    json_put(object, "bookings", describe_bookings(pool, status));
     json_put(object, "strays",
              status->usage_problem ? json_null() : describe_processes(&status->usage.strays, NULL));
     json_put(object, "spared",

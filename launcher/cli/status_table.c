@@ -55,7 +55,7 @@ struct budget *status_budgets(struct pool *pool, const struct status *status)
     return budgets;
 }
 
-static struct cell state_of(struct pool *pool, const struct status *status,
+struct cell status_state_of(struct pool *pool, const struct status *status,
                             const struct occupancy *occupancy, const struct budget *budget)
 {
     const struct gres *gres = occupancy->gres, *rival = occupancy->rival;
@@ -169,7 +169,7 @@ static void draw_gres(struct screen *screen, const struct status *status,
         struct cell *cells = table_add_row(pool, &table);
         cells[GRES].text = gres_label(pool, occupancy->gres);
         cells[TYPE].text = occupancy->gres->type;
-        cells[STATE] = state_of(pool, status, occupancy, &budgets[occupancy - list]);
+        cells[STATE] = status_state_of(pool, status, occupancy, &budgets[occupancy - list]);
         fill_load(pool, status_load_of(status, occupancy->gres), cells);
         for (size_t i = 0; i < occupancy->shares.n; i++) {
             fill_share(pool, status, &occupancy->shares.at[i],

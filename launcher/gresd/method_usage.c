@@ -15,6 +15,7 @@
 #define PROCESSES_LIMIT 256
 #define SAMPLE_MAX_AGE (5 * USEC_PER_SEC)
 #define SAMPLING_TIME USEC_PER_SEC
+#define SHARED_SLOT (10 * USEC_PER_SEC)
 #define DOCKER_PATIENCE (4 * USEC_PER_SEC)
 
 /* Returns NULL if the list is full, or the process gone. */
@@ -148,7 +149,10 @@ int method_usage(struct exchange *exchange)
     struct view *view = exchange->view;
     struct all_records records;
 
-    if (exchange->call.immediate)
+    /* Whoever asks first in a slot asks for all, so many open pages cost what one does. */
+    if (exchange->call.is_repeating)
+        drivers_ask_routinely(view, monotonic_usec() % SHARED_SLOT + 1);
+    else if (exchange->call.immediate)
         drivers_ask_routinely(view, 0);
     else
         view_glance_at_drivers(view, 0);
@@ -177,8 +181,9 @@ int method_usage(struct exchange *exchange)
 
     /* The caller reads the grants after this answer. */
     int64_t deadline = monotonic_usec() + SAMPLING_TIME;
+    int64_t max_age = exchange->call.is_repeating ? 2 * SHARED_SLOT : SAMPLE_MAX_AGE;
     EACH_GRANT (grant, &records)
         if (has_leases(grant->source) && !grant->idle_time && monotonic_usec() < deadline)
-            (void)lease_sample_use(view, grant, SAMPLE_MAX_AGE);
+            (void)lease_sample_use(view, grant, max_age);
     return 0;
 }

@@ -1,5 +1,6 @@
 /* The diagram as a picture. Lengths are in pixels. */
 #include "launcher/show/diagram.h"
+#include "launcher/show/html.h"
 #include "launcher/util/fatal_pool.h"
 
 #define MOST_CORES 64
@@ -30,10 +31,8 @@ static void add_text(struct picture *picture, int x, const char *class, const ch
     const char *printable = printable_copy(picture->pool, text);
 
     text_add(&picture->body, "<text x=\"%d\" y=\"%d\"", x, picture->y + 14);
-    text_add(&picture->body, class ? " class=\"%s\">" : ">", class);
-    for (const char *c = printable; *c; c++)
-        text_add(&picture->body, strchr("<>&", *c) ? "&#%d;" : "%c", *c);
-    text_add(&picture->body, "</text>\n");
+    html_add(&picture->body, " class=\"", class, "\"");
+    html_add(&picture->body, ">", printable, "</text>\n");
     picture->width = (int)max_of(picture->width, x + text_width(printable) * CHARACTER);
 }
 

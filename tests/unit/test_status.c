@@ -156,6 +156,26 @@ static void add_run(struct status *status, const char *id, const char *array, co
                         .waits_for = waits_for};
 }
 
+TEST(brief_json_has_the_head_of_the_queue_and_the_viewers_own)
+{
+    struct status status = idle_node();
+
+    for (int i = 1; i <= 1000; i++) {
+        add_run(&status, lease_id(scratch, i), i <= 500 ? "L1-L500" : NULL, "");
+        status.records.tickets[i - 1].uid = i > 900 ? 1001 : 1002;
+    }
+    status.viewer = 1001;
+    json_auto_t *whole = status_json(scratch, &status);
+    status.is_brief = true;
+    json_auto_t *brief = status_json(scratch, &status);
+    assert_int_equal(json_array_size(json_object_get(whole, "queue")), 1000);
+    assert_int_equal(json_array_size(json_object_get(brief, "queue")), 100);
+    assert_int_equal(json_integer_value(json_object_get(brief, "queue_length")), 1000);
+    expect(member(brief, "arrays", 0, "waiting"), "500");
+    expect(member(brief, "queue", 1, "place"), "501");
+    expect(member(brief, "queue", 50, "id"), "\"L901\"");
+}
+
 /* Of L1-L8, three have ended, and L4 did so after the records were read. */
 static struct status sweeping_node(bool is_owner)
 {
