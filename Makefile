@@ -10,6 +10,7 @@ zshdir ?= $(datadir)/zsh/site-functions
 pamdir ?= $(or $(shell pkg-config --variable=libdir pam 2>/dev/null),/lib/$(shell $(CC) -print-multiarch))/security
 unitdir ?= $(or $(shell pkg-config --variable=systemdsystemunitdir systemd 2>/dev/null),$(realpath /lib)/systemd/system)
 dbusdir ?= /usr/share/dbus-1
+cockpitdir ?= $(datadir)/cockpit
 
 # What Docker's proxy is built with: llhttp or http-parser. With none, there is no proxy.
 ifndef HTTP_PARSER
@@ -83,6 +84,9 @@ PARSING = $(foreach kind,obj asan fuzz,$(call objects,$(kind),$(NEED_PARSER))) $
 $(PARSING): build/parser
 $(PARSING): private LANGUAGE += $(PARSER_FLAGS)
 
+# The assembler reads these, so the compiler's list of dependencies lacks them.
+$(foreach kind,obj asan fuzz,$(call objects,$(kind),launcher/show/status_html.c)): launcher/page/base.css launcher/page/age.js
+
 build/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
@@ -128,8 +132,10 @@ fill = install -d $(dir $(2)) && \
 	sed $(foreach dir,bindir sbindir libexecdir datadir,-e 's|@$(dir)@|$($(dir))|') $(1) >$(2) && chmod $(3) $(2)
 
 SHIPPED_HOOKS = $(DESTDIR)$(or $(hookdir),$(datadir)/pam-gres/hooks)
-# Debian's package of the proxy has a tree of its own.
+# Debian's packages of the proxy and the page have trees of their own.
 PROXY_DESTDIR ?= $(DESTDIR)
+PAGE_DESTDIR ?= $(DESTDIR)
+PAGE = $(filter-out %/age.js %/types.js,$(wildcard launcher/page/*))
 install: all
 	install -D -m 644 build/pam_gres.so $(DESTDIR)$(pamdir)/pam_gres.so
 	install -D -m 755 build/gres $(DESTDIR)$(bindir)/gres
@@ -144,6 +150,7 @@ ifneq ($(WITH_PROXY),)
 	$(foreach unit,gres-docker.service gres-docker.socket,\
 		$(call fill,conf/systemd/$(unit),$(PROXY_DESTDIR)$(unitdir)/$(unit),644) &&) true
 endif
+	install -D -m 644 -t $(PAGE_DESTDIR)$(cockpitdir)/gres $(PAGE)
 	install -D -m 644 conf/packaging/gres-session.pam $(DESTDIR)/usr/lib/pam.d/gres-session
 	install -D -m 644 conf/packaging/needrestart.conf $(DESTDIR)/etc/needrestart/conf.d/pam-gres.conf
 	install -D -m 644 -t $(DESTDIR)/usr/share/selinux/packages conf/packaging/pam_gres.cil
@@ -165,7 +172,7 @@ endif
 	$(call fill,conf/completion/gres.zsh,$(DESTDIR)$(zshdir)/_gres,644)
 	$(foreach n,1 5 8,install -D -m 644 -t $(DESTDIR)$(datadir)/man/man$(n) docs/man/*.$(n) &&) true
 
-# The packages, built from a copy so that the tree stays clean. The proxy's is made beside each.
+# The packages, built from a copy so that the tree stays clean. Those of the proxy and the page are made beside each.
 DEB = build/pam-gres.deb
 PACKAGED = Makefile $(wildcard *.md) conf debian docs launcher pam_gres
 $(DEB): $(shell find $(PACKAGED) -type f) build/parser
@@ -176,6 +183,7 @@ $(DEB): $(shell find $(PACKAGED) -type f) build/parser
 		$(if $(WITH_PROXY),,-Ppkg.pam-gres.nodocker) >build/deb/log 2>&1 || \
 		{ cat build/deb/log; exit 1; }; } && \
 	$(if $(WITH_PROXY),cp build/deb/pam-gres-docker_*.deb build/pam-gres-docker.deb &&) \
+	cp build/deb/pam-gres-cockpit_*.deb build/pam-gres-cockpit.deb && \
 	cp build/deb/pam-gres_*.deb $@.new && mv $@.new $@
 deb:
 	@$(call prepare,build,$(DEB)) && ls build/pam-gres*.deb
@@ -190,6 +198,7 @@ build/pam-gres.rpm build/next-release.rpm: $(shell find $(PACKAGED) LICENSE -typ
 		$(if $(WITH_PROXY),,--without docker) $(if $(WITH_LLHTTP),--with,--without) llhttp \
 		$(if $(wildcard /etc/redhat-release),,--nodeps) conf/packaging/pam-gres.spec >$@.log 2>&1 || { cat $@.log; exit 1; }
 	$(if $(WITH_PROXY),cp $@.d/RPMS/*/pam-gres-docker-$(VERSION)-*.rpm $(@:.rpm=-docker.rpm))
+	cp $@.d/RPMS/*/pam-gres-cockpit-$(VERSION)-*.rpm $(@:.rpm=-cockpit.rpm)
 	cp $@.d/RPMS/*/pam-gres-$(VERSION)-*.rpm $@ && rm -rf $@.d/BUILD
 rpm:
 	@$(call prepare,build rpm,build/pam-gres.rpm) && ls build/pam-gres*.rpm
@@ -275,7 +284,7 @@ build/released/%.rpm:
 	+$(build_release)
 
 # What `make install` gives a distribution without the package.
-build/tools/tree.tar: $(PROGRAMS) $(wildcard conf/*/* docs/man/*) Makefile
+build/tools/tree.tar: $(PROGRAMS) $(wildcard conf/*/* docs/man/*) $(PAGE) Makefile
 	@mkdir -p $(@D)
 	rm -rf build/tree && $(MAKE) --no-print-directory install DESTDIR=build/tree
 	cd build/tree && find . -type f -printf '%P\n' | tar -cf ../../$@ -T -
@@ -283,9 +292,19 @@ build/tools/tree.tar: $(PROGRAMS) $(wildcard conf/*/* docs/man/*) Makefile
 build/tools/hardware_check: $(wildcard tests/hardware/*) build/obj/library.a
 	tests/hardware/run --build $@
 
+# What checks the page. Debian has no axe-core, and its eslint is too old.
+NPM = build/npm/node_modules
+$(NPM)/.installed: tests/page/package.json tests/page/package-lock.json
+	@mkdir -p build/npm && cp $^ build/npm
+	cd build/npm && npm ci --silent --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+HAS_COCKPIT = $(filter bookworm trixie,$(SUITE))
+AXE = $(if $(HAS_COCKPIT),$(NPM)/.installed)
 IS_ENTERPRISE = $(filter enterprise,$(SUITE))
 HAS_DOCKER = $(filter containers,$(SUITE))
-NODE_NEEDS = build node $(if $(IS_ENTERPRISE),rpm fleet) $(if $(HAS_DOCKER),rpm) $(if $(filter dmem,$(SUITE)),kernel)
+NODE_NEEDS = build node $(if $(IS_ENTERPRISE),rpm fleet) $(if $(HAS_DOCKER),rpm) $(if $(filter dmem,$(SUITE)),kernel) \
+	$(if $(HAS_COCKPIT),browser npm)
 ifeq ($(SUITE),bullseye)
 node-programs:
 	tests/node/build-on-bullseye node-programs RELEASED=
@@ -298,15 +317,15 @@ endif
 NODE = env SUITE=$(SUITE) PYTHONPATH=tests/node python3 -B
 
 check:
-	@$(call prepare,$(NODE_NEEDS),unit-programs node-programs) && \
-		tests/tally tests/layers tests/circles tests/unit/run "$(NODE) tests/node/run.py $(ONLY)"
+	@$(call prepare,$(NODE_NEEDS) npm,unit-programs node-programs $(AXE)) && \
+		tests/tally tests/layers tests/circles tests/unit/run tests/page/run "$(NODE) tests/node/run.py $(ONLY)"
 scenarios:
-	@$(call prepare,$(NODE_NEEDS),node-programs) && tests/tally "$(NODE) tests/node/run.py $(ONLY)"
+	@$(call prepare,$(NODE_NEEDS),node-programs $(AXE)) && tests/tally "$(NODE) tests/node/run.py $(ONLY)"
 REPEATING = stress injected slurm_faults.gresd_killed
 stress:
 	@$(call prepare,build node,node-programs) && tests/tally "env STRESS=full $(NODE) tests/node/run.py $(REPEATING)"
 bench:
-	@$(call prepare,build node bench,node-programs) && $(NODE) tests/bench/bench.py $(ONLY)
+	@$(call prepare,build node bench browser,node-programs) && $(NODE) tests/bench/bench.py $(ONLY)
 ON_BULLSEYE = reloads fence lease_end lease_queue lease_requests privileges submit torque
 # All that `make check` and CI leave out for time. Each part runs even if another has failed.
 check-all:
@@ -321,6 +340,8 @@ demo:
 	@$(call prepare,build node,node-programs) && $(NODE) tests/node/demo.py
 demo-shell:
 	@$(call prepare,build node,node-programs) && $(NODE) tests/node/demo.py --shell
+demo-web:
+	@$(call prepare,build node,node-programs) && $(NODE) tests/node/demo_web.py
 
 build/lint/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 	@mkdir -p $(@D)
@@ -330,11 +351,13 @@ build/lint/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 # The test driver compiles only inside a kernel.
 lint-sources: $(patsubst %.c,build/lint/%.ok,$(filter-out $(LEFT_OUT) tests/node/kernel/%,$(filter %.c,$(C_FILES))))
 lint:
-	@$(call prepare,build lint,-k lint-sources $(DEB))
+	@$(call prepare,build lint npm,-k lint-sources $(DEB) $(NPM)/.installed)
 	@clang-format --dry-run --Werror $(C_FILES)
 	@shellcheck $(SHELL_FILES)
 	@flake8 --max-line-length=100 $(PYTHON_FILES)
 	@for file in $(filter-out tests/%,$(PYTHON_FILES)); do mypy --strict --cache-dir=build/mypy $$file || exit; done
+	@NODE_PATH=$(NPM) $(NPM)/.bin/eslint --max-warnings=0 --config tests/page/eslint.config.cjs launcher/page tests/page
+	@$(NPM)/.bin/tsc --project tests/page
 	lintian --fail-on error,warning build/pam-gres*.deb
 
 format:
@@ -343,7 +366,7 @@ format:
 clean:
 	rm -rf build
 
-.PHONY: all install deb rpm unit fuzz check scenarios check-all stress bench demo demo-shell lint format clean \
+.PHONY: all install deb rpm unit fuzz check scenarios check-all stress bench demo demo-shell demo-web lint format clean \
 	unit-programs fuzz-programs node-programs lint-sources FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:

@@ -63,6 +63,17 @@ the user who creates it, where pam-gres limits its GPUs, cores and memory.
 Installing this package changes nothing for Docker; "gres setup --docker" does.
 %endif
 
+%package cockpit
+Summary:        Web page for the GPUs of a shared server
+BuildArch:      noarch
+Requires:       pam-gres >= %{version}-%{release}
+Requires:       cockpit-bridge cockpit-system cockpit-ws
+
+%description cockpit
+A page for Cockpit that shows who has each GPU, the queue, the calendar, one's
+own runs with their logs, and the usage. Users reserve, book and release there,
+and admins also drain. It runs the gres command as the user who is logged in.
+
 %prep
 %setup -q
 
@@ -92,6 +103,10 @@ fi
 
 %posttrans
 %{steps}/package-step settled
+
+# This also runs when pam-gres comes after Cockpit, or is upgraded.
+%triggerin -- cockpit-ws
+%{steps}/package-step cockpit
 
 %preun
 [ "$1" = 0 ] || exit 0
@@ -131,6 +146,9 @@ fi
 /usr/share/pam-gres
 /usr/share/selinux/packages/pam_gres.cil
 /usr/share/zsh/site-functions/_gres
+
+%files cockpit
+/usr/share/cockpit/gres
 
 %if %{with docker}
 %post docker
