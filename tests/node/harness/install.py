@@ -10,6 +10,8 @@ DEB = BUILD / "pam-gres.deb"
 NODE_DEB = "/opt/node/pam-gres.deb"
 DOCKER_DEB = BUILD / "pam-gres-docker.deb"
 NODE_DOCKER_DEB = "/opt/node/pam-gres-docker.deb"
+PAGE_DEB = BUILD / "pam-gres-cockpit.deb"
+NODE_PAGE_DEB = "/opt/node/pam-gres-cockpit.deb"
 MODULE_DIRECTORY = "/lib/x86_64-linux-gnu/security"
 
 
@@ -29,6 +31,8 @@ def upload(node, files):
 def support_files(node):
     files = {f"/opt/node/{path.name}": path for path in sorted(TREE.glob("tests/node/guest/*"))}
     files["/opt/node/key"] = (node.machine.directory / "key").resolve()
+    if PAGE_DEB.exists():
+        files[NODE_PAGE_DEB] = PAGE_DEB
     for path in sorted(BUILD.glob("tools/*")):
         if path.suffix != ".d":
             files[f"{'/opt/node' if path.suffix else '/usr/local/bin'}/{path.name}"] = path
