@@ -299,7 +299,7 @@ $(NPM)/.installed: tests/page/package.json tests/page/package-lock.json
 	cd build/npm && npm ci --silent --ignore-scripts --no-audit --no-fund
 	@touch $@
 
-HAS_COCKPIT = $(filter bookworm trixie,$(SUITE))
+HAS_COCKPIT = $(filter bookworm trixie enterprise,$(SUITE))
 AXE = $(if $(HAS_COCKPIT),$(NPM)/.installed)
 IS_ENTERPRISE = $(filter enterprise,$(SUITE))
 HAS_DOCKER = $(filter containers,$(SUITE))

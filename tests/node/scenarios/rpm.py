@@ -12,15 +12,29 @@ MODE = "none"
 
 RPM = f"{SCRATCH}/pam-gres.rpm"
 LINK = f"{MODULE_DIRECTORY}/pam_gres.so"
+# Red Hat's package, as far as the trigger sees it.
+COCKPIT_SPEC = """Name: cockpit-ws
+Version: 1
+Release: 1
+Summary: A PAM file
+License: MIT
+%description
+%install
+install -D -m 644 /etc/pam.d/runuser-l %{buildroot}/etc/pam.d/cockpit
+echo 'account include common-account' >>%{buildroot}/etc/pam.d/cockpit
+%files
+/etc/pam.d/cockpit
+"""
 SLOW = 900  # seconds; each step rebuilds SELinux's policy
 
 
 @only_on("enterprise")
 def test_install_upgrade_and_remove(node):
-    upload(node, {RPM: TREE / "build/pam-gres.rpm", f"{RPM}.2": TREE / "build/next-release.rpm"})
+    upload(node, {RPM: TREE / "build/pam-gres.rpm", f"{RPM}.2": TREE / "build/next-release.rpm",
+                  f"{RPM}.page": TREE / "build/pam-gres-cockpit.rpm"})
     node.defer(f"rpm -e --nodeps --noscripts pam-gres; rm -f {LINK}; dpkg -i {NODE_DEB}; "
                "/opt/node/mode none")
-    node.root("dpkg --purge pam-gres", seconds=SLOW)
+    node.root("dpkg --purge pam-gres cockpit-ws", seconds=SLOW)
     untouched = node.root("cat /etc/pam.d/*")
 
     node.root(f"rpm -i --nodeps {RPM} && ln -s /usr/lib64/security/pam_gres.so {LINK}",
@@ -33,6 +47,13 @@ def test_install_upgrade_and_remove(node):
     lease = reserve(node, "alice", "-G tesla:1")
     shell = node.session("alice")
     holder, old_pid = shell.hold("/dev/nvidia2"), gresd_pid(node)
+
+    node.root(f"rpmbuild --quiet -bb -D '_topdir {SCRATCH}' -D '_rpmdir {SCRATCH}/made' "
+              f"$(cat >{SCRATCH}/spec; echo {SCRATCH}/spec) && "
+              f"rpm -i --nodeps {SCRATCH}/made/*/cockpit-ws-1*.rpm {RPM}.page", stdin=COCKPIT_SPEC)
+    expect.contains(node.root("cat /etc/pam.d/cockpit /usr/share/cockpit/gres/manifest.json; "
+                              "rpm -e --nodeps cockpit-ws pam-gres-cockpit"),
+                    "session required pam_gres.so", "GPUs")
 
     node.preserve("/etc/gres/torque-epilogue")
     node.root(f"echo '# mine' >>/etc/gres/torque-epilogue; rpm -U --nodeps {RPM}.2", seconds=SLOW)

@@ -6,6 +6,7 @@ from harness import expect, in_mode, only_on, slurm
 from harness.layout import GPUS, SCRATCH, TESLA
 from harness.view import View
 
+from . import _cockpit
 from ._common import Work
 from ._crowd import with_accounting
 from ._leases import await_no_lease, reserve
@@ -13,8 +14,9 @@ from ._leases import await_no_lease, reserve
 MODE = "none"
 
 SLOW = 900  # seconds; for rebuilding the policy
-# sshd writes /var/log/wtmp.db for each terminal, with or without pam_gres.
-DEBIANS_OWN = {("sshd_t", "var_log_t", "file"), ("sshd_t", "var_log_t", "dir")}
+# Also without pam_gres, sshd writes /var/log/wtmp.db for each terminal, and reads Cockpit's motd.
+DEBIANS_OWN = {("sshd_t", "var_log_t", "file"), ("sshd_t", "var_log_t", "dir"),
+               ("sshd_t", "cockpit_runtime_t", "dir")}
 
 
 def enforce(node):
@@ -23,9 +25,10 @@ def enforce(node):
     node.root("sysctl kernel.printk_ratelimit=0; restorecon -R /etc /home /var/spool; setenforce 1")
 
 
-def denials(node):
-    """Each as (source type, target type, class)."""
-    pattern = r"denied .* scontext=\w+:\w+:(\w+)\S* tcontext=\w+:\w+:(\w+)\S* tclass=(\w+)"
+def denials(node, unless="$^"):
+    """Each as (source type, target type, class), unless its message matches."""
+    pattern = (f"denied (?!.*{unless})"
+               r".* scontext=\w+:\w+:(\w+)\S* tcontext=\w+:\w+:(\w+)\S* tclass=(\w+)")
     found = (re.search(pattern, str(entry.get("MESSAGE"))) for entry in node.journal())
     return {match.groups() for match in found if match} - DEBIANS_OWN
 
@@ -70,6 +73,32 @@ def test_a_job_and_its_end(node):
     expect.contains(view.cgroup, "step_extern")
     job.cancel()
     expect.equal(denials(node), set(), "the denials")
+
+
+@only_on("enterprise")
+def test_a_login_to_cockpit(node):
+    node.policy("KillGrace=1s")
+    _cockpit.install(node)
+    reserve(node, "alice", "-G tesla:1")
+    enforce(node)
+    with _cockpit.page_of(node, "alice") as page:
+        page.shows("alice (you)")
+        page.probe().expect(TESLA)
+    expect.equal(denials(node), set(), "the denials")
+
+    # Debian runs that login as init_t, and Red Hat in a domain that Debian's policy does not fully
+    # serve. So the node is permissive for this part, and only the module's own needs are judged.
+    node.defer("systemctl daemon-reload")
+    node.write("/etc/systemd/system/cockpit-session@.service.d/domain.conf",
+               "[Service]\nSELinuxContext=system_u:system_r:cockpit_session_t:s0\n")
+    node.root("setenforce 0; systemctl daemon-reload")
+    node.policy("KillGrace=2s")  # so the module has to call gresd
+    with _cockpit.page_of(node, "alice") as page:
+        page.probe().expect(TESLA)
+        expect.contains(node.root("ps -o label= -C cockpit-session"), "cockpit_session_t")
+    ours = ("pam_gres_runtime_t", "cgroup_t", "initrc_t", "tmpfs_t", "cockpit_tmpfs_t")
+    found = denials(node, unless='comm="cockpit-bridge"')
+    expect.equal({denial for denial in found if denial[1] in ours}, set(), "the denials")
 
 
 @only_on("enterprise")
