@@ -116,8 +116,9 @@ _gres_value() {
 	-u | --user) _gres_offer < <(compgen -u -- "$values") ;;
 	--exempt) values=${values##*,} && _gres_offer < <(compgen -g -- "$values") ;;
 	--conf) _gres_paths -d ;;
-	--topology | --policy | --maui | --svg | -o | --output | --file | --from) _gres_paths -f ;;
-	-c | --cpus | --mem | --gpu-mem | --min-gpu-mem | -t | --time | --note | --reason | --signal | --array | --node | --from | --at | -d | --days) ;;
+	--topology | --policy | --maui | --svg | -o | --output | --file) _gres_paths -f ;;
+	--from) [[ ${words[1]} != status ]] || _gres_paths -f ;;
+	-c | --cpus | --mem | --gpu-mem | --min-gpu-mem | -t | --time | --note | --reason | --signal | --array | --node | --at | -d | --days) ;;
 	*) return 1 ;;
 	esac
 }

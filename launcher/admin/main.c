@@ -28,8 +28,11 @@ static int cover_cockpit(struct pool *pool)
     struct pam_wishes wishes = {.in = &pam_directories, .exempt_groups = use.exempt_groups};
     struct edits edits = {0};
     const char *by_hand = NULL;
+    struct policy policy;
     struct error error;
 
+    (void)policy_load(pool, POLICY_PATH, &policy, &error);
+    wishes.audit = policy.everyone.of[SET_MODE].value == MODE_AUDIT;
     int r = use.set_up ? plan_pam_service(pool, &wishes, "cockpit", &edits, &by_hand, &error) : 0;
     if (r >= 0 && edits.n && (r = edit_apply(pool, edits.at, &error)) >= 0)
         printf("pam-gres: logins to Cockpit are now confined, by %s\n", edits.at->path);

@@ -36,6 +36,8 @@ static json_t *describe_run(struct pool *pool, const struct run *run, bool *skip
     json_put(object, "user", json_text(ticket->user));
     json_put(object, "uid", json_integer(ticket->uid));
     json_put(object, "state", json_text(run_state_names[run_state_of(run)]));
+    json_put(object, "held_by",
+             json_text(run_state_of(run) == RUN_HELD ? held_names[ticket->held] : NULL));
     json_put(object, "command", json_text(run->command));
     json_put(object, "directory", json_text(run->directory));
     json_put(object, "log", json_text(run_log(pool, run)));

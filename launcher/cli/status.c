@@ -7,6 +7,7 @@
 #include "launcher/state/history.h"
 #include "launcher/state/places.h"
 #include "launcher/state/scheduler_drains.h"
+#include "launcher/state/terms.h"
 #include "launcher/state/turns.h"
 #include "launcher/util/cgroup_tree.h"
 #include "launcher/util/fatal_pool.h"
@@ -185,6 +186,9 @@ static int look(struct cli *cli, bool is_brief, struct view *view, struct status
     ask_own_runs(cli, ret);
     add_waiting_commands(cli->pool, ret);
     add_fences(cli->pool, ret);
+    EACH (user, ret->records.users, ret->records.n_users)
+        if (user->n_grants && terms_load(view, user->uid).needs_grant)
+            strv_add(cli->pool, &ret->needing_grants, user->grants->user);
     scheduler_drains_add(view, ret->outages);
     return 0;
 }

@@ -34,12 +34,13 @@ struct status {
     const char *cut_off;       /* why there may be more strays */
     struct fence_usage *fences;
     size_t n_fences;
+    struct strv needing_grants; /* the holders whose logins end with their last grant */
     uid_t viewer;
     int64_t now;
     bool is_brief; /* for a page: the JSON stays small, and the driver's answer is shared */
 };
 
-/* All but the fences and `own`. It asks gresd, and not the scheduler. */
+/* All but the fences, `own` and `needing_grants`. It asks gresd, and not the scheduler. */
 int status_gather(struct cli *cli, struct view *view, bool wakes_no_gpu, struct status *ret);
 /* Its two halves: what gresd and the drivers tell, and what the records do. */
 void status_ask_usage(struct cli *cli, bool wakes_no_gpu, struct status *status);

@@ -102,6 +102,8 @@ static json_t *describe_grants(const struct status *status)
         if (grant->uid == OTHER_USERS)
             continue;
         json_t *object = json_grant(grant, status->now);
+        json_put(object, "needed_to_log_in",
+                 json_boolean(strv_has(&status->needing_grants, grant->user)));
         put_run(object, status, grant->id, grant->array, grant->within);
         json_push(grants, object);
     }
@@ -156,7 +158,7 @@ static json_t *describe_queue(struct pool *pool, const struct status *status,
         json_put(object, "estimate", json_amount(ticket->estimate));
         json_put(object, "fits_until", json_amount(ticket->fits_until));
         json_put(object, "yields", json_boolean(ticket->request.yields));
-        json_put(object, "held", json_boolean(ticket->held));
+        json_put(object, "held_by", json_text(ticket->held ? held_names[ticket->held] : NULL));
         json_put(object, "time_limit", json_amount(ticket->request.time));
         json_put(object, "kind", json_text(grant_kind_names[ticket->kind]));
         json_put(object, "note", json_text(ticket->request.note));

@@ -8,6 +8,7 @@ import { button } from "./widgets.js";
 /** @typedef {import("./types.js").Owned} Owned */
 
 const MOST_NAMED = 8;
+const FOLLOWERS = "any run that may start only after its success";
 
 /**
  * @param {Context} context
@@ -81,12 +82,18 @@ function workOf(status, grant) {
             return `${process.command} (process ${process.pid}) on ${gresName(gres)}${isShared ? ", if it is this lease's" : ""}`;
         }));
     const runs = status.grants.filter(run => run.reservation === grant.id).map(run => `run ${run.id}: ${run.command ?? ""}`);
+    const isLast = !status.grants.some(other => other.uid === grant.uid && other.id !== grant.id && other.reservation !== grant.id);
+    // The page has only the head of a long queue.
+    const mayHaveRuns = status.queue.some(waiter => waiter.reservation === grant.id) ||
+        grant.kind === "reservation" && status.queue_length > status.queue.length;
     return [
         `the lease of ${holdings(grant)}`,
         grant.command && `its command: ${grant.command}`,
         ...firstOf(processes),
         ...firstOf(runs),
-        status.queue.some(waiter => waiter.reservation === grant.id) && "the runs that wait for their turn in it",
+        mayHaveRuns && "any run that waits for its turn in it",
+        grant.kind === "submit" && FOLLOWERS,
+        grant.needed_to_log_in && isLast && `the ssh logins of ${grant.user} and all that they have started, as those need a lease here`,
         `any ${processes.length ? "other " : ""}process that still uses it`,
     ];
 }
@@ -95,10 +102,14 @@ function workOf(status, grant) {
  * @param {Context} context
  * @param {import("./types.js").Grant} grant
  */
-export const leaseButtons = (context, grant) => grant.state === "ending" ? [] : [
-    grant.end !== null && extendButton(context, grant, grant.end),
-    endButton(context, grant, { verb: "Release", noun: grant.kind === "submit" ? "run" : "lease", ends: () => workOf(context.status, grant) }),
-];
+export function leaseButtons(context, grant) {
+    const { status } = context;
+    const isDrained = status.gres.some(gres => gres.outage?.state === "drained" && gres.holders.some(holder => holder.grant === grant.id));
+    return grant.state === "ending" ? [] : [
+        grant.end !== null && !isDrained && extendButton(context, grant, grant.end),
+        endButton(context, grant, { verb: "Release", noun: grant.kind === "submit" ? "run" : "lease", ends: () => workOf(status, grant) }),
+    ];
+}
 
 /**
  * @param {Context} context
@@ -116,15 +127,14 @@ export const bookingButtons = (context, booking) => [
 
 /**
  * @param {Context} context
- * @param {Owned & {request: string, time_limit: number?}} waiter Its id may be an array's range.
+ * @param {Owned & {request: string, time_limit: number?, held_by: string?}} waiter Its id may be an array's range.
  * @param {{isRun: boolean, waiting: number, held: number}} counts
  */
 export function waiterButtons(context, waiter, { isRun, waiting, held }) {
-    const isArray = waiter.id.includes("-");
+    const isArray = waiter.id.includes("-"), isHeldByRoot = waiter.held_by === "root";
     /** @type {(text: string, verb: string) => HTMLElement | false} */
     const move = (text, verb) => {
-        // Root also lifts a hold of root's on the admin's own run.
-        const element = offer(context, waiter, text, asRoot => act({ words: [verb, "--", waiter.id], asRoot: asRoot || verb === "unhold" && context.isAdmin }));
+        const element = offer(context, waiter, text, asRoot => act({ words: [verb, "--", waiter.id], asRoot: asRoot || isHeldByRoot }));
         // One takes the other's place, and keeps the focus.
         if (element && !(waiting && held))
             element.dataset.key = "hold";
@@ -132,7 +142,7 @@ export function waiterButtons(context, waiter, { isRun, waiting, held }) {
     };
     return [
         isRun && waiting > 0 && move("Hold", "hold"),
-        isRun && held > 0 && move("Unhold", "unhold"),
+        isRun && held > 0 && (context.isAdmin || !isHeldByRoot) && move("Unhold", "unhold"),
         waiter.time_limit !== null && !isArray && extendButton(context, waiter),
         endButton(context, waiter, {
             verb: "Cancel",
@@ -141,7 +151,7 @@ export function waiterButtons(context, waiter, { isRun, waiting, held }) {
             ends: () => [
                 `${isArray ? `${counted(waiting + held, "waiting run")}, each` : "the wait"} for ${waiter.request || "its reservation"}`,
                 waiter.command && `${isArray ? "the next one's" : "its"} command: ${waiter.command}`,
-                isRun && "any run that may start only after its success",
+                isRun && FOLLOWERS,
             ],
         }),
     ];

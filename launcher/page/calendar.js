@@ -38,7 +38,7 @@ function gapsCard(context, all, span) {
     const types = Map.groupBy(context.status.gres.filter(gres => gres.name === "gpu"), gpu => gpu.type);
     const counts = Array.from({ length: Math.max(...[...types.values()].map(gpus => gpus.length)) }, (_, i) => String(i + 1));
     const gaps = gapsFor(all, chosen.count).filter(gap => overlaps(gap, span)).map(gap => ({ ...gap, begin: Math.max(gap.begin, span.begin) }));
-    const isNow = (/** @type {Gap} */ gap) => gap.begin <= context.status.now + 60;
+    const isNow = (/** @type {Gap} */ gap) => gap.begin === context.status.now;
     return card("When can I have them?",
         labelled("GPUs of one type", select("count", Object.fromEntries(counts.map(count => [count, count])), String(chosen.count),
             value => choose(context, { count: Number(value) }))),
@@ -89,7 +89,10 @@ export function calendar(context) {
     const question = { words: ["calendar", "--json", `--days=${Math.min(Math.ceil((span.end - now) / DAY) + 2, MOST_DAYS)}`] };
     const agenda = feed("calendar", question);
     const items = agenda.data?.items.filter(item => overlaps(item, span)) ?? [];
-    const gaps = agenda.data?.gaps ?? [], hasGpus = context.status.gres.some(gres => gres.name === "gpu");
+    // The two answers are of different moments. A gap that is open in either begins now.
+    const gaps = agenda.data?.gaps.map(gap => gap.begin <= Math.max(now, agenda.data?.now ?? 0) ? { ...gap, begin: now } : gap)
+        .filter(gap => (gap.end ?? Infinity) > now) ?? [];
+    const hasGpus = context.status.gres.some(gres => gres.name === "gpu");
     const unit = days > 1 ? "week" : "day";
 
     return [

@@ -6,6 +6,8 @@ import { alert, button } from "./widgets.js";
 
 const OUTCOME_SHOWN = 12_000;
 let outcomeTimer = 0;
+/** @type {Set<string>} */
+const underWay = new Set();
 
 /**
  * @typedef {object} Command
@@ -41,20 +43,25 @@ export function explain(error) {
  * @param {AbortSignal=} signal
  */
 async function carryOut({ words, asRoot, outcome = output => output }, signal) {
-    try {
-        const { output, notice } = await gres(words, { asRoot, signal });
-        // Of a request that has waited, the standard error has only the news of its waiting.
-        tell("good", "Done", `${outcome(output.trim())}\n${signal ? "" : notice}`);
-    } finally {
-        renewAll();
-    }
+    const { output, notice } = await gres(words, { asRoot, signal });
+    // Of a request that has waited, the standard error has only the news of its waiting.
+    tell("good", "Done", `${outcome(output.trim())}\n${signal ? "" : notice}`);
 }
 
 /**
- * For what needs neither a question nor an input.
+ * For what needs neither a question nor an input. A second click counts only once the page shows
+ * what the first has done, or a double click would retry a run twice.
  * @param {Command} command
  */
-export const act = command => carryOut(command).catch(error => tell("bad", "Not done", explain(error)));
+export async function act(command) {
+    const key = command.words.join(" ");
+    if (underWay.has(key))
+        return;
+    underWay.add(key);
+    await carryOut(command).catch(error => tell("bad", "Not done", explain(error)));
+    await renewAll();
+    underWay.delete(key);
+}
 
 /**
  * @param {string} text
@@ -106,6 +113,7 @@ export function openForm({ title, verb, endsWork = false, body, command }) {
                 tell("bad", "Not done", explain(error));
         }
         submit.removeAttribute("aria-disabled");
+        renewAll();
     }
 
     dialog.addEventListener("close", () => {

@@ -100,8 +100,5 @@ export function dropUnwanted() {
     }
 }
 
-export function renewAll() {
-    for (const known of feeds.values())
-        if (known.error || !known.question.once)
-            known.ask();
-}
+export const renewAll = () =>
+    Promise.all([...feeds.values()].filter(known => known.error || !known.question.once).map(known => known.ask()));

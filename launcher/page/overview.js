@@ -30,7 +30,7 @@ function holderList(context, gres) {
             const part = holder.count > 1 ? `× ${holder.count}` : share ? size(share) : null;
             return h("li", { "data-key": holder.grant },
                 h("strong", {}, userName(context, grant ?? holder)), " ",
-                h("span", { class: "quiet" }, [grant?.name, part].filter(Boolean).join(", ")), " ",
+                h("span", { class: "quiet" }, [grant?.kind === "job" ? `job ${grant.name}` : grant?.name, part].filter(Boolean).join(", ")), " ",
                 grant && h("span", { class: "left" }, timeLeft(grant)),
                 grant?.note && h("p", { class: "quiet" }, grant.note));
         }),
@@ -81,7 +81,7 @@ function grantsCard(context) {
 function queueCard(context) {
     const { queue, queue_length: length, arrays, now } = context.status;
     const rows = queue.map(waiter => {
-        const { waiting, held } = arrays.find(({ name }) => name === waiter.array) ?? { waiting: Number(!waiter.held), held: Number(waiter.held) };
+        const { waiting, held } = arrays.find(({ name }) => name === waiter.array) ?? { waiting: Number(!waiter.held_by), held: Number(!!waiter.held_by) };
         return { ...waiter, id: waiter.array ?? waiter.id, counts: { isRun: waiter.kind === "submit", waiting, held } };
     });
     const more = rows.reduce((rest, { counts }) => rest - counts.waiting - counts.held, length);
@@ -92,7 +92,7 @@ function queueCard(context) {
         Request: row => [row.request, row.reservation && ` in ${row.reservation}`],
         Waited: row => duration(now - row.since),
         "Waits for": row => [
-            row.held && [label("warning", "held"), " "],
+            row.held_by && [label("warning", "held"), " "],
             row.waits_for ?? "its turn",
             row.estimate !== null && row.estimate > now && `; expected within ${duration(row.estimate - now)}`,
         ],

@@ -85,7 +85,6 @@ function runList(context) {
 function facts(context, run) {
     /** @type {Record<string, import("./dom.js").Child>} */
     const all = {
-        Command: h("code", {}, run.command),
         Directory: h("code", {}, run.directory),
         Log: h("code", {}, run.log),
         Note: run.note,
@@ -118,7 +117,7 @@ function oneRun(context, id) {
         h("div", { class: "bar" }, h("a", { href: "#/runs" }, "Your runs"), h("h2", {}, `Run ${id}`), run && stateLabel(run),
             run && h("div", { class: "bar end" }, runButtons(context, run), run.array && run.state === "failed" && retryArrayButton(context, run.array))),
         feedState(shown, "this run"),
-        run && [facts(context, run), logCard(context, run)],
+        run && [h("p", {}, h("code", {}, run.command)), logCard(context, run), facts(context, run)],
     ];
 }
 

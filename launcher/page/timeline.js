@@ -112,7 +112,7 @@ const gapRow = (context, type, gaps, span) => row(type ?? "GPUs", span, { class:
         class: "gap",
         disabled: !context.isLive,
         // The first gap begins anew at each answer, and must not lose the focus for that.
-        "data-key": gap.begin <= context.status.now + 60 ? "now" : gap.begin,
+        "data-key": gap.begin === context.status.now ? "now" : gap.begin,
         "data-begin": gap.begin,
         style: place(gap, span),
         "aria-label": `${gap.count} free of ${type ?? "the GPUs"} ${period(gap)}: book`,
@@ -121,7 +121,7 @@ const gapRow = (context, type, gaps, span) => row(type ?? "GPUs", span, { class:
 
 /**
  * @param {Context} context
- * @param {import("./types.js").Agenda} agenda Only what overlaps the span.
+ * @param {{items: Item[], gaps: Gap[]}} agenda Only what overlaps the span.
  * @param {Span} span
  */
 export function timeline(context, { items, gaps }, span) {

@@ -40,6 +40,7 @@
  * @property {number?} time_left
  * @property {number?} idle
  * @property {boolean} suspended
+ * @property {boolean} needed_to_log_in
  * @property {boolean} yields
  * @property {string?} array
  * @property {string?} reservation
@@ -55,7 +56,7 @@
  * @property {string?} waits_for
  * @property {number?} estimate
  * @property {number?} time_limit
- * @property {boolean} held
+ * @property {string?} held_by
  * @property {string?} array
  * @property {string?} reservation
  * @typedef {Owned & WaiterFacts} Waiter
@@ -96,11 +97,12 @@
  */
 
 /** @typedef {{begin: number, end: number?, type: string?, count: number}} Gap */
-/** @typedef {{items: Item[], gaps: Gap[]}} Agenda */
+/** @typedef {{now: number, items: Item[], gaps: Gap[]}} Agenda */
 
 /**
  * @typedef {object} RunFacts
  * @property {string} state
+ * @property {string?} held_by
  * @property {string} directory
  * @property {string} log
  * @property {string} request

@@ -109,17 +109,19 @@ export function usage(context) {
         name: key, type: "date", min: "2000-01-01", max: "2999-12-31", value: chosen[key], onchange: event => choose(key)(event.target.value),
     });
     const [since, last] = [chosen.first, chosen.last].map(date => date >= "2000" ? new Date(`${date}T00:00`).getTime() / 1000 : NaN);
-    const period = { since, until: midnight(last, 1) }, words = [...reportWords(period), `--by=${chosen.by}`];
+    const period = { since, until: Math.min(midnight(last, 1), midnight(context.status.now, 1)) };
+    const words = [...reportWords(period), `--by=${chosen.by}`];
     /** @type {import("./feeds.js").Question<Report>} */
     const question = { words: [...words, "--json"], asRoot: context.isAdmin, once: true };
-    const report = since <= last ? feed("report", question) : null;
+    const report = since < period.until ? feed("report", question) : null;
 
     return [
         h("div", { class: "bar" }, h("h2", {}, context.isAdmin ? "Everyone's usage" : "Your usage"),
             labelled("From", dateInput("first")), labelled("To", dateInput("last")),
             labelled("By", select("by", { user: "user", group: "group", type: "type" }, chosen.by, choose("by"))),
             h("div", { class: "end" }, button("Download CSV", () => download(words, context.isAdmin), { kind: "secondary", disabled: !report }))),
-        report ? feedState(report, "the usage") : alert("warning", "No period", "Give a first day, and a last day that is not before it."),
+        report ? feedState(report, "the usage")
+            : alert("warning", "No period", "Give a first day that is not in the future, and a last day that is not before it."),
         report?.data && !report.error && (report.data.gpu_hours
             ? [chartCard(context, period), totalsCard(report.data)]
             : card("No usage", empty("No GPU was held in this period."))),

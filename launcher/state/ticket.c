@@ -7,7 +7,7 @@
 #include "launcher/state/id_ranges.h"
 #include "pam_gres/base/quantity.h"
 
-static const char *const held_names[] = {"", "user", "root", NULL};
+const char *const held_names[] = {"", "user", "root", NULL};
 
 static const struct field ticket_fields[] = {
     FIELD("Id", struct ticket, id),

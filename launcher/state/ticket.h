@@ -6,6 +6,8 @@
 
 enum held_by { NOT_HELD, HELD_BY_USER, HELD_BY_ROOT };
 
+extern const char *const held_names[];
+
 /* In queue/ID. A submitted run keeps its ticket until its command starts, and so its place. */
 struct ticket {
     const char *id; /* that its lease will have */

@@ -167,12 +167,12 @@ int policy_resolve(const struct policy *policy, const struct subject *subject, s
     for (size_t i = 0; r >= 0 && i < policy->n_rules; i++) {
         const struct rule *rule = &policy->rules[i];
         const struct setting *exempt = &rule->settings.of[SET_EXEMPT];
+        const struct setting *no_grant = &rule->settings.of[SET_NO_GRANT];
         r = rule_matches(rule, subject, false, error);
         if (r > 0)
             fill_unset(ret, &rule->settings);
-        if (r > 0 && rule->settings.of[SET_NO_GRANT].value == NO_GRANT_DENY &&
-            strv_has(&rule->conditions[IF_SERVICE], "cockpit"))
-            on_page = rule->settings.of[SET_NO_GRANT];
+        if (r > 0 && rule->conditions[IF_SERVICE].n && no_grant->value == NO_GRANT_DENY)
+            on_page = *no_grant;
         /* A user who has any login that is not exempt needs a fence, and so is not exempt. */
         if (!r && !subject->service && exempt->line && !exempt->value &&
             !ret->of[SET_EXEMPT].text && (r = rule_matches(rule, subject, true, error)) > 0)

@@ -97,6 +97,8 @@ TEST(a_login_to_cockpit_takes_no_lease_and_needs_none)
         {"Match User=ana NoGrant=deny", "fence stays"},
         {"Match Service=cockpit NoGrant=lease:gpu", "fence stays"},
         {"Match Service=sshd,cockpit NoGrant=deny", "deny"},
+        {"Match Service=Cockpit NoGrant=deny", "deny"},
+        {"Match Service=!cron NoGrant=deny", "deny"},
         {"Match User=ben Service=cockpit NoGrant=deny", "fence stays"},
         {"Match User=ana NoGrant=lease:gpu\nMatch Service=cockpit NoGrant=deny", "deny"},
         {"Match User=ana NoGrant=shared\nMatch Service=cockpit NoGrant=deny", "fence stays"},

@@ -21,8 +21,8 @@ done
 [ -z "$3" ] || echo "RuntimeError: the loss is NaN" >&2
 exit "${3:-0}"
 """
-VARY_LOADS = (f"while sleep 7; do for gpu in 0 1; do echo $((72 + RANDOM % 28)) >{STATE}/load.$gpu; "
-              "done; done")
+VARY_LOADS = ("while sleep 7; do for gpu in 0 1; do "
+              f"echo $((72 + RANDOM % 28)) >{STATE}/load.$gpu; done; done")
 
 
 def invent_history(node, today):

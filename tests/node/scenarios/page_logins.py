@@ -53,6 +53,7 @@ def test_no_lease_is_needed_to_get_one(node):
     with page_of(node, "alice") as page:
         page.probe_terminal().expect(TESLA, by_ssh.cpus)
         page.click("Release")
+        page.shows("the ssh logins of alice", within="dialog")
         page.confirm("Release")
         page.shows("Nobody holds a lease")
         page.probe_terminal().expect(set())

@@ -1,6 +1,7 @@
 """What the web page shows, how it looks, and its states. Pictures go to build/screenshots."""
 
 import csv
+import datetime
 import io
 
 from harness import expect, in_mode, long, slurm
@@ -69,6 +70,10 @@ def test_every_screen_of_a_lab(node):
         by_day = page.script("return [...document.querySelectorAll('.column')].map(column => "
                              "parseFloat(column.title.split(': ')[1]))")
         assert abs(sum(by_day) - sum(rows.values())) < 1, f"the chart {by_day}, the CSV {rows}"
+
+        page.fill({"From": f"{datetime.date.today() - datetime.timedelta(20)}", "To": "2999-01-01"})
+        expect.eventually(lambda: page.count("[aria-busy=false] .column") in (20, 21, 22),
+                          "a chart that ends today")
 
         page.script("parent.localStorage.setItem('shell:style', 'dark')")
         expect.eventually(lambda: page.script(
