@@ -22,6 +22,15 @@ static int read_whole(const char *path, struct text *text, struct stat *status, 
     return size < 0 ? fail_errno(error, "cannot read %s", path) : 0;
 }
 
+/* A tool that rewrites JSON can make 1.0 or "1" of 1, which would pass for a missing value. */
+static bool has_whole_numbers(const json_t *status)
+{
+    const json_t *count =
+        json_object_get(json_array_get(json_object_get(status, "gres"), 0), "free");
+
+    return !count || json_is_integer(count);
+}
+
 static int parse(const char *path, const struct text *text, json_t **ret, struct error *error)
 {
     const char *data = text_get(text);
@@ -35,14 +44,17 @@ static int parse(const char *path, const struct text *text, json_t **ret, struct
     if (!status)
         return fail(error, EINVAL, "%s:%d: this is not JSON: %s" ADVICE, path, mistake.line,
                     mistake.text);
-    if (json_is_string(json_object_get(status, "node")) &&
-        json_is_array(json_object_get(status, "gres")) &&
-        json_is_array(json_object_get(status, "queue"))) {
+    bool is_status = json_is_string(json_object_get(status, "node")) &&
+                     json_is_array(json_object_get(status, "gres")) &&
+                     json_is_array(json_object_get(status, "queue"));
+    if (is_status && has_whole_numbers(status)) {
         *ret = status;
         return 0;
     }
     json_decref(status);
-    return fail(error, EINVAL, "%s is not the status of a node" ADVICE, path);
+    return fail(error, EINVAL, "%s %s" ADVICE, path,
+                is_status ? "has its whole numbers in another form"
+                          : "is not the status of a node");
 }
 
 int status_file_read(struct pool *pool, const char *path, struct shown_node *ret,

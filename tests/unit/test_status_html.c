@@ -109,6 +109,7 @@ TEST(a_file_that_does_not_read_is_named_with_the_cause)
     static const struct example examples[] = {
         {BARE, "as old as its file"},
         {"\xef\xbb\xbf" BARE "\r\n", "as old as its file"},
+        {"{\"node\":\"n1\",\"gres\":[{\"free\":1.0}],\"queue\":[]}", FAILS "whole numbers"},
         {"", FAILS "n.json is empty"},
         {"Welcome!\n" BARE, FAILS "n.json:1: this is not JSON"},
         {"{\n\"node\":", FAILS "n.json:2: this is not JSON"},
