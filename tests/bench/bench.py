@@ -13,6 +13,7 @@ import time
 from bookings import bench_calendar  # noqa: F401
 from experiments import bench_experiments  # noqa: F401
 from measure import ROUNDS, compare, gresd_mib, interleave, our_stack, report, stack
+from page import bench_page  # noqa: F401
 from shares import bench_shares  # noqa: F401
 from store import bench_backlog, bench_history  # noqa: F401
 
@@ -426,5 +427,5 @@ if __name__ == "__main__":
     for part in sys.argv[1:] or ["login", "scopes", "ssh", "crowd", "launcher", "grants", "slices",
                                  "leases", "queue", "descriptors", "upkeep", "controller",
                                  "health", "flood", "backlog", "history", "shares", "experiments",
-                                 "calendar"]:
+                                 "calendar", "page"]:
         globals()[f"bench_{part}"]()

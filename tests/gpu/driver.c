@@ -133,7 +133,9 @@ void devices_close(void)
 
 unsigned long long device_size(const struct device *device)
 {
-    long size = device_fact(device, "size");
+    const char *of_slice =
+        device_is(device, "slice") ? first_line(driver_path("slice_size")) : NULL;
+    long size = of_slice ? strtol(of_slice, NULL, 10) : device_fact(device, "size");
 
     return (size < 0 ? 81920 : size) * MIB;
 }

@@ -9,6 +9,7 @@
  *   contexts/UUID.PID.KIND.MIB    KIND is C, G or M, for an MPS client. An empty one uses MIB;
  *       else each line is an allocation: BYTES ACCOUNT
  *   size.MINOR  the card's memory in MiB, if it is not 80 GiB; the driver reserves 512 MiB of it
+ *   slice_size  the same for every MIG slice
  *   limits      NVML has the calls for a cgroup's limit; if it says 0, they are not supported
  *   limit.MINOR.ACCOUNT    HARD SOFT. An account is a cgroup's inode number, which is never reused.
  *   load.MINOR  a percentage

@@ -47,7 +47,7 @@ def live_in(node):
     """Returns the id of alice's run that keeps writing its log."""
     node.policy("DefaultTime=8h", "Queue=fair", "KillGrace=2s")
     node.write("/etc/gres/gres.conf", node.root("grep Name=gpu\\ Type /opt/node/gres.conf"))
-    load_driver(node, autodetect=False, size_2=16384, size_3=5120, persistent=1,
+    load_driver(node, autodetect=False, size_2=16384, slice_size=5120, persistent=1,
                 load_0=94, load_1=81, load_2=12)
     node.write("/usr/local/bin/train", TRAIN, "755")
     node.defer("systemctl stop vary-loads; gres resume gpu:4")
