@@ -10,7 +10,7 @@
 static const char *measure(struct cli *cli)
 {
     struct measurements measured = {.health = check_health(cli, /* wakes_no_gpu = */ true)};
-    struct status status;
+    struct status status = {0};
     struct reply reply;
     struct view view;
 

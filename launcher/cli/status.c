@@ -166,7 +166,6 @@ int status_read(struct cli *cli, struct view *view, struct status *ret)
 
 int status_gather(struct cli *cli, struct view *view, bool wakes_no_gpu, struct status *ret)
 {
-    *ret = (struct status){0};
     status_ask_usage(cli, wakes_no_gpu, ret);
     return status_read(cli, view, ret);
 }
@@ -179,8 +178,7 @@ static int look(struct cli *cli, bool is_brief, struct view *view, struct status
     if (r < 0)
         return r;
     cli_recheck_jobs(cli, view, true);
-    status_ask_usage(cli, /* wakes_no_gpu = */ false, ret);
-    r = status_read(cli, view, ret);
+    r = status_gather(cli, view, /* wakes_no_gpu = */ false, ret);
     if (r < 0)
         return r;
     ask_own_runs(cli, ret);

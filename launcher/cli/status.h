@@ -40,7 +40,7 @@ struct status {
     bool is_brief; /* for a page: the JSON stays small, and the driver's answer is shared */
 };
 
-/* All but the fences, `own` and `needing_grants`. It asks gresd, and not the scheduler. */
+/* Fills in all but the fences, `own` and `needing_grants`. It asks gresd, and not the scheduler. */
 int status_gather(struct cli *cli, struct view *view, bool wakes_no_gpu, struct status *ret);
 /* Its two halves: what gresd and the drivers tell, and what the records do. */
 void status_ask_usage(struct cli *cli, bool wakes_no_gpu, struct status *status);
