@@ -9,6 +9,7 @@
 #include "pam_gres/base/quantity.h"
 #include "pam_gres/confine/cgroup.h"
 
+#define MOST_READS 5 /* a process of another pid namespace is always listed as 0 */
 #define KILL_REPEATS 10
 #define KILL_PAUSE 20000
 
@@ -30,12 +31,19 @@ int cgroup_children(struct pool *pool, const char *cgroup, struct strv *names)
 static int add_members(struct pool *pool, const char *cgroup, struct pids *pids)
 {
     struct error ignored;
-    struct file members;
+    struct file file;
+    int r;
 
-    int r = file_read(pool, pool_printf(pool, CGROUP_ROOT "%s/cgroup.procs", cgroup), &members,
+    for (int reads = 1;; reads++) {
+        r = file_read(pool, pool_printf(pool, CGROUP_ROOT "%s/cgroup.procs", cgroup), &file,
                       &ignored);
-    if (r >= 0)
-        pids_add_named(pool, split(pool, members.data, "\n"), pids);
+        struct strv members = split(pool, r < 0 ? NULL : file.data, "\n");
+        /* The kernel lists a process that is reaped meanwhile as 0, and may lack its new child. */
+        if (strv_has(&members, "0") && reads < MOST_READS)
+            continue;
+        pids_add_named(pool, members, pids);
+        break;
+    }
     /* The processes of a threaded cgroup are listed by the domain above it. */
     return is_absent(r) || r == -EOPNOTSUPP ? 0 : r;
 }
