@@ -24,8 +24,10 @@ def fence_limit(node):
 def test_all_of_a_users_work_shares_one_limit(node):
     job = slurm.submit(node, "alice", "--gres=gpu:tesla:1 --mem=200M")
     first, second = node.session("alice"), node.session("alice")
-    fillers = [int(first.run("fill 120")), int(second.run("fill 120")),
-               int(second.run(f"{SERVICE} fill 120")), int(first.run("gres run -G1 -- fill 120"))]
+    # Now and then the kernel kills the newcomer too, before its first victim's memory is free.
+    fillers = [int(shell.run(f"{prefix} fill 120 2>/dev/null || {prefix} fill 120"))
+               for shell, prefix in [(first, ""), (second, ""), (second, SERVICE),
+                                     (first, "gres run -G1 --")]]
     expect.equal(node.alive(*fillers), {fillers[-1]}, "what fits into 200M")
     first.probe().expect_like(job)
     assert job.running(), "the job was hurt"
