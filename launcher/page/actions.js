@@ -27,7 +27,7 @@ function offer(context, owned, text, action) {
  * @param {Owned} owned
  * @param {number?=} end
  */
-export const extendButton = (context, owned, end) => offer(context, owned, "Extend", asRoot => openForm({
+const extendButton = (context, owned, end) => offer(context, owned, "Extend", asRoot => openForm({
     title: `Extend ${owned.id}`,
     verb: "Extend",
     body: [

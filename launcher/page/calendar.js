@@ -5,7 +5,7 @@ import { feed } from "./feeds.js";
 import { DAY, day, duration, midnight, moment, zone } from "./format.js";
 import { gapsFor, overlaps } from "./periods.js";
 import { openBook } from "./reserve.js";
-import { period, timeline } from "./timeline.js";
+import { gpusByType, period, timeline } from "./timeline.js";
 import { button, card, empty, feedState, labelled, select, table, userName } from "./widgets.js";
 
 /** @typedef {import("./types.js").Context} Context */
@@ -35,7 +35,7 @@ const leftOut = rows => rows.length > MOST_ROWS && h("p", { class: "quiet" }, `A
  * @param {import("./timeline.js").Span} span
  */
 function gapsCard(context, all, span) {
-    const types = Map.groupBy(context.status.gres.filter(gres => gres.name === "gpu"), gpu => gpu.type);
+    const types = gpusByType(context.status);
     const counts = Array.from({ length: Math.max(...[...types.values()].map(gpus => gpus.length)) }, (_, i) => String(i + 1));
     const gaps = gapsFor(all, chosen.count).filter(gap => overlaps(gap, span)).map(gap => ({ ...gap, begin: Math.max(gap.begin, span.begin) }));
     const isNow = (/** @type {Gap} */ gap) => gap.begin === context.status.now;
@@ -92,7 +92,7 @@ export function calendar(context) {
     // The two answers are of different moments. A gap that is open in either begins now.
     const gaps = agenda.data?.gaps.map(gap => gap.begin <= Math.max(now, agenda.data?.now ?? 0) ? { ...gap, begin: now } : gap)
         .filter(gap => (gap.end ?? Infinity) > now) ?? [];
-    const hasGpus = context.status.gres.some(gres => gres.name === "gpu");
+    const hasGpus = gpusByType(context.status).size > 0;
     const unit = days > 1 ? "week" : "day";
 
     return [

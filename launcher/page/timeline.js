@@ -21,6 +21,9 @@ function place({ begin, end }, span) {
     return `left: ${part(begin).toFixed(3)}%; width: ${(part(end ?? Infinity) - part(begin)).toFixed(3)}%;`;
 }
 
+/** @param {import("./types.js").Status} status */
+export const gpusByType = status => Map.groupBy(status.gres.filter(gres => gres.name === "gpu"), gpu => gpu.type);
+
 /** @param {Span} span */
 function ticks(span) {
     if (span.days > 1)
@@ -125,7 +128,7 @@ const gapRow = (context, type, gaps, span) => row(type ?? "GPUs", span, { class:
  * @param {Span} span
  */
 export function timeline(context, { items, gaps }, span) {
-    const types = Map.groupBy(context.status.gres.filter(gres => gres.name === "gpu"), gpu => gpu.type);
+    const types = gpusByType(context.status);
     return h("div", { class: "timeline", role: "group", "aria-label": "The GPUs over time", tabindex: 0 },
         h("div", { class: "row scale" }, h("div", { class: "name" }), h("div", { class: "track" },
             ticks(span).map(tick => h("div", { class: "tick", style: place(tick, span) }, (span.days > 1 ? day : clock)(tick.begin))))),

@@ -20,6 +20,5 @@ struct html_table {
 
 /* One cell for each heading; any may be NULL. */
 void html_row(struct html_table *table, const char *const *cells);
-#define CELLS(...) ((const char *const[]){__VA_ARGS__})
 /* `remark` may be NULL. */
 void html_table_end(const struct html_table *table, const char *remark);

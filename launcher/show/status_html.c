@@ -3,6 +3,7 @@
 #include "launcher/show/html.h"
 #include "launcher/show/screen.h"
 #include "launcher/util/moment.h"
+#include "launcher/util/program.h"
 #include "pam_gres/base/quantity.h"
 
 #define MOST_ROWS 50
@@ -151,10 +152,10 @@ static void add_queue(struct text *page, const struct shown_node *node)
         strv_add(pool, &listed, id);
         more = max_of(more - runs, 0);
         html_row(&table,
-                 CELLS(array ? pool_printf(pool, "%s (%s)", id, counted(pool, runs, "run")) : id,
-                       word(entry, "user"), word(entry, "request"),
-                       format_duration(pool, max_of(node->at - number(entry, "since"), 0)),
-                       or_else(word(entry, "waits_for"), "its turn"), word(entry, "note")));
+                 ARGV(array ? pool_printf(pool, "%s (%s)", id, counted(pool, runs, "run")) : id,
+                      word(entry, "user"), word(entry, "request"),
+                      format_duration(pool, max_of(node->at - number(entry, "since"), 0)),
+                      or_else(word(entry, "waits_for"), "its turn"), word(entry, "note")));
     }
     html_table_end(&table, more ? pool_printf(pool, "And %lld more.", (long long)more) : NULL);
 }
@@ -169,11 +170,11 @@ static void add_bookings(struct text *page, const json_t *status)
         if (count++ < MOST_BOOKINGS)
             html_row(
                 &table,
-                CELLS(word(booking, "id"), word(booking, "user"), word(booking, "request"),
-                      date(page->pool, number(booking, "begin")),
-                      format_duration(page->pool,
-                                      max_of(number(booking, "end") - number(booking, "begin"), 0)),
-                      or_else(word(booking, "warning"), word(booking, "note"))));
+                ARGV(word(booking, "id"), word(booking, "user"), word(booking, "request"),
+                     date(page->pool, number(booking, "begin")),
+                     format_duration(page->pool,
+                                     max_of(number(booking, "end") - number(booking, "begin"), 0)),
+                     or_else(word(booking, "warning"), word(booking, "note"))));
     html_table_end(&table, NULL);
 }
 
